@@ -1,0 +1,1 @@
+pub(crate) const COMMANDS: &[crate::Command] = &[];

@@ -1,0 +1,103 @@
+//! All that a command sees of the server or engine that runs it.
+
+use nigh::Sketch;
+
+use crate::upload::Upload;
+use crate::{Args, Outcome, Settings};
+
+/// The host runs each command under [`nigh::with_memory_budget`].
+pub struct Context<'a> {
+    pub keys: &'a mut dyn Keyspace,
+    pub reply: &'a mut dyn Reply,
+    pub journal: &'a mut dyn Journal,
+    pub settings: &'a Settings,
+    /// The command comes from a log or a primary, where it succeeded, so no setting may refuse it.
+    pub replaying: bool,
+}
+
+/// What a key holds. A sketch is never [`Sketch::RedisHyperLogLog`], which is kept as a string.
+pub enum Found<'a> {
+    Missing,
+    Sketch(&'a Sketch),
+    String(&'a [u8]),
+    Upload(&'a Upload),
+    Other,
+}
+
+pub enum FoundMut<'a> {
+    Missing,
+    Sketch(&'a mut Sketch),
+    /// Only the standalone server lends its strings; in the module they are `Other`.
+    String(&'a mut Vec<u8>),
+    Upload(&'a mut Upload),
+    Other,
+}
+
+/// The keys that the command's table row declares, and no others.
+pub trait Keyspace {
+    fn get(&self, key: &[u8]) -> Found<'_>;
+    fn get_mut(&mut self, key: &[u8]) -> FoundMut<'_>;
+    /// Creates the key, or replaces its value and keeps its expiry.
+    fn put(&mut self, key: &[u8], sketch: Sketch);
+    /// As `put`.
+    fn put_string(&mut self, key: &[u8], bytes: Vec<u8>) -> Outcome;
+    /// As `put`.
+    fn put_upload(&mut self, key: &[u8], upload: Upload);
+    fn remove(&mut self, key: &[u8]);
+}
+
+/// Hears of every change, for the log, replicas and WATCH. Replaying what it is told must give the
+/// same bytes under any settings and memory limit, so a command that took a default or stopped
+/// part-way reports explicit commands for just what happened. Together they may be at most 1 KiB,
+/// and a copy of the key, longer than the original.
+pub trait Journal {
+    /// The command changed its key, and can be replayed as it came.
+    fn verbatim(&mut self);
+    /// This command repeats (part of) the change.
+    fn command(&mut self, args: Args<'_>);
+    /// A read changed how its key is stored. The server logs it as it came; replicas do not hear.
+    fn tidied(&mut self);
+    /// False when `tidied` could not be recorded, as on a full disk. The read then changes nothing.
+    fn can_tidy(&self) -> bool;
+}
+
+/// Writes a reply in the client's protocol.
+pub trait Reply {
+    fn is_resp3(&self) -> bool;
+    fn status(&mut self, text: &str);
+    /// For an element of an array. Otherwise return a [`Failure`](crate::Failure).
+    fn error(&mut self, text: &str);
+    fn integer(&mut self, value: i64);
+    /// 1 or 0 in RESP2.
+    fn boolean(&mut self, value: bool);
+    /// A bulk string in RESP2.
+    fn double(&mut self, value: f64);
+    fn bulk(&mut self, bytes: &[u8]);
+    fn null(&mut self);
+    /// Exactly `len` values must follow.
+    fn array(&mut self, len: usize);
+    /// Exactly `pairs` names and values must follow. A flat array in RESP2.
+    fn map(&mut self, pairs: usize);
+
+    fn ok(&mut self) {
+        self.status("OK");
+    }
+
+    /// An unsigned integer, held at the largest that RESP can carry.
+    fn count(&mut self, value: u64) {
+        self.integer(value.try_into().unwrap_or(i64::MAX));
+    }
+
+    /// Many elements in one call, without an array header. So are the next two.
+    fn booleans(&mut self, values: &[bool]) {
+        values.iter().for_each(|value| self.boolean(*value));
+    }
+
+    fn counts(&mut self, values: &[u64]) {
+        values.iter().for_each(|value| self.count(*value));
+    }
+
+    fn nulls(&mut self, count: usize) {
+        (0..count).for_each(|_| self.null());
+    }
+}

@@ -1,0 +1,50 @@
+//! What each sketch command means, written once for the server and the module.
+//!
+//! Internal to nigh: nothing here is a stable API.
+
+pub mod args;
+pub mod double;
+mod failure;
+mod host;
+pub mod settings;
+mod table;
+mod upload;
+
+mod bloom;
+mod bloomier;
+mod count_min;
+mod cuckoo;
+mod hyperloglog;
+mod t_digest;
+mod top_k;
+
+pub use failure::{Failure, Outcome};
+pub use host::{Context, Found, FoundMut, Journal, Keyspace, Reply};
+pub use settings::Settings;
+pub use table::{Access, Group, Keys, Spec};
+pub use upload::Upload;
+
+/// A command's name and arguments, borrowed from the host.
+pub type Args<'a> = &'a [&'a [u8]];
+
+/// One row of the command table.
+pub struct Command {
+    pub spec: Spec,
+    /// Called with the arity checked. It either replies once or returns a failure, never both.
+    pub run: fn(&mut Context<'_>, Args<'_>) -> Outcome,
+}
+
+/// Every sketch command.
+pub fn commands() -> impl Iterator<Item = &'static Command> {
+    [
+        hyperloglog::COMMANDS,
+        bloom::COMMANDS,
+        bloomier::COMMANDS,
+        cuckoo::COMMANDS,
+        count_min::COMMANDS,
+        top_k::COMMANDS,
+        t_digest::COMMANDS,
+    ]
+    .into_iter()
+    .flatten()
+}

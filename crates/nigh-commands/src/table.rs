@@ -1,0 +1,150 @@
+//! What hosts, `COMMAND` and the reference need to know about a command.
+
+use std::ops::Range;
+
+use crate::{Args, args};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    /// The name in capitals, a space, and the arguments as the reference shows them.
+    pub syntax: &'static str,
+    /// One or two sentences of Markdown: what it does and what it replies.
+    pub summary: &'static str,
+    /// The number of words with the name, or if negative, the least number.
+    pub arity: i32,
+    pub access: Access,
+    pub keys: Keys,
+    pub group: Group,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// A read that may change how its key is stored: see [`Journal::tidied`](crate::Journal::tidied).
+    TidyingRead,
+    /// A write that may take more memory.
+    Write,
+    /// A write that never does, and so runs when memory is full.
+    Shrink,
+}
+
+/// Which words are keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keys {
+    None,
+    /// `key …`
+    First,
+    /// `source destination …`
+    FirstTwo,
+    /// `SUBCOMMAND key …`
+    Second,
+    /// `key [key …]`
+    All,
+    /// `destination source [source …]`
+    DestinationAndSources,
+    /// `destination count source [source …] …`
+    DestinationAndCounted,
+}
+
+/// A family of commands. Its name is also an ACL category.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// PF*, which Valkey and Redis have built in.
+    HyperLogLog,
+    Distinct,
+    Bloom,
+    CountingBloom,
+    Bloomier,
+    Cuckoo,
+    CountMin,
+    TopK,
+    TDigest,
+    Sketch,
+    Keyspace,
+    String,
+    Set,
+    Connection,
+    Transaction,
+    Server,
+}
+
+impl Spec {
+    pub fn name(&self) -> &'static str {
+        self.syntax.split_once(' ').map_or(self.syntax, |(name, _)| name)
+    }
+
+    #[inline]
+    pub fn accepts(&self, words: usize) -> bool {
+        let arity = self.arity.unsigned_abs() as usize;
+        words == arity || (self.arity < 0 && words > arity)
+    }
+}
+
+impl Access {
+    #[inline]
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Shrink)
+    }
+}
+
+impl Keys {
+    /// The keys among `args`. A bad count gives the destination alone, and the command refuses it.
+    pub fn of<'a>(self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> {
+        let (first, second): (Range<usize>, Range<usize>) = match self {
+            Self::None => (0..0, 0..0),
+            Self::First => (1..2, 0..0),
+            Self::FirstTwo => (1..3, 0..0),
+            Self::Second => (2..3, 0..0),
+            Self::All | Self::DestinationAndSources => (1..args.len(), 0..0),
+            Self::DestinationAndCounted => {
+                let count = args.get(2).and_then(|count| args::integer(count)).unwrap_or(0);
+                (1..2, 3..3 + count.clamp(0, args.len() as i64) as usize)
+            }
+        };
+        first.chain(second).filter_map(|index| args.get(index).copied())
+    }
+}
+
+impl Group {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::HyperLogLog => "hyperloglog",
+            Self::Distinct => "distinct",
+            Self::Bloom => "bloom",
+            Self::CountingBloom => "cbf",
+            Self::Bloomier => "bloomier",
+            Self::Cuckoo => "cuckoo",
+            Self::CountMin => "cms",
+            Self::TopK => "topk",
+            Self::TDigest => "tdigest",
+            Self::Sketch => "sketch",
+            Self::Keyspace => "keyspace",
+            Self::String => "string",
+            Self::Set => "set",
+            Self::Connection => "connection",
+            Self::Transaction => "transaction",
+            Self::Server => "server",
+        }
+    }
+}
+
+/// Builds table rows. After the row type come groups, `Group { … }`, of
+/// `"SYNTAX", arity, Access, Keys, function, "Summary.";`.
+#[macro_export]
+macro_rules! rows {
+    ($row:ident: $($group:ident {
+        $($syntax:literal, $arity:literal, $access:ident, $keys:ident, $run:expr, $summary:literal;)+
+    })+) => {
+        &[$($($row {
+            spec: $crate::Spec {
+                syntax: $syntax,
+                summary: $summary,
+                arity: $arity,
+                access: $crate::Access::$access,
+                keys: $crate::Keys::$keys,
+                group: $crate::Group::$group,
+            },
+            run: $run,
+        },)+)+]
+    };
+}

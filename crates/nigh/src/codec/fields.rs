@@ -1,0 +1,44 @@
+//! The fields in which RedisBloom saves a value, whether to a DUMP payload or through a host's API.
+
+use crate::Result;
+
+/// Where fields go.
+pub trait FieldSink {
+    /// Signed integers go here too, as two's complement.
+    fn unsigned(&mut self, value: u64);
+    /// An f64.
+    fn double(&mut self, value: f64);
+    /// A string of any bytes.
+    fn string(&mut self, bytes: &[u8]);
+}
+
+/// Where fields come from. Nothing that it gives can be trusted.
+pub trait FieldSource {
+    /// See [`FieldSink::unsigned`].
+    fn unsigned(&mut self) -> Result<u64>;
+    /// See [`FieldSink::double`].
+    fn double(&mut self) -> Result<f64>;
+    /// See [`FieldSink::string`].
+    fn string(&mut self) -> Result<&[u8]>;
+}
+
+/// What loading needs besides the fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Loading {
+    /// The encoding version, at most the type's own.
+    pub version: u16,
+    /// Cuckoo filters before version 4 take this and the next two from the host's settings.
+    pub cuckoo_bucket_size: u8,
+    /// See `cuckoo_bucket_size`.
+    pub cuckoo_max_iterations: u16,
+    /// See `cuckoo_bucket_size`.
+    pub cuckoo_expansion: u16,
+}
+
+/// A sketch that Redis stores as a module type.
+pub trait RedisFields: Sized {
+    /// Writes the fields of the newest encoding version.
+    fn save_fields(&self, out: &mut dyn FieldSink);
+    /// Reads and checks them.
+    fn load_fields(input: &mut dyn FieldSource, loading: &Loading) -> Result<Self>;
+}

@@ -1,0 +1,54 @@
+use std::fmt;
+
+use crate::{Kind, Layout};
+
+/// A sketch's present state, in the same terms for every kind.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The sort of sketch.
+    pub kind: Kind,
+    /// How it hashes and stores.
+    pub layout: Layout,
+    /// The memory that it takes.
+    pub bytes: usize,
+    /// Items held by a filter, distinct items for HyperLogLog, and total weight for the others.
+    pub items: Option<u64>,
+    /// The share of its capacity in use, where it has one. Above 1 it is overfull.
+    pub fill: Option<f64>,
+    /// Its error as it is now: a filter's false-positive rate, HyperLogLog's standard error, and
+    /// for counts the most that one may be off, as a share of the total weight.
+    pub error: Option<f64>,
+    /// The kind's own parameters, by name.
+    pub parameters: Vec<(&'static str, Parameter)>,
+}
+
+/// The part of a [`Summary`] that each kind works out for itself.
+pub(crate) struct State {
+    pub(crate) items: Option<u64>,
+    pub(crate) fill: Option<f64>,
+    pub(crate) error: Option<f64>,
+    pub(crate) parameters: Vec<(&'static str, Parameter)>,
+}
+
+/// The value of one of [`Summary::parameters`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Parameter {
+    /// A count, size or seed.
+    Integer(u64),
+    /// A rate or a measurement.
+    Real(f64),
+    /// One of a few choices.
+    Word(&'static str),
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(value) => value.fmt(f),
+            Self::Real(value) => value.fmt(f),
+            Self::Word(word) => word.fmt(f),
+        }
+    }
+}
