@@ -18,6 +18,7 @@ pub enum Failure {
 impl Failure {
     pub const WRONG_TYPE: Self =
         Self::fixed("WRONGTYPE Operation against a key holding the wrong kind of value");
+    pub const KEY_EXISTS: Self = Self::fixed("BUSYKEY Target key name already exists.");
     pub const SYNTAX: Self = Self::fixed("ERR syntax error");
     pub const NOT_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
 

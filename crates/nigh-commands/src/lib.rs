@@ -4,22 +4,26 @@
 
 pub mod args;
 pub mod double;
+pub mod dump;
 mod failure;
 mod host;
+mod module_type;
 pub mod settings;
 mod table;
-mod upload;
+pub mod upload;
 
 mod bloom;
 mod bloomier;
 mod count_min;
 mod cuckoo;
 mod hyperloglog;
+mod sketch;
 mod t_digest;
 mod top_k;
 
 pub use failure::{Failure, Outcome};
 pub use host::{Context, Found, FoundMut, Journal, Keyspace, Reply};
+pub use module_type::{ModuleType, ModuleValue};
 pub use settings::Settings;
 pub use table::{Access, Group, Keys, Spec};
 pub use upload::Upload;
@@ -44,6 +48,7 @@ pub fn commands() -> impl Iterator<Item = &'static Command> {
         count_min::COMMANDS,
         top_k::COMMANDS,
         t_digest::COMMANDS,
+        sketch::COMMANDS,
     ]
     .into_iter()
     .flatten()

@@ -1,0 +1,158 @@
+//! The module types under which sketches are stored, in DUMP payloads and in a host's RDB file.
+
+use nigh::host::{FieldSink, FieldSource, RedisFields};
+use nigh::{Error, ErrorKind, Sketch, redis};
+
+use crate::upload::{CHUNK_LEN, chunk_at};
+use crate::{Settings, Upload};
+
+/// What a key of one of our module types holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ModuleValue {
+    Sketch(Sketch),
+    Upload(Box<Upload>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModuleType {
+    Bloom,
+    Cuckoo,
+    CountMin,
+    TopK,
+    TDigest,
+    /// Every native kind, and unfinished uploads: a count of strings, which joined are the sketch
+    /// file or its start.
+    Native,
+}
+
+impl ModuleType {
+    pub const ALL: [Self; 6] =
+        [Self::Bloom, Self::Cuckoo, Self::CountMin, Self::TopK, Self::TDigest, Self::Native];
+
+    pub fn of(sketch: &Sketch) -> Self {
+        match sketch {
+            Sketch::RedisBloom(_) => Self::Bloom,
+            Sketch::RedisCuckoo(_) => Self::Cuckoo,
+            Sketch::RedisCountMin(_) => Self::CountMin,
+            Sketch::RedisTopK(_) => Self::TopK,
+            Sketch::RedisTDigest(_) => Self::TDigest,
+            _ => Self::Native,
+        }
+    }
+
+    /// Nine characters, and the reply to TYPE.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bloom => "MBbloom--",
+            Self::Cuckoo => "MBbloomCF",
+            Self::CountMin => "CMSk-TYPE",
+            Self::TopK => "TopK-TYPE",
+            Self::TDigest => "TDIS-TYPE",
+            Self::Native => "nigh-SKCH",
+        }
+    }
+
+    /// The encoding version that is written.
+    pub fn version(self) -> u16 {
+        match self {
+            Self::Bloom | Self::Cuckoo => 4,
+            Self::CountMin | Self::TopK | Self::TDigest => 0,
+            Self::Native => 1,
+        }
+    }
+
+    pub fn load(
+        self,
+        input: &mut dyn FieldSource,
+        version: u16,
+        settings: &Settings,
+    ) -> nigh::Result<ModuleValue> {
+        if version > self.version() {
+            let message =
+                format!("version {version} of {} is newer than this release reads", self.name());
+            return Err(Error::new(ErrorKind::UnsupportedVersion, message));
+        }
+        let loading = &settings.loading(version);
+        Ok(ModuleValue::Sketch(match self {
+            Self::Bloom => redis::Bloom::load_fields(input, loading)?.into(),
+            Self::Cuckoo => redis::Cuckoo::load_fields(input, loading)?.into(),
+            Self::CountMin => redis::CountMin::load_fields(input, loading)?.into(),
+            Self::TopK => redis::TopK::load_fields(input, loading)?.into(),
+            Self::TDigest => redis::TDigest::load_fields(input, loading)?.into(),
+            Self::Native => return load_native(input),
+        }))
+    }
+}
+
+impl ModuleValue {
+    pub fn module_type(&self) -> ModuleType {
+        match self {
+            Self::Sketch(sketch) => ModuleType::of(sketch),
+            Self::Upload(_) => ModuleType::Native,
+        }
+    }
+
+    #[inline]
+    pub fn memory_bytes(&self) -> usize {
+        match self {
+            Self::Sketch(sketch) => sketch.memory_bytes(),
+            Self::Upload(upload) => upload.memory_bytes(),
+        }
+    }
+
+    pub fn try_clone(&self) -> nigh::Result<Self> {
+        match self {
+            Self::Sketch(sketch) => sketch.try_clone().map(Self::Sketch),
+            Self::Upload(upload) => {
+                nigh::host::charge(upload.memory_bytes()).map(|()| self.clone())
+            }
+        }
+    }
+
+    pub fn save(&self, out: &mut dyn FieldSink) {
+        match self {
+            Self::Sketch(Sketch::RedisBloom(sketch)) => sketch.save_fields(out),
+            Self::Sketch(Sketch::RedisCuckoo(sketch)) => sketch.save_fields(out),
+            Self::Sketch(Sketch::RedisCountMin(sketch)) => sketch.save_fields(out),
+            Self::Sketch(Sketch::RedisTopK(sketch)) => sketch.save_fields(out),
+            Self::Sketch(Sketch::RedisTDigest(sketch)) => sketch.save_fields(out),
+            Self::Sketch(sketch) => save_native(sketch, out),
+            Self::Upload(upload) => {
+                out.unsigned(upload.chunks().len() as u64);
+                upload.chunks().for_each(|chunk| out.string(chunk));
+            }
+        }
+    }
+}
+
+/// A large sketch goes uncompressed and in chunks, so that saving needs no second copy of it.
+fn save_native(sketch: &Sketch, out: &mut dyn FieldSink) {
+    let len = sketch.image().remaining();
+    if len <= CHUNK_LEN {
+        out.unsigned(1);
+        return out.string(&sketch.to_bytes());
+    }
+    let strings = 1 + (len - nigh::host::HEADER_LEN).div_ceil(CHUNK_LEN);
+    out.unsigned(strings as u64);
+    let mut cursor = 0;
+    for _ in 0..strings {
+        let (next, chunk) = chunk_at(sketch, cursor);
+        out.string(&chunk);
+        cursor = next;
+    }
+}
+
+fn load_native(input: &mut dyn FieldSource) -> nigh::Result<ModuleValue> {
+    let strings = input.unsigned()?;
+    let mut upload = Upload::start(input.string()?)?;
+    for _ in 1..strings {
+        upload.push(input.string()?)?;
+    }
+    if !upload.is_complete() {
+        return Ok(ModuleValue::Upload(Box::new(upload)));
+    }
+    match upload.finish()? {
+        sketch if sketch.layout() == nigh::Layout::Native => Ok(ModuleValue::Sketch(sketch)),
+        _ => Err(Error::new(ErrorKind::Corrupt, "a native value holds a Redis-layout sketch")),
+    }
+}

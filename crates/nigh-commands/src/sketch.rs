@@ -1,0 +1,109 @@
+//! SKETCH.*: commands for a sketch of any kind.
+
+use std::borrow::Cow;
+
+use nigh::{Parameter, Sketch};
+
+use crate::{Args, Command, Context, Failure, Found, Keyspace, Outcome, Reply, args, upload};
+
+pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Sketch {
+    "SKETCH.INFO key", 2, Read, First, info,
+        "A map of `kind`, `layout`, `bytes`, `items`, `fill` and `error`, then the kind's own parameters. \
+         The error is as it is now, and a fill above 1 means overfull. What has no meaning is null.";
+    "SKETCH.EXPORT key", 2, Read, First, export,
+        "The sketch file of any sketch, PF* keys included.";
+    "SKETCH.IMPORT key bytes [REPLACE]", -3, Write, First, import,
+        "Creates the key from a sketch file. REPLACE overwrites any value, and drops its expiry.";
+    "SKETCH.SCANDUMP key cursor", 3, Read, First, scandump,
+        "The next cursor and up to 16 MiB of any sketch. Start at 0, and stop when the cursor is 0 again.";
+    "SKETCH.LOADCHUNK key cursor bytes", 4, Write, First, loadchunk,
+        "Loads the pairs of SKETCH.SCANDUMP, in order, into a new key. The key is usable once it is \
+         complete and its checksum holds, which it does not if the source changed meanwhile.";
+});
+
+const BAD_CURSOR: Failure = Failure::fixed("ERR invalid cursor");
+
+fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Cow<'a, Sketch>> {
+    match keys.get(key) {
+        Found::Sketch(sketch) => Ok(Cow::Borrowed(sketch)),
+        Found::String(bytes) if bytes.starts_with(b"HYLL") => {
+            todo!() //HLL Ok(Cow::Owned(nigh::redis::HyperLogLog::from_string(bytes.to_vec())?.into()))
+        }
+        Found::Missing => Err("ERR not found".into()),
+        Found::Upload(_) => {
+            Err("ERR the sketch is incomplete: not all of its chunks are loaded".into())
+        }
+        Found::String(_) | Found::Other => Err(Failure::WRONG_TYPE),
+    }
+}
+
+/// Like [`Keyspace::put`], for a sketch that may be a PF* string.
+pub(crate) fn store(cx: &mut Context<'_>, key: &[u8], sketch: Sketch) -> Outcome {
+    match sketch {
+        Sketch::RedisHyperLogLog(counter) => todo!(), //HLL cx.keys.put_string(key, counter.into_string())?,
+        sketch => cx.keys.put(key, sketch),
+    }
+    Ok(())
+}
+
+fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let summary = find(cx.keys, args[1])?.summary();
+    let common = [
+        ("kind", Some(Parameter::Word(summary.kind.name()))),
+        ("layout", Some(Parameter::Word(summary.layout.name()))),
+        ("bytes", Some(Parameter::Integer(summary.bytes as u64))),
+        ("items", summary.items.map(Parameter::Integer)),
+        ("fill", summary.fill.map(Parameter::Real)),
+        ("error", summary.error.map(Parameter::Real)),
+    ];
+    cx.reply.map(common.len() + summary.parameters.len());
+    let own = summary.parameters.into_iter().map(|(name, value)| (name, Some(value)));
+    for (name, value) in common.into_iter().chain(own) {
+        cx.reply.status(name);
+        write_parameter(cx.reply, value);
+    }
+    Ok(())
+}
+
+fn write_parameter(reply: &mut dyn Reply, value: Option<Parameter>) {
+    match value {
+        None => reply.null(),
+        Some(Parameter::Real(value)) => reply.double(value),
+        Some(Parameter::Integer(value)) if i64::try_from(value).is_ok() => reply.count(value),
+        Some(other) => reply.bulk(other.to_string().as_bytes()),
+    }
+}
+
+fn export(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let file = find(cx.keys, args[1])?.to_bytes();
+    cx.reply.bulk(&file);
+    Ok(())
+}
+
+fn import(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let replace = match args[3..] {
+        [] => false,
+        [word] if args::is(word, "REPLACE") => true,
+        _ => return Err(Failure::SYNTAX),
+    };
+    if !replace && !matches!(cx.keys.get(args[1]), Found::Missing) {
+        return Err(Failure::KEY_EXISTS);
+    }
+    let sketch = Sketch::from_bytes(args[2])?;
+    cx.keys.remove(args[1]);
+    store(cx, args[1], sketch)?;
+    cx.journal.verbatim();
+    cx.reply.ok();
+    Ok(())
+}
+
+fn scandump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let cursor = args::integer(args[2]).filter(|cursor| *cursor >= 0).ok_or(BAD_CURSOR)?;
+    upload::scan(cx.reply, &*find(cx.keys, args[1])?, cursor);
+    Ok(())
+}
+
+fn loadchunk(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let cursor = args::integer(args[2]).ok_or(BAD_CURSOR)?;
+    upload::load(cx, args[1], cursor, args[3], |_| true)
+}
