@@ -1,84 +1,35 @@
+//! The Bloom family.
+//!
+//! Bit `x` of any filter is bit `x % 8` of byte `x / 8`. `scatter` and `blocked` are the two ways
+//! of probing such an array, and `chain` makes a growing filter out of fixed ones, in either layout.
+
+mod atomic;
+mod bits;
+mod blocked;
+mod chain;
+mod counting;
+mod fixed;
+mod group;
+mod lanes;
+mod plan;
+mod redis;
+mod scalable;
+mod scatter;
+mod shape;
+mod sizing;
+
 pub(crate) mod public {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct Bloom;
-    impl crate::sketch::Stored for Bloom {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct ScalableBloom;
-    impl crate::sketch::Stored for ScalableBloom {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct CountingBloom;
-    impl crate::sketch::Stored for CountingBloom {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
+    pub use super::atomic::AtomicBloom;
+    pub use super::counting::CountingBloom;
+    pub use super::fixed::Bloom;
+    pub use super::scalable::ScalableBloom;
+    pub use super::shape::BloomStyle;
 }
+
 pub(crate) mod public_redis {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct Bloom;
-    impl crate::sketch::Stored for Bloom {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
-    impl crate::host::RedisFields for Bloom {
-        fn save_fields(&self, _: &mut dyn crate::host::FieldSink) {
-            todo!()
-        }
-        fn load_fields(
-            _: &mut dyn crate::host::FieldSource,
-            _: &crate::host::Loading,
-        ) -> crate::Result<Self> {
-            todo!()
-        }
-    }
+    pub use super::redis::Bloom;
 }
-pub(crate) mod public_sizing {}
+
+pub(crate) mod public_sizing {
+    pub use super::sizing::{bloom_bytes, bloom_error, counting_bloom_bytes, counting_bloom_error};
+}

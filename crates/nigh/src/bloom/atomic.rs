@@ -1,0 +1,218 @@
+//! A [`Bloom`] filter's bits in atomic words. Bits are only ever set, so relaxed order is enough.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::fixed::{Bloom, hasher};
+use super::group::Answers;
+use super::lanes::masks;
+use super::plan::Plan;
+use super::scatter::Scatter;
+use super::shape::{Probing, Shape};
+use crate::{Error, Result, budget, cpu, hash};
+
+/// How many items' lines are fetched together.
+const PREFETCHED: usize = 16;
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Line([AtomicU64; 8]);
+
+/// Has this item been seen? A [`Bloom`] filter that threads share without a lock.
+///
+/// It has the same bits, error and memory. An item is found by every query that happens after its
+/// insert has returned. Of threads that insert one new item at once, one or more are told that it
+/// was absent. A new item costs an atomic write for each of its bits, so one thread alone is faster
+/// with a `Bloom`. To merge, measure or store it, take [`to_bloom`](Self::to_bloom).
+///
+/// ```
+/// let seen = nigh::AtomicBloom::new(10_000, 0.01)?;
+/// std::thread::scope(|scope| {
+///     scope.spawn(|| seen.insert("apple"));
+///     scope.spawn(|| seen.insert("pear"));
+/// });
+/// assert!(seen.contains("apple") && seen.contains("pear"));
+/// assert_eq!(seen.to_bloom()?.estimate(), 2);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+pub struct AtomicBloom {
+    lines: Vec<Line>,
+    plan: Plan,
+}
+
+impl AtomicBloom {
+    /// As [`Bloom::new`]. For the other ways of sizing, convert a `Bloom` with `try_from`.
+    pub fn new(capacity: u64, error: f64) -> Result<Self> {
+        Self::from_plan(Plan::new(Shape::for_error(capacity, error, None)?, capacity))
+    }
+
+    fn from_plan(plan: Plan) -> Result<Self> {
+        let len = plan.shape.bytes().div_ceil(size_of::<Line>() as u64);
+        let len = usize::try_from(len).unwrap_or(usize::MAX);
+        let mut lines = budget::vec_with_capacity(len)?;
+        lines.resize_with(len, Line::default);
+        Ok(Self { lines, plan })
+    }
+
+    /// Hashes with another seed. Refused unless the filter is empty.
+    pub fn seeded(mut self, seed: u64) -> Result<Self> {
+        self.plan.reseed(seed, self.is_empty())?;
+        Ok(self)
+    }
+
+    /// A copy that holds at least the items whose inserts happened before this call.
+    pub fn to_bloom(&self) -> Result<Bloom> {
+        let mut filter = Bloom::from_plan(self.plan)?;
+        for (bytes, word) in filter.bytes.edit().all().chunks_mut(8).zip(self.words()) {
+            bytes.copy_from_slice(&word.load(Relaxed).to_le_bytes()[..bytes.len()]);
+        }
+        Ok(filter)
+    }
+
+    fn words(&self) -> impl Iterator<Item = &AtomicU64> {
+        self.lines.iter().flat_map(|line| &line.0)
+    }
+
+    /// Passes each of an item's words and its bit there to `visit`, for as long as that holds.
+    #[inline(always)]
+    fn all_bits(&self, hash: u64, mut visit: impl FnMut(&AtomicU64, u64) -> bool) -> bool {
+        match self.plan.shape.probing() {
+            Probing::Blocked(blocked) => blocked.patterns(hash).all(|(block, pattern)| {
+                let words = self.lines[block].0.iter().zip(masks(pattern));
+                words.fold(true, |all, (word, bit)| all & visit(word, bit))
+            }),
+            Probing::Classic(classic) => classic.positions(hash).all(|position| {
+                let word = (position / 64) as usize;
+                visit(&self.lines[word / 8].0[word % 8], 1 << (position % 64))
+            }),
+        }
+    }
+
+    /// Hands each item's hash to `work`, having fetched the lines of several.
+    #[inline]
+    fn prefetched<T>(&self, items: &[T], hash_of: impl Fn(&T) -> u64, mut work: impl FnMut(u64)) {
+        let mut hashes = [0; PREFETCHED];
+        let fetch = |line| cpu::prefetch(&self.lines, line);
+        for items in items.chunks(PREFETCHED) {
+            for (hash, item) in hashes.iter_mut().zip(items) {
+                *hash = hash_of(item);
+                match self.plan.shape.probing() {
+                    Probing::Blocked(blocked) => {
+                        blocked.patterns(*hash).for_each(|(block, _)| fetch(block))
+                    }
+                    Probing::Classic(classic) => {
+                        classic.positions(*hash).for_each(|bit| fetch((bit / 512) as usize))
+                    }
+                }
+            }
+            hashes[..items.len()].iter().for_each(|hash| work(*hash));
+        }
+    }
+
+    /// Adds an item, and tells whether it was absent.
+    #[inline]
+    pub fn insert(&self, item: impl AsRef<[u8]>) -> bool {
+        self.insert_hash(hash(item, self.seed()))
+    }
+
+    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn insert_hash(&self, hash: u64) -> bool {
+        // Reading first leaves the line of a repeated item shared between the cores.
+        let absent = !self.contains_hash(hash);
+        if absent {
+            self.all_bits(hash, |word, bit| {
+                word.fetch_or(bit, Relaxed);
+                true
+            });
+        }
+        absent
+    }
+
+    /// Adds the items.
+    pub fn insert_many<T: AsRef<[u8]>>(&self, items: &[T]) {
+        self.insert_each(items, |_| {});
+    }
+
+    /// Adds the items in order, telling `each` whether each was absent.
+    pub fn insert_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
+        self.prefetched(items, hasher(self.seed()), |hash| each(self.insert_hash(hash)));
+    }
+
+    /// [`insert_hash`](Self::insert_hash) for each hash.
+    pub fn insert_hashes(&self, hashes: &[u64]) {
+        self.prefetched(hashes, |hash| *hash, |hash| _ = self.insert_hash(hash));
+    }
+
+    /// Whether the item may have been inserted.
+    #[inline]
+    pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
+        self.contains_hash(hash(item, self.seed()))
+    }
+
+    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn contains_hash(&self, hash: u64) -> bool {
+        self.all_bits(hash, |word, bit| word.load(Relaxed) & bit != 0)
+    }
+
+    /// [`contains`](Self::contains) for each item.
+    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
+        let mut answers = Answers::new(items.len());
+        self.contains_each(items, answers.recorder());
+        answers.finish()
+    }
+
+    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
+        self.prefetched(items, hasher(self.seed()), |hash| each(self.contains_hash(hash)));
+    }
+
+    /// Whether no bit is set.
+    pub fn is_empty(&self) -> bool {
+        self.words().all(|word| word.load(Relaxed) == 0)
+    }
+
+    /// The number of items that it was sized for.
+    pub fn capacity(&self) -> u64 {
+        self.plan.capacity
+    }
+
+    /// The seed under which it hashes items.
+    #[inline]
+    pub fn seed(&self) -> u64 {
+        self.plan.seed
+    }
+
+    /// The memory that it takes.
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(self.lines.as_slice())
+    }
+
+    /// Forgets every item.
+    pub fn clear(&mut self) {
+        self.lines.fill_with(Line::default);
+        self.plan.surplus = 0;
+    }
+}
+
+/// Copies the filter, and fails only for lack of memory.
+impl TryFrom<&Bloom> for AtomicBloom {
+    type Error = Error;
+
+    fn try_from(filter: &Bloom) -> Result<Self> {
+        let shared = Self::from_plan(filter.plan)?;
+        for (bytes, word) in filter.bytes.chunks(8).zip(shared.words()) {
+            let mut padded = [0; 8];
+            padded[..bytes.len()].copy_from_slice(bytes);
+            word.store(u64::from_le_bytes(padded), Relaxed);
+        }
+        Ok(shared)
+    }
+}
+
+impl fmt::Debug for AtomicBloom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AtomicBloom").field("plan", &self.plan).finish_non_exhaustive()
+    }
+}

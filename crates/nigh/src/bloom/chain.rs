@@ -1,0 +1,232 @@
+//! A filter that grows by appending fixed ones (Almeida and others, "Scalable Bloom Filters").
+//!
+//! An item is present if any link holds it. Only the newest link is written, only for an absent
+//! item, and only while it has room. A chain always has a link.
+
+use super::group::{FEW, GROUP, Sieve, answer_groups, try_groups};
+use crate::{Error, ErrorKind, Result, budget};
+
+/// A Bloom filter of fixed size. Groups have at most [`GROUP`] keys, and a flag for each.
+pub(super) trait Filter {
+    /// The hash of an item.
+    type Key: Copy + Default;
+
+    fn test(&self, key: Self::Key) -> bool;
+    /// Whether the key was absent.
+    fn set(&mut self, key: Self::Key) -> bool;
+    fn test_group(&self, keys: &[Self::Key], found: &mut [bool]);
+    fn set_group(&mut self, keys: &[Self::Key], added: &mut [bool]);
+    /// The number of items that it takes.
+    fn limit(&self) -> u64;
+    fn array(&self) -> &[u8];
+    fn present_rate(&self) -> f64;
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Link<F> {
+    pub(super) filter: F,
+    pub(super) len: u64,
+}
+
+/// The newest link is inline, so a chain that has not grown has no list to allocate or follow.
+#[derive(Clone, PartialEq)]
+pub(super) struct Chain<F> {
+    older: Vec<Link<F>>,
+    pub(super) newest: Link<F>,
+}
+
+impl<F: Filter> Chain<F> {
+    pub(super) fn new(filter: F) -> Self {
+        Self { older: Vec::new(), newest: Link { filter, len: 0 } }
+    }
+
+    /// Reads `count` links, oldest first. The count is not trusted with an allocation.
+    pub(super) fn read(count: u64, mut read_link: impl FnMut() -> Result<Link<F>>) -> Result<Self> {
+        if count == 0 {
+            return Err(Error::corrupt("a Bloom filter has no sub-filter"));
+        }
+        let mut older = Vec::new();
+        for left in (1..count).rev() {
+            if older.len() == older.capacity() {
+                let more = left.min(older.len() as u64 + 1);
+                budget::reserve(&mut older, more as usize)?;
+            }
+            older.push(read_link()?);
+        }
+        Ok(Self { older, newest: read_link()? })
+    }
+
+    /// Oldest first.
+    #[inline]
+    pub(super) fn links(&self) -> impl DoubleEndedIterator<Item = &Link<F>> {
+        self.older.iter().chain([&self.newest])
+    }
+
+    pub(super) fn filter_mut(&mut self, index: usize) -> &mut F {
+        &mut self.older.get_mut(index).unwrap_or(&mut self.newest).filter
+    }
+
+    pub(super) fn link_count(&self) -> usize {
+        self.older.len() + 1
+    }
+
+    /// The sum of `value` over the links.
+    pub(super) fn total(&self, value: impl Fn(&Link<F>) -> u64) -> u64 {
+        self.links().map(value).fold(0, u64::saturating_add)
+    }
+
+    #[inline]
+    pub(super) fn heap_bytes(&self) -> usize {
+        let arrays: usize = self.links().map(|link| link.filter.array().len()).sum();
+        arrays + self.older.capacity() * size_of::<Link<F>>()
+    }
+
+    pub(super) fn present_rate(&self) -> f64 {
+        self.links().fold(0.0, |rate, link| rate + (1.0 - rate) * link.filter.present_rate())
+    }
+
+    /// Drops every link but the first, which it leaves for the caller to clear.
+    pub(super) fn restart(&mut self) -> &mut F {
+        if let Some(first) = std::mem::take(&mut self.older).into_iter().next() {
+            self.newest = first;
+        }
+        self.newest.len = 0;
+        &mut self.newest.filter
+    }
+
+    /// The only link. Longer chains cannot be combined: their items are in different links.
+    pub(super) fn ungrown(&self) -> Result<&Link<F>> {
+        if self.older.is_empty() {
+            return Ok(&self.newest);
+        }
+        let count = self.link_count();
+        let message = format!(
+            "a filter that has grown to {count} sub-filters cannot be combined: \
+             create the filters with a larger capacity"
+        );
+        Err(Error::new(ErrorKind::Mismatch, message))
+    }
+
+    #[inline]
+    fn room(&self) -> u64 {
+        self.newest.filter.limit().saturating_sub(self.newest.len)
+    }
+
+    #[inline]
+    fn older_hold(&self, key: F::Key) -> bool {
+        self.older.iter().rev().any(|link| link.filter.test(key))
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, key: F::Key) -> bool {
+        self.newest.filter.test(key) || self.older_hold(key)
+    }
+
+    /// `next` makes the filter to append, which must take at least one item.
+    #[inline]
+    pub(super) fn insert(
+        &mut self,
+        key: F::Key,
+        next: impl Fn(&Self) -> Result<F>,
+    ) -> Result<bool> {
+        if self.older_hold(key) {
+            return Ok(false);
+        }
+        if self.room() == 0 {
+            if self.newest.filter.test(key) {
+                return Ok(false);
+            }
+            self.append(next(self)?)?;
+        }
+        let added = self.newest.filter.set(key);
+        self.newest.len += u64::from(added);
+        Ok(added)
+    }
+
+    #[cold]
+    fn append(&mut self, filter: F) -> Result<()> {
+        budget::reserve(&mut self.older, 1)?;
+        self.older.push(std::mem::replace(&mut self.newest, Link { filter, len: 0 }));
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn contains_each<T>(
+        &self,
+        items: &[T],
+        key_of: impl Fn(&T) -> F::Key,
+        mut each: impl FnMut(bool),
+    ) {
+        if items.len() <= FEW {
+            return items.iter().for_each(|item| each(self.contains(key_of(item))));
+        }
+        answer_groups(items, key_of, |keys, found| self.contains_group(keys, found), each);
+    }
+
+    /// Stops at the first item for which `next` fails, having told `each` of those before it.
+    #[inline]
+    pub(super) fn insert_each<T>(
+        &mut self,
+        items: &[T],
+        key_of: impl Fn(&T) -> F::Key,
+        next: impl Fn(&Self) -> Result<F>,
+        mut each: impl FnMut(bool),
+    ) -> Result<()> {
+        if items.len() <= FEW {
+            return items
+                .iter()
+                .try_for_each(|item| self.insert(key_of(item), &next).map(&mut each));
+        }
+        try_groups(items, key_of, |keys, flags| {
+            if self.room() >= keys.len() as u64 {
+                self.insert_group(keys, flags);
+                flags.iter().for_each(|added| each(*added));
+                return Ok(());
+            }
+            // The chain may grow within this group, but what is present stays so.
+            self.contains_group(keys, flags);
+            for (key, present) in keys.iter().zip(flags) {
+                each(!*present && self.insert(*key, &next)?);
+            }
+            Ok(())
+        })
+    }
+
+    fn contains_group(&self, keys: &[F::Key], found: &mut [bool]) {
+        if self.older.is_empty() {
+            return self.newest.filter.test_group(keys, found);
+        }
+        let mut absent = Sieve::new(keys);
+        drop_present(&mut absent, self.links());
+        absent.report(found, true, |_| false);
+    }
+
+    /// The newest link must have room for all of `keys`.
+    fn insert_group(&mut self, keys: &[F::Key], added: &mut [bool]) {
+        if self.older.is_empty() {
+            self.newest.filter.set_group(keys, added);
+        } else {
+            let (mut absent, mut flags) = (Sieve::new(keys), [false; GROUP]);
+            drop_present(&mut absent, self.older.iter());
+            self.newest.filter.set_group(absent.keys(), &mut flags[..absent.keys().len()]);
+            absent.report(added, false, |index| flags[index]);
+        }
+        self.newest.len += added.iter().filter(|added| **added).count() as u64;
+    }
+}
+
+/// Newest first, since those are the largest and so leave the fewest keys for the rest.
+fn drop_present<'a, F: Filter + 'a>(
+    sieve: &mut Sieve<F::Key>,
+    links: impl DoubleEndedIterator<Item = &'a Link<F>>,
+) {
+    let mut found = [false; GROUP];
+    for link in links.rev() {
+        link.filter.test_group(sieve.keys(), &mut found[..sieve.keys().len()]);
+        sieve.retain(|index| !found[index]);
+    }
+}
+
+pub(super) fn non_scaling_is_full() -> Error {
+    Error::full("the filter is full, and was made not to grow")
+}

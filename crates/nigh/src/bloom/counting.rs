@@ -1,0 +1,318 @@
+//! The counting Bloom filter (Fan and others, "Summary Cache").
+//!
+//! It is the classic style with a 4-bit counter for each bit: counter `x` is the low half of byte
+//! `x / 2` if `x` is even, and the high half otherwise. An item's counters are in different slices,
+//! so they are distinct. A counter that reaches 15 has lost count, and never changes again.
+
+use super::bits;
+use super::fixed::hasher;
+use super::group::Answers;
+use super::plan::Plan;
+use super::scatter::Scatter;
+use super::shape::{BloomStyle, MAX_HASHES, Shape, collision_rate};
+use crate::cells::{Cells, Edit};
+use crate::codec::{Reader, Writer};
+use crate::error::require_sound;
+use crate::sketch::Stored;
+use crate::summary::State;
+use crate::{Parameter, Result, cpu, hash};
+
+const STUCK: u8 = 15;
+/// The counters that are fetched together: at least those of any one item.
+const IN_FLIGHT: usize = MAX_HASHES as usize;
+
+/// Has this item been seen, and not removed since? A Bloom filter of small counters.
+///
+/// An item is always found while it has been inserted more often than removed, provided that only
+/// inserted items are removed: removing a false positive takes counts from others. With up to
+/// `capacity` distinct items in it, any other is found with a chance of at most `error`. It cannot
+/// grow, and past its capacity the error rises.
+///
+/// It takes 39 bits an item at 1%, and an operation touches seven cache lines. A
+/// [`Cuckoo`](crate::Cuckoo) filter removes in a quarter of the memory, but can refuse an insert.
+///
+/// ```
+/// let mut stock = nigh::CountingBloom::new(1000, 0.01)?;
+/// stock.insert_many(&["apple", "apple", "pear"]);
+/// assert_eq!(stock.count("apple"), 2);
+/// assert!(stock.remove("pear"));
+/// assert!(!stock.contains("pear"));
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct CountingBloom {
+    counters: Cells<u8>,
+    plan: Plan,
+    len: u64,
+}
+
+pub(super) fn shape_for(capacity: u64, error: f64) -> Result<Shape> {
+    Shape::for_error(capacity, error, Some(BloomStyle::Classic))
+}
+
+pub(super) fn bytes_of(shape: Shape) -> u64 {
+    shape.bits().div_ceil(2)
+}
+
+/// The byte of a counter, and its shift in that byte.
+#[inline(always)]
+fn place(position: u64) -> (usize, u64) {
+    ((position / 2) as usize, position % 2 * 4)
+}
+
+#[inline(always)]
+fn counter(counters: &[u8], position: u64) -> u8 {
+    let (byte, shift) = place(position);
+    counters[byte] >> shift & STUCK
+}
+
+#[inline(always)]
+fn least(counters: &[u8], positions: impl Iterator<Item = u64>) -> u8 {
+    positions.fold(STUCK, |least, position| least.min(counter(counters, position)))
+}
+
+/// Whether any of the counters was 0.
+#[inline(always)]
+fn raise(counters: &mut Edit<'_, u8>, positions: impl Iterator<Item = u64>) -> bool {
+    positions.fold(false, |absent, position| {
+        let ((byte, shift), count) = (place(position), counter(counters, position));
+        *counters.at(byte) += u8::from(count < STUCK) << shift;
+        absent | (count == 0)
+    })
+}
+
+/// Hands `work` the positions of each item, having fetched those of several.
+#[inline(always)]
+fn prefetched<C: std::ops::Deref<Target = [u8]>, T>(
+    (mut counters, shape): (C, Shape),
+    items: &[T],
+    hash_of: impl Fn(&T) -> u64,
+    mut work: impl FnMut(&mut C, &[u64]),
+) {
+    let (classic, mut positions) = (shape.classic(), [0; IN_FLIGHT]);
+    for items in items.chunks(IN_FLIGHT / classic.probes()) {
+        for (item, own) in items.iter().zip(positions.chunks_exact_mut(classic.probes())) {
+            for (slot, position) in own.iter_mut().zip(classic.positions(hash_of(item))) {
+                *slot = position;
+                cpu::prefetch(&counters, place(position).0);
+            }
+        }
+        for own in positions.chunks_exact(classic.probes()).take(items.len()) {
+            work(&mut counters, own);
+        }
+    }
+}
+
+impl CountingBloom {
+    /// A filter that errs at most at the rate `error` with `capacity` distinct items in it.
+    pub fn new(capacity: u64, error: f64) -> Result<Self> {
+        let shape = shape_for(capacity, error)?;
+        Ok(Self {
+            counters: Cells::zeroed(bytes_of(shape))?,
+            plan: Plan::new(shape, capacity),
+            len: 0,
+        })
+    }
+
+    /// Hashes with another seed. Refused unless every counter is 0.
+    pub fn seeded(mut self, seed: u64) -> Result<Self> {
+        self.plan.reseed(seed, bits::is_clear(&self.counters))?;
+        Ok(self)
+    }
+
+    /// Adds one copy of an item, and tells whether it was absent.
+    #[inline]
+    pub fn insert(&mut self, item: impl AsRef<[u8]>) -> bool {
+        self.insert_hash(hash(item, self.seed()))
+    }
+
+    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn insert_hash(&mut self, hash: u64) -> bool {
+        self.len = self.len.saturating_add(1);
+        raise(&mut self.counters.edit(), self.plan.shape.classic().positions(hash))
+    }
+
+    /// Adds one copy of each item.
+    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) {
+        self.insert_each(items, |_| {});
+    }
+
+    /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
+    pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(bool)) {
+        self.raise_each(items, hasher(self.seed()), each);
+    }
+
+    /// [`insert_hash`](Self::insert_hash) for each hash.
+    pub fn insert_hashes(&mut self, hashes: &[u64]) {
+        self.raise_each(hashes, |hash| *hash, |_| {});
+    }
+
+    fn raise_each<T>(
+        &mut self,
+        items: &[T],
+        hash_of: impl Fn(&T) -> u64,
+        mut each: impl FnMut(bool),
+    ) {
+        self.len = self.len.saturating_add(items.len() as u64);
+        prefetched((self.counters.edit(), self.plan.shape), items, hash_of, |counters, own| {
+            each(raise(counters, own.iter().copied()));
+        });
+    }
+
+    /// Removes one copy of an item, and tells whether it was found. If not, nothing changes.
+    pub fn remove(&mut self, item: impl AsRef<[u8]>) -> bool {
+        self.remove_hash(hash(item, self.seed()))
+    }
+
+    /// [`remove`](Self::remove) for the item whose [`hash`] under our seed this is.
+    pub fn remove_hash(&mut self, hash: u64) -> bool {
+        if !self.contains_hash(hash) {
+            return false;
+        }
+        let mut counters = self.counters.edit();
+        for position in self.plan.shape.classic().positions(hash) {
+            let ((byte, shift), count) = (place(position), counter(&counters, position));
+            *counters.at(byte) -= u8::from(count < STUCK) << shift;
+        }
+        self.len = self.len.saturating_sub(1);
+        true
+    }
+
+    /// Whether the item may be present.
+    #[inline]
+    pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
+        self.count(item) > 0
+    }
+
+    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn contains_hash(&self, hash: u64) -> bool {
+        self.count_hash(hash) > 0
+    }
+
+    /// [`contains`](Self::contains) for each item.
+    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
+        let mut answers = Answers::new(items.len());
+        self.contains_each(items, answers.recorder());
+        answers.finish()
+    }
+
+    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
+        self.count_each(items, |count| each(count > 0));
+    }
+
+    /// The copies of an item, or more at about the false-positive rate. 15 stands for any number.
+    #[inline]
+    pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
+        self.count_hash(hash(item, self.seed()))
+    }
+
+    /// [`count`](Self::count) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn count_hash(&self, hash: u64) -> u64 {
+        least(&self.counters, self.plan.shape.classic().positions(hash)).into()
+    }
+
+    /// [`count`](Self::count) for each item.
+    pub fn count_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<u64> {
+        let mut counts = Vec::with_capacity(items.len());
+        self.count_each(items, |count| counts.push(count.into()));
+        counts
+    }
+
+    fn count_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(u8)) {
+        prefetched(
+            (&*self.counters, self.plan.shape),
+            items,
+            hasher(self.seed()),
+            |counters, own| {
+                each(least(counters, own.iter().copied()));
+            },
+        );
+    }
+
+    /// Adds the items of `other`, which must have the same size and seed. The result is the filter
+    /// that inserting them would give.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.plan.require_same(&other.plan)?;
+        bits::combine(&mut self.counters, &other.counters, |a, b| {
+            let sum = |shift: u8| ((a >> shift & STUCK) + (b >> shift & STUCK)).min(STUCK) << shift;
+            sum(0) | sum(4)
+        });
+        self.len = self.len.saturating_add(other.len);
+        Ok(())
+    }
+
+    /// The number of inserts, less the removals that found their item.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether [`len`](Self::len) is 0.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The number of distinct items that it was sized for.
+    pub fn capacity(&self) -> u64 {
+        self.plan.capacity
+    }
+
+    /// The chance, as it is now, that an absent item is found. It reads the whole filter.
+    pub fn false_positive_rate(&self) -> f64 {
+        let rate = self.plan.shape.classic().present_rate(|slice| {
+            slice.filter(|position| counter(&self.counters, *position) > 0).count() as u64
+        });
+        rate.max(collision_rate(self.len))
+    }
+
+    /// The seed under which it hashes items.
+    #[inline]
+    pub fn seed(&self) -> u64 {
+        self.plan.seed
+    }
+
+    /// Forgets every item.
+    pub fn clear(&mut self) {
+        self.counters.edit().all().fill(0);
+        self.len = 0;
+    }
+}
+
+impl Stored for CountingBloom {
+    fn write_body(&self, out: &mut Writer) {
+        self.plan.write(out);
+        out.u64(self.len);
+        out.cells(&self.counters);
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        let (plan, len) = (Plan::read(input)?, input.u64()?);
+        require_sound(
+            plan.shape.style == BloomStyle::Classic,
+            "a counting Bloom filter is blocked",
+        )?;
+        Ok(Self { counters: input.cells(bytes_of(plan.shape))?, plan, len })
+    }
+
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        self.counters.len()
+    }
+
+    fn state(&self) -> State {
+        State {
+            items: Some(self.len),
+            fill: Some(self.len as f64 / self.capacity() as f64),
+            error: Some(self.false_positive_rate()),
+            parameters: vec![
+                ("capacity", Parameter::Integer(self.capacity())),
+                ("counters", Parameter::Integer(self.plan.shape.bits())),
+                ("hashes", Parameter::Integer(self.plan.shape.hashes().into())),
+                ("seed", Parameter::Integer(self.seed())),
+            ],
+        }
+    }
+}

@@ -1,0 +1,352 @@
+//! The native Bloom filter of fixed size. `shape` gives its layout.
+//!
+//! It counts nothing as it goes, so its state depends only on the set of items: not on their order,
+//! nor on whether they came by insert or by merge.
+
+use std::f64::consts::LN_2;
+
+use super::chain::Filter;
+use super::group::{Answers, FEW, answer_groups};
+use super::plan::Plan;
+use super::shape::{BloomStyle, Probing, Shape, collision_rate};
+use super::{bits, blocked, scatter};
+use crate::cells::Cells;
+use crate::codec::{Reader, Writer};
+use crate::sketch::Stored;
+use crate::summary::State;
+use crate::{Parameter, Result, hash};
+
+/// Has this item been seen? A Bloom filter for a known number of items.
+///
+/// An inserted item is always found. With up to `capacity` distinct items in it, any other is found
+/// with a chance of at most `error`, in tiny filters too; to that, equal 64-bit hashes add
+/// items / 2^64. It takes more items than that, and the error then rises: see
+/// [`ScalableBloom`](crate::ScalableBloom) if the number is unknown.
+///
+/// It takes 10.2 bits an item at 1%, and about 5 more for each further factor of ten. At 1% an
+/// insert or query touches one cache line. The batch calls are several times as fast on a filter
+/// that does not fit the cache.
+///
+/// ```
+/// let mut seen = nigh::Bloom::new(10_000, 0.01)?;
+/// seen.insert_many(&["apple", "pear"]);
+/// assert!(seen.contains("apple"));
+/// assert!(!seen.contains("plum"));
+///
+/// let mut more = nigh::Bloom::new(10_000, 0.01)?;
+/// more.insert_many(&["pear", "plum"]);
+/// seen.merge(&more)?;
+/// assert_eq!(seen.estimate(), 3);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bloom {
+    pub(super) bytes: Cells<u8>,
+    pub(super) plan: Plan,
+}
+
+impl Bloom {
+    /// A filter that errs at most at the rate `error` with `capacity` items in it. It is blocked
+    /// unless that takes over 10% more memory, as for small filters and errors above 3%.
+    pub fn new(capacity: u64, error: f64) -> Result<Self> {
+        Self::from_plan(Plan::new(Shape::for_error(capacity, error, None)?, capacity))
+    }
+
+    /// As [`new`](Self::new), in the given style.
+    pub fn with_style(capacity: u64, error: f64, style: BloomStyle) -> Result<Self> {
+        Self::from_plan(Plan::new(Shape::for_error(capacity, error, Some(style))?, capacity))
+    }
+
+    /// A filter of at least `bits` bits, of which an item sets `hashes`: up to 128, and for the
+    /// blocked style a multiple of 8. Its capacity is the number of items that sets half of them.
+    pub fn with_bits(bits: u64, hashes: u32, style: BloomStyle) -> Result<Self> {
+        let shape = Shape::with_bits(bits, hashes, style)?;
+        let capacity = (-LN_2 / shape.estimator().ln_miss) as u64;
+        Self::from_plan(Plan::new(shape, capacity.max(1)))
+    }
+
+    pub(super) fn from_plan(plan: Plan) -> Result<Self> {
+        Ok(Self { bytes: Cells::zeroed(plan.shape.bytes())?, plan })
+    }
+
+    /// Hashes with another seed. Refused unless the filter is empty.
+    pub fn seeded(mut self, seed: u64) -> Result<Self> {
+        self.plan.reseed(seed, bits::is_clear(&self.bytes))?;
+        Ok(self)
+    }
+
+    /// Adds an item, and tells whether it was absent.
+    #[inline]
+    pub fn insert(&mut self, item: impl AsRef<[u8]>) -> bool {
+        self.set(hash(item, self.seed()))
+    }
+
+    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn insert_hash(&mut self, hash: u64) -> bool {
+        self.set(hash)
+    }
+
+    /// Adds the items.
+    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) {
+        self.insert_each(items, |_| {});
+    }
+
+    /// Adds the items in order, telling `each` whether each was absent.
+    #[inline]
+    pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(bool)) {
+        self.set_each(items, hasher(self.seed()), each);
+    }
+
+    /// [`insert_hash`](Self::insert_hash) for each hash.
+    pub fn insert_hashes(&mut self, hashes: &[u64]) {
+        self.insert_hashes_each(hashes, |_| {});
+    }
+
+    /// [`insert_each`](Self::insert_each) for hashes.
+    pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) {
+        self.set_each(hashes, |hash| *hash, each);
+    }
+
+    /// Whether the item may have been inserted.
+    #[inline]
+    pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
+        self.test(hash(item, self.seed()))
+    }
+
+    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn contains_hash(&self, hash: u64) -> bool {
+        self.test(hash)
+    }
+
+    /// [`contains`](Self::contains) for each item.
+    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
+        let mut answers = Answers::new(items.len());
+        self.contains_each(items, answers.recorder());
+        answers.finish()
+    }
+
+    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
+    #[inline]
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
+        self.test_each(items, hasher(self.seed()), each);
+    }
+
+    /// [`contains_hash`](Self::contains_hash) for each hash.
+    pub fn contains_hashes(&self, hashes: &[u64]) -> Vec<bool> {
+        let mut answers = Answers::new(hashes.len());
+        self.test_each(hashes, |hash| *hash, answers.recorder());
+        answers.finish()
+    }
+
+    #[inline]
+    fn is_one_blocked_slice(&self) -> bool {
+        matches!(self.plan.shape.probing(), Probing::Blocked(blocked) if blocked.slices == 1)
+    }
+
+    #[inline]
+    fn set_each<T>(
+        &mut self,
+        items: &[T],
+        hash_of: impl Fn(&T) -> u64,
+        mut each: impl FnMut(bool),
+    ) {
+        if items.len() <= FEW {
+            return items.iter().for_each(|item| each(self.set(hash_of(item))));
+        }
+        if self.is_one_blocked_slice()
+            && let Some(bytes) = self.bytes.edit().unless_frozen()
+        {
+            return blocked::set_slice(bytes, items, hash_of, each);
+        }
+        answer_groups(items, hash_of, |hashes, added| self.set_group(hashes, added), each);
+    }
+
+    #[inline]
+    fn test_each<T>(&self, items: &[T], hash_of: impl Fn(&T) -> u64, mut each: impl FnMut(bool)) {
+        if items.len() <= FEW {
+            items.iter().for_each(|item| each(self.test(hash_of(item))));
+        } else if self.is_one_blocked_slice() {
+            blocked::test_slice(&self.bytes, items, hash_of, each);
+        } else {
+            answer_groups(items, hash_of, |hashes, found| self.test_group(hashes, found), each);
+        }
+    }
+
+    /// Adds the items of `other`, which must have the same bits, hashes, style and seed. The result
+    /// is the filter that inserting them would give.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.plan.require_same(&other.plan)?;
+        let overstated = self.plan.surplus > 0 || other.plan.surplus > 0;
+        let most = overstated.then(|| self.estimate().saturating_add(other.estimate()));
+        bits::combine(&mut self.bytes, &other.bytes, |a, b| a | b);
+        if let Some(most) = most {
+            self.plan.surplus = self.suggested_items().saturating_sub(most);
+        }
+        Ok(())
+    }
+
+    /// Keeps the items that `other` holds too; it needs what [`merge`](Self::merge) needs. An item
+    /// of only one filter stays at the other's false-positive rate.
+    ///
+    /// [`estimate`](Self::estimate) then gives |A| + |B| - |A or B|, since the bits that are left
+    /// suggest more. After a further intersection it leans high.
+    pub fn intersect(&mut self, other: &Self) -> Result<()> {
+        self.plan.require_same(&other.plan)?;
+        let shared = self.plan.shape.estimator().shared_items(&self.bytes, &other.bytes);
+        let shared = shared.min(self.estimate()).min(other.estimate());
+        bits::combine(&mut self.bytes, &other.bytes, |a, b| a & b);
+        self.plan.surplus = self.suggested_items().saturating_sub(shared);
+        Ok(())
+    }
+
+    fn suggested_items(&self) -> u64 {
+        self.plan.shape.estimator().items(&self.bytes)
+    }
+
+    /// The number of distinct items, estimated from the set bits. It reads the whole filter.
+    pub fn estimate(&self) -> u64 {
+        self.suggested_items().saturating_sub(self.plan.surplus)
+    }
+
+    /// The chance, as it is now, that an item never inserted is found. It reads the whole filter.
+    pub fn false_positive_rate(&self) -> f64 {
+        self.present_rate()
+    }
+
+    /// Whether no bit is set.
+    pub fn is_empty(&self) -> bool {
+        bits::is_clear(&self.bytes)
+    }
+
+    /// The number of items that it was sized for.
+    pub fn capacity(&self) -> u64 {
+        self.plan.capacity
+    }
+
+    /// The size of the array in bits.
+    pub fn bits(&self) -> u64 {
+        self.plan.shape.bits()
+    }
+
+    /// The number of bits that an item sets.
+    pub fn hashes(&self) -> u32 {
+        self.plan.shape.hashes()
+    }
+
+    /// Where it puts them.
+    pub fn style(&self) -> BloomStyle {
+        self.plan.shape.style
+    }
+
+    /// The seed under which it hashes items.
+    #[inline]
+    pub fn seed(&self) -> u64 {
+        self.plan.seed
+    }
+
+    /// Forgets every item.
+    pub fn clear(&mut self) {
+        self.bytes.edit().all().fill(0);
+        self.plan.surplus = 0;
+    }
+}
+
+#[inline(always)]
+pub(super) fn hasher<T: AsRef<[u8]>>(seed: u64) -> impl Fn(&T) -> u64 {
+    #[inline(always)]
+    move |item| hash(item, seed)
+}
+
+impl Filter for Bloom {
+    type Key = u64;
+
+    #[inline]
+    fn test(&self, hash: u64) -> bool {
+        match self.plan.shape.probing() {
+            Probing::Blocked(blocked) => blocked.test(&self.bytes, hash),
+            Probing::Classic(classic) => scatter::test(classic, &self.bytes, hash),
+        }
+    }
+
+    #[inline]
+    fn set(&mut self, hash: u64) -> bool {
+        match self.plan.shape.probing() {
+            Probing::Blocked(blocked) => blocked.set(&mut self.bytes, hash),
+            Probing::Classic(classic) => scatter::set(classic, &mut self.bytes, hash),
+        }
+    }
+
+    fn test_group(&self, hashes: &[u64], found: &mut [bool]) {
+        match self.plan.shape.probing() {
+            Probing::Blocked(blocked) => blocked.test_group(&self.bytes, hashes, found),
+            Probing::Classic(classic) => scatter::test_group(classic, &self.bytes, hashes, found),
+        }
+    }
+
+    fn set_group(&mut self, hashes: &[u64], added: &mut [bool]) {
+        match self.plan.shape.probing() {
+            Probing::Blocked(blocked) => blocked.set_group(&mut self.bytes, hashes, added),
+            Probing::Classic(classic) => {
+                scatter::set_group(classic, &mut self.bytes, hashes, added)
+            }
+        }
+    }
+
+    /// The stray bits that an intersection leaves take the room of items.
+    #[inline]
+    fn limit(&self) -> u64 {
+        self.plan.capacity.saturating_sub(self.plan.surplus)
+    }
+
+    #[inline]
+    fn array(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn present_rate(&self) -> f64 {
+        let rate = match self.plan.shape.probing() {
+            Probing::Blocked(blocked) => blocked.present_rate(&self.bytes),
+            Probing::Classic(classic) => {
+                classic.present_rate(|slice| bits::ones_within(&self.bytes, slice))
+            }
+        };
+        rate.max(collision_rate(self.estimate()))
+    }
+}
+
+impl Stored for Bloom {
+    fn write_body(&self, out: &mut Writer) {
+        self.plan.write(out);
+        out.u64(self.plan.surplus);
+        out.cells(&self.bytes);
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        let plan = Plan::read(input)?;
+        let plan = Plan { surplus: input.u64()?, ..plan };
+        Ok(Self { bytes: input.cells(plan.shape.bytes())?, plan })
+    }
+
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    fn state(&self) -> State {
+        let items = self.estimate();
+        State {
+            items: Some(items),
+            fill: Some(items as f64 / self.capacity() as f64),
+            error: Some(self.false_positive_rate()),
+            parameters: vec![
+                ("capacity", Parameter::Integer(self.capacity())),
+                ("bits", Parameter::Integer(self.bits())),
+                ("hashes", Parameter::Integer(self.hashes().into())),
+                ("style", Parameter::Word(self.style().name())),
+                ("seed", Parameter::Integer(self.seed())),
+            ],
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Redis's scalable Bloom filter.
+//!
+//! The first sub-filter has the capacity and half of the error asked for, or all of it if the
+//! filter does not scale. Each later one has `expansion` times the capacity and half the error of
+//! the one before. All of them use the same two Murmur hashes of an item.
+
+mod encoding;
+mod sub_filter;
+
+use std::fmt;
+
+use self::sub_filter::SubFilter;
+use super::bits;
+use super::chain::{Chain, Filter, non_scaling_is_full};
+use super::group::Answers;
+use crate::error::{require_rate, require_same};
+use crate::hash::murmur::{M64, murmur2, murmur64a};
+use crate::{Error, Result};
+
+/// Without this option, sizes are rounded up to a power of two.
+const EXACT_SIZE: u32 = 1;
+/// Capacities were given as the logarithm of the bit count. No command has ever set it.
+const LOG_CAPACITY: u32 = 2;
+const HASH_64: u32 = 4;
+const NON_SCALING: u32 = 8;
+
+const DEFAULT_EXPANSION: u32 = 2;
+const MAX_ERROR: f64 = 0.25;
+const SEED_32: u32 = 0x9747_B28C;
+
+/// Has this item been seen? Redis's `BF.*` filter, bit for bit.
+///
+/// An inserted item is always found. The rate of false positives is near the one asked for in a
+/// large filter, but far above it in a small one with a low rate, and a little above it after much
+/// growth; [`ScalableBloom`](crate::ScalableBloom) has neither fault. At 1% it takes 11 bits an
+/// item until it first grows, and an insert touches eight cache lines.
+///
+/// ```
+/// let mut seen = nigh::redis::Bloom::new(100, 0.01)?;
+/// assert!(seen.insert("apple")?);
+/// assert!(!seen.insert("apple")?);
+/// assert_eq!(seen.contains_many(&["apple", "pear"]), [true, false]);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Bloom {
+    chain: Chain<SubFilter>,
+    options: u32,
+    /// Stored even if the filter does not scale.
+    expansion: u32,
+}
+
+#[inline(always)]
+fn key_of(item: &[u8], options: u32) -> (u64, u64) {
+    if options & HASH_64 == 0 {
+        return old_key_of(item);
+    }
+    let start = murmur64a(item, M64);
+    (start, murmur64a(item, start))
+}
+
+#[cold]
+fn old_key_of(item: &[u8]) -> (u64, u64) {
+    let start = murmur2(item, SEED_32);
+    (start.into(), murmur2(item, start).into())
+}
+
+impl Bloom {
+    /// A filter that doubles when full. As in Redis, an `error` above 0.25 is taken as 0.25.
+    pub fn new(capacity: u64, error: f64) -> Result<Self> {
+        Self::with_expansion(capacity, error, DEFAULT_EXPANSION)
+    }
+
+    /// Each sub-filter holds `expansion` times the one before. With 0 it refuses items once full.
+    pub fn with_expansion(capacity: u64, error: f64, expansion: u32) -> Result<Self> {
+        Self::with_options(capacity, error, expansion, expansion > 0)
+    }
+
+    #[doc(hidden)]
+    pub fn with_options(capacity: u64, error: f64, expansion: u32, scales: bool) -> Result<Self> {
+        require_rate("error rate", error)?;
+        let (share, scaling) = if scales { (0.5, 0) } else { (1.0, NON_SCALING) };
+        let options = EXACT_SIZE | HASH_64 | scaling;
+        let first = SubFilter::new(capacity, error.min(MAX_ERROR) * share, options)?;
+        Ok(Self { chain: Chain::new(first), options, expansion })
+    }
+
+    fn growth(&self) -> impl Fn(&Chain<SubFilter>) -> Result<SubFilter> + use<> {
+        let (options, expansion) = (self.options, self.expansion);
+        move |chain| {
+            if options & NON_SCALING != 0 {
+                return Err(non_scaling_is_full());
+            }
+            let last = &chain.newest.filter.header;
+            let (capacity, error) =
+                (last.capacity.saturating_mul(expansion.into()), last.error / 2.0);
+            if capacity == 0 || error == 0.0 || options & LOG_CAPACITY != 0 {
+                return Err(Error::full("the filter is full, and can grow no further"));
+            }
+            SubFilter::new(capacity, error, options)
+        }
+    }
+
+    /// Adds an item, and tells whether it was absent. Fails if the filter is full and cannot grow.
+    #[inline]
+    pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
+        self.chain.insert(key_of(item.as_ref(), self.options), self.growth())
+    }
+
+    /// Adds items in order. On an error, those before the one that failed stay added.
+    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
+        self.insert_each(items, |_| {})
+    }
+
+    /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
+    #[inline]
+    pub fn insert_each<T: AsRef<[u8]>>(
+        &mut self,
+        items: &[T],
+        each: impl FnMut(bool),
+    ) -> Result<()> {
+        let options = self.options;
+        self.chain.insert_each(items, |item| key_of(item.as_ref(), options), self.growth(), each)
+    }
+
+    /// Whether the item may have been inserted.
+    #[inline]
+    pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
+        self.chain.contains(key_of(item.as_ref(), self.options))
+    }
+
+    /// [`contains`](Self::contains) for each item.
+    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
+        let mut answers = Answers::new(items.len());
+        self.contains_each(items, answers.recorder());
+        answers.finish()
+    }
+
+    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
+    #[inline]
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
+        self.chain.contains_each(items, |item| key_of(item.as_ref(), self.options), each);
+    }
+
+    /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
+    /// Both filters must have been made alike, and neither may have grown.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        let theirs = self.partner(other)?;
+        let ours = &mut self.chain.newest;
+        bits::combine(&mut ours.filter.bytes, theirs, |a, b| a | b);
+        ours.len = ours.filter.estimator().items(&ours.filter.bytes);
+        Ok(())
+    }
+
+    /// Keeps the items that `other` holds too, and makes [`len`](Self::len) an estimate of their
+    /// number. It needs what [`merge`](Self::merge) needs.
+    pub fn intersect(&mut self, other: &Self) -> Result<()> {
+        let theirs = self.partner(other)?;
+        let ours = &mut self.chain.newest;
+        let shared = ours.filter.estimator().shared_items(&ours.filter.bytes, theirs);
+        ours.len = shared.min(ours.len).min(other.len());
+        bits::combine(&mut ours.filter.bytes, theirs, |a, b| a & b);
+        Ok(())
+    }
+
+    /// The bits of `other`, if they line up with ours.
+    fn partner<'a>(&self, other: &'a Self) -> Result<&'a [u8]> {
+        let (ours, theirs) = (&self.chain.ungrown()?.filter, &other.chain.ungrown()?.filter);
+        let hash_bits = |filter: &Self| if filter.options & HASH_64 == 0 { 32 } else { 64 };
+        require_same("hash width", hash_bits(self), hash_bits(other))?;
+        require_same("bits", ours.header.bits, theirs.header.bits)?;
+        require_same("bits in use", ours.estimator().bits, theirs.estimator().bits)?;
+        require_same("hashes", ours.header.hashes, theirs.header.hashes)?;
+        Ok(theirs.array())
+    }
+
+    /// The number of inserts that found their item absent.
+    pub fn len(&self) -> u64 {
+        self.chain.total(|link| link.len)
+    }
+
+    /// Whether [`len`](Self::len) is 0.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of items that it holds before it must grow.
+    pub fn capacity(&self) -> u64 {
+        self.chain.total(|link| link.filter.limit())
+    }
+
+    /// The number of sub-filters.
+    pub fn sub_filters(&self) -> usize {
+        self.chain.link_count()
+    }
+
+    /// How much larger each sub-filter is than the one before, unless it does not scale.
+    pub fn expansion(&self) -> Option<u32> {
+        (self.options & NON_SCALING == 0).then_some(self.expansion)
+    }
+
+    /// The rate that the set bits give now, if an item's positions were independent. In a small
+    /// filter they are not, and the true rate is higher.
+    pub fn false_positive_rate(&self) -> f64 {
+        self.chain.present_rate()
+    }
+
+    /// Forgets every item, and shrinks to the first sub-filter.
+    pub fn clear(&mut self) {
+        self.chain.restart().bytes.edit().all().fill(0);
+    }
+
+    /// What `BF.INFO` calls the size: the arrays, and Redis's own structures.
+    #[doc(hidden)]
+    pub fn redis_size(&self) -> u64 {
+        32 + self.chain.total(|link| 64 + link.filter.array().len() as u64)
+    }
+}
+
+impl fmt::Debug for Bloom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("redis::Bloom")
+            .field("len", &self.len())
+            .field("capacity", &self.capacity())
+            .field("sub_filters", &self.sub_filters())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,292 @@
+//! The native filter that grows: a chain of [`Bloom`] filters of one seed.
+//!
+//! The first takes half of the error, since most filters never grow. The rest share the other half
+//! in a geometric series, so the sum stays under the error at any length.
+
+use std::fmt;
+
+use super::chain::{Chain, Link, non_scaling_is_full};
+use super::fixed::{Bloom, hasher};
+use super::group::Answers;
+use super::plan::Plan;
+use super::shape::Shape;
+use crate::codec::{Reader, Writer};
+use crate::error::{require_rate, require_sound};
+use crate::sketch::Stored;
+use crate::summary::State;
+use crate::{Error, Parameter, Result, hash};
+
+/// The series' ratio. The last sub-filter holds most of the items, and this ratio gives the
+/// thirteenth about the largest share that any could. Each step costs 0.17 bits an item.
+const TIGHTENING: f64 = 0.92;
+/// Only an expansion of 1 gets here, and by then a query reads 4,096 arrays.
+const MAX_SUB_FILTERS: usize = 4096;
+
+/// Has this item been seen? A Bloom filter that grows with its items.
+///
+/// An inserted item is always found. However far it grows, any other item is found with a chance of
+/// at most `error`; to that, equal 64-bit hashes add items / 2^64.
+///
+/// At 1% it takes 11.8 bits for each item of its first capacity. When that is used up it adds a
+/// sub-filter of twice the capacity, at 17 to 20 bits an item, and so on. A query reads about one
+/// cache line of each sub-filter, so a good first guess saves both memory and time.
+///
+/// ```
+/// let mut seen = nigh::ScalableBloom::new(100, 0.01)?;
+/// for number in 0..10_000 {
+///     seen.insert(format!("user-{number}"))?;
+/// }
+/// assert!(seen.contains("user-7"));
+/// assert!(seen.false_positive_rate() < 0.01);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct ScalableBloom {
+    chain: Chain<Bloom>,
+    error: f64,
+    expansion: u32,
+}
+
+/// A share of an error, which does not underflow to 0.
+fn share_of(error: f64, share: f64) -> f64 {
+    (error * share).max(f64::MIN_POSITIVE)
+}
+
+impl ScalableBloom {
+    /// A filter that holds `capacity` items at first, and doubles from there.
+    pub fn new(capacity: u64, error: f64) -> Result<Self> {
+        Self::with_expansion(capacity, error, 2)
+    }
+
+    /// Each sub-filter holds `expansion` times the one before. With 0 it is the size of a
+    /// [`Bloom`], and keeps its error by refusing items once it is full.
+    pub fn with_expansion(capacity: u64, error: f64, expansion: u32) -> Result<Self> {
+        require_rate("error rate", error)?;
+        let first = Bloom::new(capacity, share_of(error, if expansion == 0 { 1.0 } else { 0.5 }))?;
+        Ok(Self { chain: Chain::new(first), error, expansion })
+    }
+
+    /// Hashes with another seed. Refused unless the filter is empty.
+    pub fn seeded(mut self, seed: u64) -> Result<Self> {
+        let empty = self.sub_filters() == 1 && self.chain.newest.filter.is_empty();
+        self.chain.newest.filter.plan.reseed(seed, empty)?;
+        Ok(self)
+    }
+
+    fn growth(&self) -> impl Fn(&Chain<Bloom>) -> Result<Bloom> + use<> {
+        let (error, expansion) = (self.error, self.expansion);
+        move |chain| {
+            if expansion == 0 {
+                return Err(non_scaling_is_full());
+            }
+            if chain.link_count() >= MAX_SUB_FILTERS {
+                return Err(Error::full("the filter is full: it has 4096 sub-filters"));
+            }
+            let last = &chain.newest.filter;
+            let steps = (chain.link_count() - 1) as f64;
+            let share = 0.5 * (1.0 - TIGHTENING) * libm::pow(TIGHTENING, steps);
+            let capacity = last.capacity().saturating_mul(expansion.into());
+            let shape = Shape::for_error(capacity, share_of(error, share), None)?;
+            Bloom::from_plan(Plan { seed: last.seed(), ..Plan::new(shape, capacity) })
+        }
+    }
+
+    /// Adds an item, and tells whether it was absent. Fails if the filter is full and cannot grow.
+    #[inline]
+    pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
+        self.insert_hash(hash(item, self.seed()))
+    }
+
+    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
+        self.chain.insert(hash, self.growth())
+    }
+
+    /// Adds items in order. On an error, those before the one that failed stay added.
+    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
+        self.insert_each(items, |_| {})
+    }
+
+    /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
+    #[inline]
+    pub fn insert_each<T: AsRef<[u8]>>(
+        &mut self,
+        items: &[T],
+        each: impl FnMut(bool),
+    ) -> Result<()> {
+        self.chain.insert_each(items, hasher(self.seed()), self.growth(), each)
+    }
+
+    /// [`insert_many`](Self::insert_many) for hashes.
+    pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
+        self.insert_hashes_each(hashes, |_| {})
+    }
+
+    /// [`insert_each`](Self::insert_each) for hashes.
+    pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) -> Result<()> {
+        self.chain.insert_each(hashes, |hash| *hash, self.growth(), each)
+    }
+
+    /// Whether the item may have been inserted.
+    #[inline]
+    pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
+        self.contains_hash(hash(item, self.seed()))
+    }
+
+    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
+    #[inline]
+    pub fn contains_hash(&self, hash: u64) -> bool {
+        self.chain.contains(hash)
+    }
+
+    /// [`contains`](Self::contains) for each item.
+    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
+        let mut answers = Answers::new(items.len());
+        self.contains_each(items, answers.recorder());
+        answers.finish()
+    }
+
+    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
+    #[inline]
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
+        self.chain.contains_each(items, hasher(self.seed()), each);
+    }
+
+    /// [`contains_hash`](Self::contains_hash) for each hash.
+    pub fn contains_hashes(&self, hashes: &[u64]) -> Vec<bool> {
+        let mut answers = Answers::new(hashes.len());
+        self.chain.contains_each(hashes, |hash| *hash, answers.recorder());
+        answers.finish()
+    }
+
+    /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
+    /// Both filters must have been made alike, and neither may have grown. A union that passes the
+    /// capacity also passes the error.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.combine(other.as_bloom()?, Bloom::merge)
+    }
+
+    /// Keeps the items that `other` holds too, as [`Bloom::intersect`] does, and makes
+    /// [`len`](Self::len) an estimate of their number. It needs what [`merge`](Self::merge) needs.
+    pub fn intersect(&mut self, other: &Self) -> Result<()> {
+        self.combine(other.as_bloom()?, Bloom::intersect)
+    }
+
+    #[doc(hidden)]
+    pub fn combine(
+        &mut self,
+        other: &Bloom,
+        operation: fn(&mut Bloom, &Bloom) -> Result<()>,
+    ) -> Result<()> {
+        self.chain.ungrown()?;
+        let ours = &mut self.chain.newest;
+        operation(&mut ours.filter, other)?;
+        ours.len = ours.filter.estimate();
+        Ok(())
+    }
+
+    /// The only sub-filter. Refused if the filter has grown.
+    pub fn as_bloom(&self) -> Result<&Bloom> {
+        self.chain.ungrown().map(|link| &link.filter)
+    }
+
+    /// The number of inserts that found their item absent. False positives make it a little lower
+    /// than the number of distinct items.
+    pub fn len(&self) -> u64 {
+        self.chain.total(|link| link.len)
+    }
+
+    /// Whether [`len`](Self::len) is 0.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of items that its present sub-filters were sized for.
+    pub fn capacity(&self) -> u64 {
+        self.chain.total(|link| link.filter.capacity())
+    }
+
+    /// The number of sub-filters.
+    pub fn sub_filters(&self) -> usize {
+        self.chain.link_count()
+    }
+
+    /// How much larger each sub-filter is than the one before, unless it does not grow.
+    pub fn expansion(&self) -> Option<u32> {
+        (self.expansion > 0).then_some(self.expansion)
+    }
+
+    /// The chance, as it is now, that an item never inserted is found. It reads the whole filter.
+    pub fn false_positive_rate(&self) -> f64 {
+        self.chain.present_rate()
+    }
+
+    /// The seed under which it hashes items.
+    #[inline]
+    pub fn seed(&self) -> u64 {
+        self.chain.newest.filter.seed()
+    }
+
+    /// Forgets every item, and shrinks to the first sub-filter.
+    pub fn clear(&mut self) {
+        self.chain.restart().clear();
+    }
+}
+
+impl fmt::Debug for ScalableBloom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScalableBloom")
+            .field("len", &self.len())
+            .field("capacity", &self.capacity())
+            .field("error", &self.error)
+            .field("sub_filters", &self.sub_filters())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Stored for ScalableBloom {
+    fn write_body(&self, out: &mut Writer) {
+        out.f64(self.error);
+        out.u32(self.expansion);
+        out.u32(self.sub_filters() as u32);
+        for link in self.chain.links() {
+            out.u64(link.len);
+            link.filter.write_body(out);
+        }
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        let (error, expansion, count) = (input.f64()?, input.u32()?, input.u32()?);
+        require_sound(error > 0.0 && error < 1.0, "a Bloom filter's error rate is out of range")?;
+        require_sound(
+            count as usize <= MAX_SUB_FILTERS,
+            "a Bloom filter has too many sub-filters",
+        )?;
+        let read_link = || Ok(Link { len: input.u64()?, filter: Bloom::read_body(input)? });
+        let filter = Self { chain: Chain::read(count.into(), read_link)?, error, expansion };
+        let one_seed = filter.chain.links().all(|link| link.filter.seed() == filter.seed());
+        require_sound(one_seed, "a Bloom filter's sub-filters differ in seed")?;
+        Ok(filter)
+    }
+
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        self.chain.heap_bytes()
+    }
+
+    fn state(&self) -> State {
+        State {
+            items: Some(self.len()),
+            fill: Some(self.len() as f64 / self.capacity() as f64),
+            error: Some(self.false_positive_rate()),
+            parameters: vec![
+                ("capacity", Parameter::Integer(self.capacity())),
+                ("expansion", Parameter::Integer(self.expansion.into())),
+                ("filters", Parameter::Integer(self.sub_filters() as u64)),
+                ("target-error", Parameter::Real(self.error)),
+                ("seed", Parameter::Integer(self.seed())),
+            ],
+        }
+    }
+}
