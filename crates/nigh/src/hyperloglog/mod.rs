@@ -1,39 +1,31 @@
+//! HyperLogLog: the number of distinct items, from 2^p registers that each keep a highest rank.
+//!
+//! In both layouts the low p bits of an item's hash pick its register, and its rank is one more
+//! than the number of trailing zeros in the other bits. They share the six-bit array (`packed`),
+//! the estimators and the stored form (`entropy`), and differ in the hash and in what they keep
+//! while small.
+
+mod coupons;
+mod entropy;
+mod estimator;
+mod intersection;
+mod kernels;
+mod native;
+mod packed;
+mod redis;
+mod sizing;
+
 pub(crate) mod public {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct HyperLogLog;
-    impl crate::sketch::Stored for HyperLogLog {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
+    pub use super::estimator::Cardinality;
+    pub use super::native::HyperLogLog;
 }
+
 pub(crate) mod public_redis {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct HyperLogLog;
-    impl crate::sketch::Stored for HyperLogLog {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
+    pub use super::redis::HyperLogLog;
+    #[doc(hidden)]
+    pub use super::redis::hyll;
 }
-pub(crate) mod public_sizing {}
+
+pub(crate) mod public_sizing {
+    pub use super::sizing::{hyperloglog_bytes, hyperloglog_error};
+}

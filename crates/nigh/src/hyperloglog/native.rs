@@ -1,0 +1,373 @@
+//! The native HyperLogLog. It is sparse exactly while it has seen at most `coupons::limit` distinct
+//! coupons, so its state depends on the set of items alone, and not on their order or on merges.
+
+use std::borrow::Cow;
+use std::{fmt, slice};
+
+use super::coupons::{self, Coupons};
+use super::estimator::{self, Cardinality};
+use super::packed::{self, Registers};
+use super::sizing::{PRECISIONS, precision_for};
+use super::{entropy, intersection};
+use crate::cells::Cells;
+use crate::codec::{Reader, Writer};
+use crate::error::{require_same, require_sound};
+use crate::sketch::Stored;
+use crate::summary::State;
+use crate::{DEFAULT_SEED, Error, Parameter, Result, hash};
+
+const DEFAULT_PRECISION: u8 = 14;
+
+const STORED_SPARSE: u8 = 0;
+const STORED_PACKED: u8 = 1;
+const STORED_CODED: u8 = 2;
+
+/// Answers "how many distinct items were there?" in a fixed, small memory.
+///
+/// **Guarantee.** With 2^p registers the standard error is 1.04 / sqrt(2^p) at any count up to
+/// 10^18: 0.81% at the default precision of 14. Small counts (up to 1,536 at the default) are
+/// nearly exact. A merge gives exactly the sketch of both streams.
+///
+/// **Cost.** Six bits a register, which is 12 KiB at the default, and about half of that stored.
+/// While small it takes 5 to 11 bytes an item instead. An insert is one hash and one probe; an
+/// estimate reads every register. It cannot remove items, or tell whether it has seen one.
+///
+/// ```
+/// use nigh::HyperLogLog;
+///
+/// let (mut monday, mut tuesday) = (HyperLogLog::new(0.01)?, HyperLogLog::new(0.01)?);
+/// for visitor in 0..60_000 {
+///     monday.insert(format!("user-{visitor}"))?;
+///     tuesday.insert(format!("user-{}", visitor + 40_000))?;
+/// }
+/// let both_days = HyperLogLog::intersection(&[&monday, &tuesday])?;
+/// assert!((both_days.low..=both_days.high).contains(&20_000));
+///
+/// monday.merge(&tuesday)?;
+/// assert!(monday.estimate().abs_diff(100_000) < 2_500);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct HyperLogLog {
+    form: Form,
+    seed: u64,
+    precision: u8,
+}
+
+#[derive(Clone, PartialEq)]
+enum Form {
+    Sparse(Coupons),
+    /// At least one register is above 0, and none is above 65 - precision.
+    Dense(Cells<u8>),
+}
+
+impl Default for HyperLogLog {
+    /// An empty sketch of precision 14.
+    fn default() -> Self {
+        Self::empty(DEFAULT_PRECISION, DEFAULT_SEED)
+    }
+}
+
+impl HyperLogLog {
+    /// The smallest sketch whose standard error is at most `error`, which must be from 0.000508 to
+    /// below 1.
+    pub fn new(error: f64) -> Result<Self> {
+        Self::with_precision(precision_for(error)?)
+    }
+
+    /// A sketch of 2^`precision` registers, for a precision from 8 to 22.
+    pub fn with_precision(precision: u8) -> Result<Self> {
+        if !PRECISIONS.contains(&precision) {
+            let (least, most) = PRECISIONS.into_inner();
+            let message = format!("the precision must be from {least} to {most}, not {precision}");
+            return Err(Error::invalid(message));
+        }
+        Ok(Self::empty(precision, DEFAULT_SEED))
+    }
+
+    fn empty(precision: u8, seed: u64) -> Self {
+        Self { form: Form::Sparse(Coupons::default()), seed, precision }
+    }
+
+    /// Hashes with `seed`. Refused unless the sketch is empty.
+    pub fn seeded(self, seed: u64) -> Result<Self> {
+        if !self.is_empty() {
+            return Err(Error::invalid("only an empty sketch can take another seed"));
+        }
+        Ok(Self { seed, ..self })
+    }
+
+    /// The seed of its hash.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The base-2 logarithm of the number of registers.
+    pub fn precision(&self) -> u8 {
+        self.precision
+    }
+
+    /// The standard deviation of a large estimate, as a share of the true count.
+    pub fn standard_error(&self) -> f64 {
+        estimator::standard_error(1 << self.precision)
+    }
+
+    /// Whether it has seen no item.
+    pub fn is_empty(&self) -> bool {
+        self.coupons().is_some_and(|coupons| coupons.len() == 0)
+    }
+
+    /// Forgets every item, and frees the memory.
+    pub fn clear(&mut self) {
+        self.form = Form::Sparse(Coupons::default());
+    }
+
+    /// Adds an item, and tells whether the sketch changed. If it did, the item is certainly new.
+    /// This fails only for lack of memory, while the sketch is small.
+    #[inline]
+    pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
+        self.insert_hash(hash(item, self.seed))
+    }
+
+    /// As [`insert`](Self::insert), given the item's [`hash`] under this sketch's seed.
+    #[inline]
+    pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
+        match &mut self.form {
+            Form::Dense(cells) => {
+                Ok(packed::raise(&mut cells.edit(), packed::place(hash, self.precision)))
+            }
+            Form::Sparse(_) => self.insert_sparse(hash),
+        }
+    }
+
+    /// Adds all of the items, or on failure none, and tells whether the sketch changed.
+    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
+        let seed = self.seed;
+        self.insert_all(
+            items,
+            #[inline(always)]
+            |item| hash(item, seed),
+        )
+    }
+
+    /// As [`insert_many`](Self::insert_many), given each item's [`hash`] under this sketch's seed.
+    pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<bool> {
+        self.insert_all(hashes, |hash| *hash)
+    }
+
+    #[inline]
+    fn insert_all<T>(&mut self, items: &[T], hash: impl Fn(&T) -> u64) -> Result<bool> {
+        match (&self.form, items) {
+            (_, [item]) => self.insert_hash(hash(item)),
+            (Form::Sparse(coupons), _) if coupons.room() < items.len() => {
+                let mut draft = Self { form: Form::Sparse(coupons.copy_with_room(0)?), ..*self };
+                let changed = draft.insert_in_place(items, hash)?;
+                *self = draft;
+                Ok(changed)
+            }
+            _ => self.insert_in_place(items, hash),
+        }
+    }
+
+    fn insert_in_place<T>(&mut self, mut items: &[T], hash: impl Fn(&T) -> u64) -> Result<bool> {
+        let mut changed = false;
+        while let [item, rest @ ..] = items {
+            if let Form::Dense(cells) = &mut self.form {
+                changed |= packed::insert_many(&mut cells.edit(), self.precision, items, hash);
+                break;
+            }
+            changed |= self.insert_sparse(hash(item))?;
+            items = rest;
+        }
+        Ok(changed)
+    }
+
+    fn insert_sparse(&mut self, hash: u64) -> Result<bool> {
+        let Form::Sparse(coupons) = &mut self.form else { unreachable!("the caller has checked") };
+        let coupon = coupons::of_hash(hash);
+        if coupons.contains(coupon) {
+            return Ok(false);
+        }
+        if coupons.len() < coupons::limit(self.precision) {
+            coupons.add(coupon)?;
+        } else {
+            self.form = Form::Dense(dense_union(&[self], self.precision)?);
+            self.insert_hash(hash)?;
+        }
+        Ok(true)
+    }
+
+    /// The number of distinct items.
+    pub fn estimate(&self) -> u64 {
+        self.cardinality().estimate
+    }
+
+    /// The number of distinct items, with its 95% interval.
+    pub fn cardinality(&self) -> Cardinality {
+        match &self.form {
+            Form::Sparse(coupons) => coupons.cardinality(),
+            Form::Dense(cells) => {
+                let len = 1 << self.precision;
+                Cardinality::around(estimator::estimate(&Registers(cells).histogram(), len), len)
+            }
+        }
+    }
+
+    /// Adds the items of `other`, which must have the same seed. The result has the lower of the
+    /// two precisions.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        require_same("seed", self.seed, other.seed)?;
+        match &mut self.form {
+            Form::Dense(cells) if self.precision <= other.precision => {
+                other.merge_into(cells, self.precision);
+            }
+            _ => *self = Self::union(&[self, other])?,
+        }
+        Ok(())
+    }
+
+    /// The sketch of the items of all of `sketches`, at the lowest of their precisions. There must
+    /// be at least one, and they must have the same seed.
+    pub fn union(sketches: &[&Self]) -> Result<Self> {
+        let mut union = Self::empty_like(sketches)?;
+        let Some(sets) = all_coupons(sketches) else {
+            union.form = Form::Dense(dense_union(sketches, union.precision)?);
+            return Ok(union);
+        };
+        for coupon in sets.into_iter().flat_map(Coupons::iter) {
+            union.insert_hash(coupons::to_hash(coupon))?;
+        }
+        Ok(union)
+    }
+
+    /// The number of items that are in every one of two to eight `sketches` of the same seed.
+    ///
+    /// The error is a share of the *union*, about the standard error for two sets and more for
+    /// more, so a small overlap of large sets is lost in it. The interval shows when that is so.
+    pub fn intersection(sketches: &[&Self]) -> Result<Cardinality> {
+        intersection::require_operands(sketches.len())?;
+        let precision = Self::empty_like(sketches)?.precision;
+        if let Some(sets) = all_coupons(sketches) {
+            return Ok(Coupons::intersection(&sets));
+        }
+        let arrays = sketches.iter().map(|sketch| match &sketch.form {
+            Form::Dense(cells) => Ok(Cow::Borrowed(cells)),
+            Form::Sparse(_) => dense_union(slice::from_ref(sketch), precision).map(Cow::Owned),
+        });
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let sets: Vec<_> = arrays.iter().map(|cells| Registers(cells)).collect();
+        Ok(intersection::of_registers(&sets, 1 << precision))
+    }
+
+    /// An empty sketch with the seed that `sketches` share, and their lowest precision.
+    fn empty_like(sketches: &[&Self]) -> Result<Self> {
+        let coarsest = sketches.iter().min_by_key(|sketch| sketch.precision);
+        let coarsest =
+            coarsest.ok_or_else(|| Error::invalid("a union needs at least one sketch"))?;
+        sketches.iter().try_for_each(|other| require_same("seed", sketches[0].seed, other.seed))?;
+        Ok(Self::empty(coarsest.precision, coarsest.seed))
+    }
+
+    fn coupons(&self) -> Option<&Coupons> {
+        match &self.form {
+            Form::Sparse(coupons) => Some(coupons),
+            Form::Dense(_) => None,
+        }
+    }
+
+    /// Raises `target`, whose precision is no higher than ours.
+    fn merge_into(&self, target: &mut Cells<u8>, precision: u8) {
+        let mut target = target.edit();
+        match &self.form {
+            Form::Dense(cells) => Registers(cells).merge_into(target.all()),
+            Form::Sparse(coupons) => coupons.iter().for_each(|coupon| {
+                packed::raise(&mut target, packed::place(coupons::to_hash(coupon), precision));
+            }),
+        }
+    }
+}
+
+fn all_coupons<'a>(sketches: &[&'a HyperLogLog]) -> Option<Vec<&'a Coupons>> {
+    sketches.iter().map(|sketch| sketch.coupons()).collect()
+}
+
+fn dense_union(sketches: &[&HyperLogLog], precision: u8) -> Result<Cells<u8>> {
+    let mut cells = Cells::zeroed(packed::byte_len(1 << precision) as u64)?;
+    sketches.iter().for_each(|sketch| sketch.merge_into(&mut cells, precision));
+    Ok(cells)
+}
+
+impl fmt::Debug for HyperLogLog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HyperLogLog")
+            .field("precision", &self.precision)
+            .field("estimate", &self.estimate())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Stored for HyperLogLog {
+    fn write_body(&self, out: &mut Writer) {
+        out.u8(self.precision);
+        out.u64(self.seed);
+        match &self.form {
+            Form::Sparse(coupons) => {
+                out.u8(STORED_SPARSE);
+                coupons.write(out);
+            }
+            Form::Dense(cells) => {
+                if out.compresses()
+                    && let Some(code) = entropy::encode(Registers(cells))
+                {
+                    out.u8(STORED_CODED);
+                    return out.bytes(&code);
+                }
+                out.u8(STORED_PACKED);
+                out.cells(cells);
+            }
+        }
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        let (precision, seed) = (input.u8()?, input.u64()?);
+        require_sound(PRECISIONS.contains(&precision), "a HyperLogLog has a bad precision")?;
+        let len = packed::byte_len(1 << precision) as u64;
+        let form = match input.u8()? {
+            STORED_SPARSE => Form::Sparse(Coupons::read(input, coupons::limit(precision))?),
+            STORED_PACKED => Form::Dense(input.cells(len)?),
+            STORED_CODED => {
+                let (code, mut cells) = (input.bytes()?, Cells::zeroed(len)?);
+                entropy::decode(&code, cells.edit().all())?;
+                Form::Dense(cells)
+            }
+            _ => return Err(Error::corrupt("a HyperLogLog has an unknown form")),
+        };
+        if let Form::Dense(cells) = &form {
+            let highest = Registers(cells).histogram().iter().rposition(|count| *count > 0);
+            let possible = highest.is_some_and(|rank| (1..=65 - precision).contains(&(rank as u8)));
+            require_sound(possible, "a HyperLogLog has impossible registers")?;
+        }
+        Ok(Self { form, seed, precision })
+    }
+
+    fn heap_bytes(&self) -> usize {
+        match &self.form {
+            Form::Sparse(coupons) => coupons.heap_bytes(),
+            Form::Dense(cells) => cells.len(),
+        }
+    }
+
+    fn state(&self) -> State {
+        let encoding = if self.coupons().is_some() { "sparse" } else { "dense" };
+        State {
+            items: Some(self.estimate()),
+            fill: None,
+            error: Some(self.standard_error()),
+            parameters: vec![
+                ("precision", Parameter::Integer(self.precision.into())),
+                ("encoding", Parameter::Word(encoding)),
+                ("seed", Parameter::Integer(self.seed)),
+            ],
+        }
+    }
+}
