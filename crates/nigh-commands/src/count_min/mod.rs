@@ -1,1 +1,132 @@
-pub(crate) const COMMANDS: &[crate::Command] = &[];
+//! CMS.*, on Count-Min sketches of either layout.
+
+mod create;
+mod merge;
+
+use nigh::Sketch;
+use smallvec::SmallVec;
+
+use crate::{Args, Command, Context, Failure, Found, FoundMut, Keyspace, Outcome, args};
+
+pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
+    "CMS.INITBYDIM key width depth [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_dimensions,
+        "Creates a Count-Min sketch of `depth` rows of `width` counters, which have 32 bits in the Redis layout and 64 natively. Replies OK.";
+    "CMS.INITBYPROB key error probability [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_probability,
+        "Creates a sketch whose counts are too high by more than `error` times the total with at most that `probability`. The two layouts meet this with different dimensions. Replies OK.";
+    "CMS.INCRBY key item increment [item increment ...]", -4, Write, First, increment,
+        "Adds to the count of each item. Replies with each new count, or an error for one that has reached the limit: 2^32 - 1, or natively 2^63 - 1.";
+    "CMS.QUERY key item [item ...]", -3, Read, First, query,
+        "Replies with the count of each item, which may be too high but not too low.";
+    "CMS.MERGE destination numkeys source [source ...] [WEIGHTS weight [weight ...]]", -4, Write, DestinationAndCounted, merge::merge,
+        "Replaces the destination by the weighted sum of the sources. All must exist, with the same layout, width and depth. Replies OK.";
+    "CMS.INFO key", 2, Read, First, info,
+        "Replies with the width, the depth and the total of all increments.";
+});
+
+const MISSING: Failure = Failure::fixed("CMS: key does not exist");
+
+/// One entry for each item of a command, on the stack if they are few.
+type Scratch<T> = SmallVec<[T; 8]>;
+
+#[derive(Clone, Copy)]
+enum CountMin<'a> {
+    Native(&'a nigh::CountMin),
+    Redis(&'a nigh::redis::CountMin),
+}
+
+impl<'a> CountMin<'a> {
+    fn find(keyspace: &'a dyn Keyspace, key: &[u8]) -> Outcome<Self> {
+        match keyspace.get(key) {
+            Found::Sketch(sketch) => Self::of(sketch),
+            Found::Missing => Err(MISSING),
+            _ => Err(Failure::WRONG_TYPE),
+        }
+    }
+
+    fn of(sketch: &'a Sketch) -> Outcome<Self> {
+        match sketch {
+            Sketch::CountMin(sketch) => Ok(Self::Native(sketch)),
+            Sketch::RedisCountMin(sketch) => Ok(Self::Redis(sketch)),
+            _ => Err(Failure::WRONG_TYPE),
+        }
+    }
+
+    /// The width and the depth.
+    fn dimensions(self) -> (u64, u64) {
+        match self {
+            Self::Native(sketch) => (sketch.width(), sketch.depth()),
+            Self::Redis(sketch) => (sketch.width(), sketch.depth()),
+        }
+    }
+
+    fn total(self) -> u64 {
+        match self {
+            Self::Native(sketch) => sketch.total(),
+            Self::Redis(sketch) => sketch.total(),
+        }
+    }
+}
+
+fn increment(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (pairs, []) = args[2..].as_chunks::<2>() else { return Err(Failure::Arity) };
+    let mut items = Scratch::new();
+    let mut counts = Scratch::with_capacity(pairs.len());
+    let limit = match context.keys.get_mut(args[1]) {
+        FoundMut::Sketch(Sketch::CountMin(sketch)) => {
+            parse_increments(pairs, &mut items)?;
+            sketch.insert_weighted_each(&items, |count| counts.push(count));
+            i64::MAX as u64
+        }
+        FoundMut::Sketch(Sketch::RedisCountMin(sketch)) => {
+            parse_increments(pairs, &mut items)?;
+            sketch.insert_weighted_each(&items, |count| counts.push(count));
+            u32::MAX.into()
+        }
+        FoundMut::Missing => return Err(MISSING),
+        _ => return Err(Failure::WRONG_TYPE),
+    };
+    if items.iter().any(|(_, weight)| *weight > 0) {
+        context.journal.verbatim();
+    }
+    context.reply.array(counts.len());
+    for (index, exact) in counts.split(|count| *count >= limit).enumerate() {
+        if index > 0 {
+            context.reply.error("CMS: INCRBY overflow");
+        }
+        context.reply.counts(exact);
+    }
+    Ok(())
+}
+
+#[inline]
+fn parse_increments<'a>(pairs: &[[&'a [u8]; 2]], items: &mut Scratch<(&'a [u8], u64)>) -> Outcome {
+    items.reserve_exact(pairs.len());
+    for [item, increment] in pairs {
+        let increment = args::integer(increment).ok_or("CMS: Cannot parse number")?;
+        items.push((item, increment.try_into().map_err(|_| "CMS: Number cannot be negative")?));
+    }
+    Ok(())
+}
+
+fn query(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let items = &args[2..];
+    let mut counts = Scratch::with_capacity(items.len());
+    match CountMin::find(context.keys, args[1])? {
+        CountMin::Native(sketch) => sketch.count_each(items, |count| counts.push(count)),
+        CountMin::Redis(sketch) => sketch.count_each(items, |count| counts.push(count)),
+    }
+    context.reply.array(counts.len());
+    context.reply.counts(&counts);
+    Ok(())
+}
+
+fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let sketch = CountMin::find(context.keys, args[1])?;
+    let (width, depth) = sketch.dimensions();
+    context.reply.map(3);
+    for (name, value) in [("width", width), ("depth", depth), ("count", sketch.total())] {
+        context.reply.status(name);
+        context.reply.count(value);
+    }
+    Ok(())
+}

@@ -1,50 +1,177 @@
+//! Count-Min: how often each item came, as the least of its counters, one in each row.
+//!
+//! Both layouts are a `table`. They differ in the size of a counter and in how an item picks its
+//! columns.
+
+mod native;
+mod redis;
+mod sizing;
+mod table;
+
 pub(crate) mod public {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct CountMin;
-    impl crate::sketch::Stored for CountMin {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
+    pub use super::native::CountMin;
 }
+
 pub(crate) mod public_redis {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct CountMin;
-    impl crate::sketch::Stored for CountMin {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
-    impl crate::host::RedisFields for CountMin {
-        fn save_fields(&self, _: &mut dyn crate::host::FieldSink) {
-            todo!()
-        }
-        fn load_fields(
-            _: &mut dyn crate::host::FieldSource,
-            _: &crate::host::Loading,
-        ) -> crate::Result<Self> {
-            todo!()
-        }
-    }
+    pub use super::redis::CountMin;
 }
-pub(crate) mod public_sizing {}
+
+pub(crate) mod public_sizing {
+    pub use super::sizing::{count_min_bytes, count_min_error};
+}
+
+/// The methods that both layouts offer, on top of their `table` and `columns`, `require_like` and
+/// `WIDTH_FACTOR`.
+macro_rules! shared_methods {
+    ($type:ty) => {
+        impl $type {
+            /// The number of counters in a row.
+            pub fn width(&self) -> u64 {
+                self.table.width() as u64
+            }
+
+            /// The number of rows.
+            pub fn depth(&self) -> u64 {
+                self.table.depth() as u64
+            }
+
+            /// The sum of all weights, held at `u64::MAX`.
+            pub fn total(&self) -> u64 {
+                self.table.total()
+            }
+
+            /// Whether no weight has been added.
+            pub fn is_empty(&self) -> bool {
+                self.total() == 0
+            }
+
+            /// The most that a count is too high, as a share of the [`total`](Self::total), except
+            /// with the [`failure_probability`](Self::failure_probability).
+            pub fn error(&self) -> f64 {
+                Self::WIDTH_FACTOR / self.width() as f64
+            }
+
+            /// The most that a count is now too high: the [`error`](Self::error) times the total.
+            pub fn error_bound(&self) -> u64 {
+                (self.error() * self.total() as f64) as u64
+            }
+
+            /// The most that the chance can be of one item's count passing the error bound.
+            pub fn failure_probability(&self) -> f64 {
+                libm::pow(Self::WIDTH_FACTOR, -(self.depth() as f64))
+            }
+
+            /// Sets every count to 0.
+            pub fn clear(&mut self) {
+                self.table.clear();
+            }
+
+            /// Counts an item once, and gives its new count.
+            #[inline]
+            pub fn insert(&mut self, item: impl AsRef<[u8]>) -> u64 {
+                self.insert_weighted(item, 1)
+            }
+
+            /// Counts an item `weight` times, and gives its new count.
+            #[inline]
+            pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> u64 {
+                let columns = self.columns();
+                self.table.add(columns, columns.key(item.as_ref()), weight)
+            }
+
+            /// Counts each item once.
+            pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) {
+                let columns = self.columns();
+                self.table.add_each(
+                    columns,
+                    items,
+                    #[inline(always)]
+                    |item| (columns.key(item.as_ref()), 1),
+                    |_| {},
+                );
+            }
+
+            /// Counts each item as often as its weight says.
+            pub fn insert_weighted_many<T: AsRef<[u8]>>(&mut self, items: &[(T, u64)]) {
+                self.insert_weighted_each(items, |_| {});
+            }
+
+            /// As [`insert_weighted_many`](Self::insert_weighted_many), and reports in order the
+            /// count that each item had just after its turn.
+            pub fn insert_weighted_each<T: AsRef<[u8]>>(
+                &mut self,
+                items: &[(T, u64)],
+                report: impl FnMut(u64),
+            ) {
+                let columns = self.columns();
+                self.table.add_each(
+                    columns,
+                    items,
+                    #[inline(always)]
+                    |(item, weight)| (columns.key(item.as_ref()), *weight),
+                    report,
+                );
+            }
+
+            /// How often the item came. It may be too high, and is never too low unless it is the
+            /// largest that a counter holds.
+            #[inline]
+            pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
+                let columns = self.columns();
+                self.table.count(columns, columns.key(item.as_ref()))
+            }
+
+            /// The [`count`](Self::count) of each item.
+            pub fn count_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<u64> {
+                let mut counts = Vec::with_capacity(items.len());
+                self.count_each(items, |count| counts.push(count));
+                counts
+            }
+
+            /// Reports the [`count`](Self::count) of each item in order, without allocating.
+            pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(u64)) {
+                let columns = self.columns();
+                self.table.count_each(
+                    columns,
+                    items,
+                    #[inline(always)]
+                    |item| columns.key(item.as_ref()),
+                    report,
+                );
+            }
+
+            /// Adds the counts of `other`, which must have been created alike. The result is
+            /// exactly the sketch of both streams.
+            pub fn merge(&mut self, other: &Self) -> $crate::Result<()> {
+                self.require_like(other)?;
+                self.table.merge(&other.table);
+                Ok(())
+            }
+
+            /// A sketch like this one that holds the sum of `sources` times their weights, by the
+            /// rules of CMS.MERGE.
+            #[doc(hidden)]
+            pub fn weighted_sum(&self, sources: &[(&Self, i64)]) -> $crate::Result<Self> {
+                sources.iter().try_for_each(|(source, _)| self.require_like(source))?;
+                let tables = sources.iter().map(|(source, weight)| (&source.table, *weight));
+                Ok(Self { table: self.table.weighted_sum(tables)?, ..*self })
+            }
+
+            fn shared_state(&self) -> $crate::summary::State {
+                use $crate::Parameter::{Integer, Real};
+                $crate::summary::State {
+                    items: Some(self.total()),
+                    fill: None,
+                    error: Some(self.error()),
+                    parameters: vec![
+                        ("width", Integer(self.width())),
+                        ("depth", Integer(self.depth())),
+                        ("probability", Real(self.failure_probability())),
+                    ],
+                }
+            }
+        }
+    };
+}
+
+use shared_methods;

@@ -1,0 +1,64 @@
+//! CMS.INITBYDIM and CMS.INITBYPROB.
+
+use nigh::{ErrorKind, Layout, Sketch};
+
+use super::CountMin;
+use crate::{Args, Context, Failure, Found, Outcome, args};
+
+pub(super) fn by_dimensions(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let size = |word| args::integer(word).filter(|size| *size > 0).map(|size| size as u64);
+    create(context, args, |layout| {
+        let width = size(args[2]).ok_or("CMS: invalid width")?;
+        let depth = size(args[3]).ok_or("CMS: invalid depth")?;
+        Ok(match layout {
+            Layout::Native => nigh::CountMin::with_dimensions(width, depth)?.into(),
+            _ => nigh::redis::CountMin::with_dimensions(width, depth).map_err(as_redis)?.into(),
+        })
+    })
+}
+
+pub(super) fn by_probability(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let rate = |word| args::double(word).filter(|rate| *rate > 0.0 && *rate < 1.0);
+    create(context, args, |layout| {
+        let error = rate(args[2]).ok_or("CMS: invalid overestimation value")?;
+        let probability = rate(args[3]).ok_or("CMS: invalid prob value")?;
+        Ok(match layout {
+            Layout::Native => nigh::CountMin::new(error, probability)?.into(),
+            _ => nigh::redis::CountMin::new(error, probability).map_err(as_redis)?.into(),
+        })
+    })
+}
+
+fn create(
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    build: impl FnOnce(Layout) -> Outcome<Sketch>,
+) -> Outcome {
+    let (&[_, key, _, _], layout) = args::split_layout(args, 4)? else {
+        return Err(Failure::Arity);
+    };
+    if !matches!(context.keys.get(key), Found::Missing) {
+        return Err("CMS: key already exists".into());
+    }
+    let layout = layout.unwrap_or(context.settings.default_layout);
+    let sketch = build(layout)?;
+    let (width, depth) = CountMin::of(&sketch)?.dimensions();
+    context.keys.put(key, sketch);
+    context.journal.command(&[
+        b"CMS.INITBYDIM",
+        key,
+        itoa::Buffer::new().format(width).as_bytes(),
+        itoa::Buffer::new().format(depth).as_bytes(),
+        b"LAYOUT",
+        layout.name().as_bytes(),
+    ]);
+    context.reply.ok();
+    Ok(())
+}
+
+fn as_redis(error: nigh::Error) -> Failure {
+    match error.kind() {
+        ErrorKind::InvalidArgument => "CMS: invalid init arguments".into(),
+        _ => error.into(),
+    }
+}

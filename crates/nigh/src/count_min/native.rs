@@ -1,0 +1,170 @@
+//! The native Count-Min: 64-bit counters, and every column from one hash.
+
+use super::sizing::{MAX_WIDTH, depth_for, width_for};
+use super::table::{Columns, LANES, Table};
+use crate::codec::{Reader, Writer};
+use crate::error::{require_same, require_sound};
+use crate::hash::{GOLDEN, mix};
+use crate::sketch::Stored;
+use crate::summary::State;
+use crate::{DEFAULT_SEED, Error, Parameter, Result, hash};
+
+/// Answers "how often did this item come?" for any item, in a fixed memory.
+///
+/// **Guarantee.** A count is never too low. It is too high by more than `error` times the total
+/// weight with at most the chosen `probability`. That is tight for frequent items and says little
+/// about rare ones. Counts stop at `u64::MAX`. A merge gives exactly the sketch of both streams.
+///
+/// **Cost.** ceil(e / error) by ceil(ln(1 / probability)) counters of 8 bytes: 109 KB for 0.1% and
+/// 1%. An insert or a count is one hash, and one probe in each row. It cannot list its items: for
+/// that, see [`TopK`](crate::TopK).
+///
+/// ```
+/// let mut bytes_sent = nigh::CountMin::new(0.001, 0.01)?;
+/// bytes_sent.insert_weighted("10.0.0.7", 5_000_000_000);
+/// bytes_sent.insert_weighted_many(&[("10.0.0.8", 1500), ("10.0.0.7", 40)]);
+///
+/// assert_eq!(bytes_sent.count("10.0.0.7"), 5_000_000_040);
+/// assert!(bytes_sent.error_bound() <= bytes_sent.total() / 1000);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct CountMin {
+    table: Table<u64>,
+    seed: u64,
+}
+
+super::shared_methods!(CountMin);
+
+impl CountMin {
+    const WIDTH_FACTOR: f64 = std::f64::consts::E;
+
+    /// A sketch whose counts are too high by more than `error` times the total weight with at most
+    /// this `probability`. Both must be above 0 and below 1.
+    pub fn new(error: f64, probability: f64) -> Result<Self> {
+        Self::with_dimensions(width_for(error)?, depth_for(probability)?)
+    }
+
+    /// A sketch of `depth` rows of `width` counters. The width may be at most 2^30.
+    pub fn with_dimensions(width: u64, depth: u64) -> Result<Self> {
+        if width > MAX_WIDTH {
+            return Err(Error::invalid(format!(
+                "the width must be at most {MAX_WIDTH}, not {width}"
+            )));
+        }
+        Ok(Self { table: Table::new(width, depth)?, seed: DEFAULT_SEED })
+    }
+
+    /// Hashes with `seed`. Refused unless the sketch is empty.
+    pub fn seeded(self, seed: u64) -> Result<Self> {
+        if !self.is_empty() {
+            return Err(Error::invalid("only an empty sketch can take another seed"));
+        }
+        Ok(Self { seed, ..self })
+    }
+
+    /// The seed of its hash.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// As [`insert`](Self::insert), given the item's [`hash`] under this sketch's seed.
+    #[inline]
+    pub fn insert_hash(&mut self, hash: u64) -> u64 {
+        self.insert_weighted_hash(hash, 1)
+    }
+
+    /// As [`insert_weighted`](Self::insert_weighted), given the item's [`hash`].
+    #[inline]
+    pub fn insert_weighted_hash(&mut self, hash: u64, weight: u64) -> u64 {
+        self.table.add(self.columns(), hash, weight)
+    }
+
+    /// As [`insert_many`](Self::insert_many), given each item's [`hash`].
+    pub fn insert_hashes(&mut self, hashes: &[u64]) {
+        self.table.add_each(self.columns(), hashes, |hash| (*hash, 1), |_| {});
+    }
+
+    /// As [`count`](Self::count), given the item's [`hash`].
+    #[inline]
+    pub fn count_hash(&self, hash: u64) -> u64 {
+        self.table.count(self.columns(), hash)
+    }
+
+    #[inline]
+    fn columns(&self) -> MultiplyShift {
+        MultiplyShift { width: self.table.width() as u32, seed: self.seed }
+    }
+
+    fn require_like(&self, other: &Self) -> Result<()> {
+        self.table.require_same_size(&other.table)?;
+        require_same("seed", self.seed, other.seed)
+    }
+}
+
+/// Each row takes the top bits of the hash times a multiplier of its own. Stepping one hash by
+/// another would be cheaper, but then two items would share every column one time in width^2,
+/// however deep the sketch.
+#[derive(Clone, Copy)]
+struct MultiplyShift {
+    width: u32,
+    seed: u64,
+}
+
+/// mix((lane + 1) * GOLDEN), made odd.
+const MULTIPLIERS: [u64; LANES] = [
+    0xE220_A839_7B1D_CDAF,
+    0x6E78_9E6A_A1B9_65F5,
+    0x06C4_5D18_8009_454F,
+    0xF88B_B8A8_724C_81ED,
+    0x1B39_896A_51A8_749B,
+    0x53CB_9F0C_747E_A2EB,
+    0x2C82_9ABE_1F45_32E1,
+    0xC584_133A_C916_AB3D,
+];
+
+impl Columns for MultiplyShift {
+    type Key<'a> = u64;
+
+    #[inline(always)]
+    fn key(self, item: &[u8]) -> u64 {
+        hash(item, self.seed)
+    }
+
+    #[inline(always)]
+    fn band(self, hash: u64, first_row: usize) -> [u32; LANES] {
+        let hash = match first_row as u64 {
+            0 => hash,
+            row => mix(hash.wrapping_add(row.wrapping_mul(GOLDEN))),
+        };
+        let mut columns = [0; LANES];
+        for (column, multiplier) in columns.iter_mut().zip(MULTIPLIERS) {
+            *column =
+                (((hash.wrapping_mul(multiplier) >> 32) * u64::from(self.width)) >> 32) as u32;
+        }
+        columns
+    }
+}
+
+impl Stored for CountMin {
+    fn write_body(&self, out: &mut Writer) {
+        out.u64(self.seed);
+        self.table.write(out);
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        let sketch = Self { seed: input.u64()?, table: Table::read(input)? };
+        require_sound(sketch.width() <= MAX_WIDTH, "a Count-Min sketch is too wide")?;
+        Ok(sketch)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.table.as_bytes().len()
+    }
+
+    fn state(&self) -> State {
+        let mut state = self.shared_state();
+        state.parameters.push(("seed", Parameter::Integer(self.seed)));
+        state
+    }
+}

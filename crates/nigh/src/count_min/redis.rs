@@ -1,0 +1,155 @@
+//! Redis's Count-Min: 32-bit counters, and in row r the column MurmurHash2(item, r) mod width.
+
+use super::table::{Columns, LANES, Table};
+use crate::Result;
+use crate::cells::Cells;
+use crate::codec::{Reader, Writer};
+use crate::error::require_rate;
+use crate::hash::murmur::murmur2_lanes;
+use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
+use crate::sketch::Stored;
+use crate::summary::State;
+
+/// Answers "how often did this item come?" with the counters and answers of Redis's CMS commands.
+///
+/// **Guarantee.** Counts stop at 2^32 - 1, and below that are never too low. One is too high by more
+/// than `error` times the total weight with at most the chosen `probability`.
+///
+/// **Cost.** ceil(2 / error) by ceil(log2(1 / probability)) counters of 4 bytes: 56 KB for 0.1% and
+/// 1%. An insert or a count is one hash and one probe in each row.
+///
+/// ```
+/// let mut views = nigh::redis::CountMin::new(0.001, 0.01)?;
+/// views.insert_many(&["home", "about", "home"]);
+/// assert_eq!((views.width(), views.depth()), (2000, 7));
+/// assert_eq!(views.count_many(&["home", "shop"]), [2, 0]);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct CountMin {
+    table: Table<u32>,
+    columns: MurmurRows,
+}
+
+super::shared_methods!(CountMin);
+
+impl CountMin {
+    const WIDTH_FACTOR: f64 = 2.0;
+
+    /// The sketch that CMS.INITBYPROB makes. Both parameters must be above 0 and below 1.
+    pub fn new(error: f64, probability: f64) -> Result<Self> {
+        // Redis works out the depth in single precision, which shows just below powers of two.
+        let probability = probability as f32;
+        require_rate("error", error)?;
+        require_rate("failure probability", probability.into())?;
+        let depth = libm::log10f(probability) / libm::log10f(0.5);
+        Self::with_dimensions((Self::WIDTH_FACTOR / error).ceil() as u64, depth.ceil() as u64)
+    }
+
+    /// A sketch of `depth` rows of `width` counters, as CMS.INITBYDIM makes.
+    pub fn with_dimensions(width: u64, depth: u64) -> Result<Self> {
+        Table::new(width, depth).map(Self::of)
+    }
+
+    fn of(table: Table<u32>) -> Self {
+        Self { columns: MurmurRows::new(table.width() as u64), table }
+    }
+
+    #[inline]
+    fn columns(&self) -> MurmurRows {
+        self.columns
+    }
+
+    fn require_like(&self, other: &Self) -> Result<()> {
+        self.table.require_same_size(&other.table)
+    }
+}
+
+/// The reduction of [`Divisor`](crate::divisor::Divisor) in 32 bits, where vectors can do it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct MurmurRows {
+    /// 0 for a row so wide that every hash is its own remainder.
+    width: u32,
+    reciprocal: u32,
+}
+
+impl MurmurRows {
+    fn new(width: u64) -> Self {
+        let width = width.try_into().unwrap_or(0);
+        Self { width, reciprocal: u32::MAX.checked_div(width).unwrap_or(0) }
+    }
+}
+
+impl Columns for MurmurRows {
+    type Key<'a> = &'a [u8];
+
+    #[inline(always)]
+    fn key(self, item: &[u8]) -> &[u8] {
+        item
+    }
+
+    #[inline(always)]
+    fn band(self, item: &[u8], first_row: usize) -> [u32; LANES] {
+        let mut columns =
+            murmur2_lanes(item, std::array::from_fn(|lane| (first_row + lane) as u32));
+        for column in &mut columns {
+            let quotient = ((u64::from(*column) * u64::from(self.reciprocal)) >> 32) as u32;
+            let rough = *column - quotient * self.width;
+            *column = rough.min(rough.wrapping_sub(self.width));
+        }
+        columns
+    }
+}
+
+impl Stored for CountMin {
+    fn write_body(&self, out: &mut Writer) {
+        self.table.write(out);
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        Table::read(input).map(Self::of)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.table.as_bytes().len()
+    }
+
+    fn state(&self) -> State {
+        self.shared_state()
+    }
+}
+
+impl RedisFields for CountMin {
+    fn save_fields(&self, out: &mut dyn FieldSink) {
+        [self.width(), self.depth(), self.total()].into_iter().for_each(|n| out.unsigned(n));
+        out.string(self.table.as_bytes());
+    }
+
+    fn load_fields(input: &mut dyn FieldSource, _: &Loading) -> Result<Self> {
+        let (width, depth, total) = (input.unsigned()?, input.unsigned()?, input.unsigned()?);
+        Table::from_parts(width, depth, total, Cells::from_bytes(input.string()?)?).map(Self::of)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::{supported_levels, vectorized, with_level};
+    use crate::hash::murmur::murmur2;
+
+    #[test]
+    fn columns_are_remainders_at_every_width_and_level() {
+        let top = u64::from(u32::MAX);
+        for width in [1, 2, 3, 2000, 65_537, top / 2, top / 2 + 2, top, top + 1, top * 5] {
+            for item in (0..200u8).map(|n| vec![n; usize::from(n % 23)]) {
+                let expected: [u32; LANES] = std::array::from_fn(|lane| {
+                    (u64::from(murmur2(&item, 8 + lane as u32)) % width) as u32
+                });
+                for level in supported_levels() {
+                    let band = || vectorized(|| MurmurRows::new(width).band(&item, 8));
+                    assert_eq!(with_level(level, band), expected, "{width} {level:?}");
+                }
+            }
+        }
+    }
+}
