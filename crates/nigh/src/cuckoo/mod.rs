@@ -1,50 +1,24 @@
+//! Cuckoo filters (Fan, Andersen, Kaminsky and Mitzenmacher, 2014): sets that allow deletion.
+//!
+//! An item is a short fingerprint in one of two buckets. Either bucket follows from the other and
+//! the fingerprint, so a stored fingerprint can move aside without its item. The two layouts pack,
+//! evict, grow and delete differently, and share only their public methods.
+
+mod methods;
+mod native;
+pub(crate) mod packed;
+pub(crate) mod pipeline;
+mod redis;
+
 pub(crate) mod public {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct Cuckoo;
-    impl crate::sketch::Stored for Cuckoo {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
+    pub use super::methods::Insertion;
+    pub use super::native::Cuckoo;
 }
+
 pub(crate) mod public_redis {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct Cuckoo;
-    impl crate::sketch::Stored for Cuckoo {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
-    impl crate::host::RedisFields for Cuckoo {
-        fn save_fields(&self, _: &mut dyn crate::host::FieldSink) {
-            todo!()
-        }
-        fn load_fields(
-            _: &mut dyn crate::host::FieldSource,
-            _: &crate::host::Loading,
-        ) -> crate::Result<Self> {
-            todo!()
-        }
-    }
+    pub use super::redis::Cuckoo;
 }
-pub(crate) mod public_sizing {}
+
+pub(crate) mod public_sizing {
+    pub use super::native::sizing::{cuckoo_bytes, cuckoo_error};
+}

@@ -1,0 +1,184 @@
+//! A bucket as one integer: four fingerprints, the newest lowest, with the empty slots on top.
+//!
+//! So of two buckets the smaller integer has no more fingerprints, and adding one is a shift.
+
+use super::shape::{Entry, SLOTS, Shape};
+use crate::cells::Edit;
+use crate::cuckoo::packed::Window;
+
+/// The widest fingerprint whose bucket fits a `u64` at any offset. Offsets are whole bytes at even
+/// widths, and half bytes at odd ones.
+pub(super) const MAX_NARROW_BITS: u32 = 16;
+
+/// The buckets that a search expands: two levels settle nearly every insert, even at 95% load.
+const QUICK_SEARCH: usize = 2 + 8;
+const FULL_SEARCH: usize = 2 * (4usize.pow(MAX_EVICTIONS) - 1) / 3;
+/// The longest chain of evictions, and so the levels of a full search.
+pub(super) const MAX_EVICTIONS: u32 = 5;
+
+#[derive(Clone, Copy)]
+pub(super) struct Buckets<W> {
+    shape: Shape,
+    mask: W,
+    /// The lowest bit of each slot.
+    lows: W,
+}
+
+impl<W: Window> Buckets<W> {
+    #[inline(always)]
+    pub(super) fn new(shape: Shape) -> Self {
+        let pair = W::from(1 | 1 << shape.bits());
+        Self { shape, mask: W::ones(SLOTS * shape.bits()), lows: pair | pair << (2 * shape.bits()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn read(self, bytes: &[u8], bucket: u64) -> W {
+        W::load(bytes, self.shape.offset(bucket)) & self.mask
+    }
+
+    #[inline(always)]
+    fn write(self, bytes: &mut Edit<'_, u8>, bucket: u64, old: W, new: W) {
+        (old ^ new).toggle(bytes, self.shape.offset(bucket));
+    }
+
+    #[inline(always)]
+    fn slot(self, content: W, slot: u32) -> u64 {
+        (content >> (slot * self.shape.bits())).low_u64() & u64::ones(self.shape.bits())
+    }
+
+    /// The four slots of `bucket`, lowest first. An empty one is 0.
+    #[inline(always)]
+    pub(super) fn slots(self, bytes: &[u8], bucket: u64) -> [u64; SLOTS as usize] {
+        let content = self.read(bytes, bucket);
+        [self.slot(content, 0), self.slot(content, 1), self.slot(content, 2), self.slot(content, 3)]
+    }
+
+    #[inline(always)]
+    fn has_room(self, content: W) -> bool {
+        content >> ((SLOTS - 1) * self.shape.bits()) == W::ZERO
+    }
+
+    /// Whether the bucket at either bit offset holds `fingerprint`, without a branch.
+    #[inline(always)]
+    pub(super) fn either_holds(self, bytes: &[u8], offsets: [u64; 2], fingerprint: u64) -> bool {
+        let repeated = self.lows.wrapping_mul(fingerprint.into());
+        let borrows = |offset| {
+            let differences = W::load(bytes, offset) ^ repeated;
+            differences.wrapping_sub(self.lows) & !differences
+        };
+        (borrows(offsets[0]) | borrows(offsets[1])) & (self.lows << (self.shape.bits() - 1))
+            != W::ZERO
+    }
+
+    /// Stores the entry, or changes nothing. Taking the emptier bucket halves the evictions.
+    #[inline(always)]
+    pub(super) fn insert(self, bytes: &mut Edit<'_, u8>, entry: Entry) -> bool {
+        let pair = [entry.bucket, self.shape.partner(entry)];
+        let (first, second) = (self.read(bytes, pair[0]), self.read(bytes, pair[1]));
+        let bucket = std::hint::select_unpredictable(second < first, pair[1], pair[0]);
+        let content = first.min(second);
+        if !self.has_room(content) {
+            return Self::evict(self.shape, bytes, pair, entry.fingerprint);
+        }
+        self.push(bytes, bucket, content, entry.fingerprint);
+        true
+    }
+
+    #[inline(always)]
+    fn push(self, bytes: &mut Edit<'_, u8>, bucket: u64, content: W, fingerprint: u64) {
+        self.write(bytes, bucket, content, content << self.shape.bits() | fingerprint.into());
+    }
+
+    #[inline(never)]
+    fn evict(shape: Shape, bytes: &mut Edit<'_, u8>, pair: [u64; 2], fingerprint: u64) -> bool {
+        crate::cpu::vectorized(
+            #[inline(always)]
+            || {
+                let buckets = Self::new(shape);
+                buckets.search::<QUICK_SEARCH>(bytes, pair, fingerprint)
+                    || buckets.search_far(bytes, pair, fingerprint)
+            },
+        )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search_far(self, bytes: &mut Edit<'_, u8>, pair: [u64; 2], fingerprint: u64) -> bool {
+        // Buckets that hold only copies of this entry lead nowhere else.
+        pair.iter().any(|bucket| self.slots(bytes, *bucket) != [fingerprint; SLOTS as usize])
+            && self.search::<FULL_SEARCH>(bytes, pair, fingerprint)
+    }
+
+    /// Looks breadth first for a chain of evictions that ends in a free slot (Li, Andersen, Kaminsky
+    /// and Freedman, 2014). Unlike a random walk's, its cache misses overlap, and it writes nothing
+    /// until it has succeeded. A shortest chain visits no bucket twice.
+    #[inline(always)]
+    fn search<const NODES: usize>(
+        self,
+        bytes: &mut Edit<'_, u8>,
+        pair: [u64; 2],
+        fingerprint: u64,
+    ) -> bool {
+        // Slot s of node n leads to node 2 + 4n + s.
+        let mut tree = [0; NODES];
+        tree[..2].copy_from_slice(&pair);
+        for node in 0..NODES {
+            let bucket = tree[node];
+            let residents = self.slots(bytes, bucket);
+            let (mut partners, mut with_room) = ([0; SLOTS as usize], 0u32);
+            for (slot, fingerprint) in residents.into_iter().enumerate() {
+                partners[slot] = self.shape.partner(Entry { bucket, fingerprint });
+                with_room |= u32::from(self.has_room(self.read(bytes, partners[slot]))) << slot;
+            }
+            if with_room != 0 {
+                let slot = with_room.trailing_zeros() as usize;
+                let content = self.read(bytes, partners[slot]);
+                self.push(bytes, partners[slot], content, residents[slot]);
+                self.shift_chain(bytes, &tree, node, slot, fingerprint);
+                return true;
+            }
+            if let Some(children) = tree.get_mut(2 + 4 * node..2 + 4 * (node + 1)) {
+                children.copy_from_slice(&partners);
+            }
+        }
+        false
+    }
+
+    /// Refills a vacated slot from the node's parent, and so on up to a root, which gets `newcomer`.
+    #[inline(always)]
+    fn shift_chain(
+        self,
+        bytes: &mut Edit<'_, u8>,
+        tree: &[u64],
+        mut node: usize,
+        mut slot: usize,
+        newcomer: u64,
+    ) {
+        while let Some(child) = node.checked_sub(2) {
+            let (parent, source) = (child / 4, child % 4);
+            let incoming = self.slot(self.read(bytes, tree[parent]), source as u32);
+            self.overwrite(bytes, tree[node], slot as u32, incoming);
+            (node, slot) = (parent, source);
+        }
+        self.overwrite(bytes, tree[node], slot as u32, newcomer);
+    }
+
+    #[inline(always)]
+    fn overwrite(self, bytes: &mut Edit<'_, u8>, bucket: u64, slot: u32, fingerprint: u64) {
+        let change = W::from(self.slot(self.read(bytes, bucket), slot) ^ fingerprint);
+        (change << (slot * self.shape.bits())).toggle(bytes, self.shape.offset(bucket));
+    }
+
+    /// Takes one copy of the fingerprint out of the entry's own bucket, and closes the gap.
+    pub(super) fn remove(self, bytes: &mut Edit<'_, u8>, entry: Entry) -> bool {
+        let slots = self.slots(bytes, entry.bucket);
+        let Some(slot) = slots.iter().position(|held| *held == entry.fingerprint) else {
+            return false;
+        };
+        let old = self.read(bytes, entry.bucket);
+        let from_slot = self.mask << (slot as u32 * self.shape.bits());
+        let new = (old & !from_slot) | ((old >> self.shape.bits()) & from_slot);
+        self.write(bytes, entry.bucket, old, new);
+        true
+    }
+}

@@ -1,0 +1,312 @@
+//! The native cuckoo filter.
+//!
+//! It is a list of tables, oldest first, each with twice the buckets of the one before and
+//! fingerprints one bit wider. A bucket is four packed fingerprints, and 0 marks an empty slot.
+//!
+//! The tables nest: an item's fingerprint and buckets in a newer table extend those in an older
+//! one, so items that look alike in one table look alike in all older ones. Removing x from the
+//! newest table that matches it may take the entry of some y, but x's own entry is then in that
+//! table or an older one, where it stands for y too. So removal loses nothing.
+
+mod buckets;
+mod shape;
+pub(super) mod sizing;
+mod stored;
+mod table;
+
+use std::fmt;
+
+use self::buckets::{Buckets, MAX_NARROW_BITS};
+use self::shape::{SLOTS, Shape};
+use self::table::Table;
+use super::methods::{Insertion, cuckoo_methods, require_room};
+use super::pipeline;
+use crate::{DEFAULT_SEED, Error, Result, budget, cpu, hash};
+
+/// An item's hash.
+type Key = u64;
+
+/// Is this item in the set? A filter from which items can also be removed.
+///
+/// A stored item is found until it is removed. Any other is found with at most the chosen
+/// probability, however full the filter is or far it has grown. A fixed filter costs 10.6 bits an
+/// item at 1% and 13.7 at 0.1%, and an operation reads two cache lines for each sub-filter.
+///
+/// Each insert stores a copy, and each removal takes one away. A sub-filter holds up to eight copies
+/// of an item; a further one is refused, and does not make the filter grow. Many repeated items
+/// crowd the buckets, so that the filter fills early: to count them, use
+/// [`CountingBloom`](crate::CountingBloom) or [`CountMin`](crate::CountMin).
+///
+/// ```
+/// let mut sessions = nigh::Cuckoo::growing(1000, 0.001)?;
+/// sessions.insert_many(&["ada", "grace"])?;
+/// assert!(sessions.remove("ada"));
+/// assert_eq!(sessions.contains_many(&["ada", "grace"]), [false, true]);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Cuckoo {
+    tables: Vec<Table>,
+    seed: u64,
+    /// Since the last compaction.
+    deletes: u64,
+    grows: bool,
+}
+
+cuckoo_methods!(Cuckoo);
+
+impl Cuckoo {
+    /// A filter of fixed size that holds `capacity` distinct items. `error` is at least 1.8e-9, and
+    /// one above 3% gives 3%.
+    pub fn new(capacity: u64, error: f64) -> Result<Self> {
+        Self::create(capacity, error, false)
+    }
+
+    /// A filter that starts at `capacity`, for one more bit an item, and adds a sub-filter of twice
+    /// the size whenever it is full. Each needs another bit, and growth ends at 32: after 21
+    /// doublings at 1%, and 8 at 1e-6.
+    pub fn growing(capacity: u64, error: f64) -> Result<Self> {
+        Self::create(capacity, error, true)
+    }
+
+    fn create(capacity: u64, error: f64, grows: bool) -> Result<Self> {
+        let mut filter = Self { tables: Vec::new(), seed: DEFAULT_SEED, deletes: 0, grows };
+        filter.push(Table::new(sizing::shape_for(capacity, error, grows)?)?)?;
+        Ok(filter)
+    }
+
+    /// Gives an empty filter another seed for its [`hash`].
+    pub fn seeded(self, seed: u64) -> Result<Self> {
+        if !self.is_empty() {
+            return Err(Error::invalid("only an empty sketch can take another seed"));
+        }
+        Ok(Self { seed, ..self })
+    }
+
+    /// The seed of its [`hash`].
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// [`insert`](Self::insert), given the item's [`hash`].
+    #[inline]
+    pub fn insert_hash(&mut self, hash: u64) -> Result<()> {
+        require_room(usize::from(!self.store(hash)?))
+    }
+
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
+        let mut refused = 0;
+        let tally = |insertion| refused += usize::from(insertion == Insertion::Refused);
+        self.offer_keys(hashes, |_, hash| *hash, false, tally)?;
+        require_room(refused)
+    }
+
+    /// [`contains`](Self::contains), given the item's [`hash`].
+    #[inline]
+    pub fn contains_hash(&self, hash: u64) -> bool {
+        self.holds(hash)
+    }
+
+    /// [`count`](Self::count), given the item's [`hash`].
+    pub fn count_hash(&self, hash: u64) -> u64 {
+        self.copies(hash)
+    }
+
+    /// [`remove`](Self::remove), given the item's [`hash`].
+    pub fn remove_hash(&mut self, hash: u64) -> bool {
+        self.delete(hash)
+    }
+
+    /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
+    #[inline]
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], found: impl FnMut(bool)) {
+        cpu::vectorized(
+            #[inline(always)]
+            || match self.tables.as_slice() {
+                [table] if table.shape.bits() <= MAX_NARROW_BITS => {
+                    search_first_table(table, self.seed, items, found);
+                }
+                _ => self.search_each(items, found),
+            },
+        );
+    }
+
+    /// Frees the newest sub-filters whose items fit in the older ones, after many removals. Tells
+    /// whether anything changed.
+    pub fn compact(&mut self) -> bool {
+        let mut changed = std::mem::take(&mut self.deletes) > 0;
+        while let [older @ .., newest] = self.tables.as_mut_slice()
+            && !older.is_empty()
+            && newest.len <= older.iter().map(|table| table.capacity - table.len).sum()
+        {
+            let before = newest.len;
+            newest.drain_into(older);
+            if newest.len > 0 {
+                return changed || newest.len < before;
+            }
+            self.tables.pop();
+            changed = true;
+        }
+        changed
+    }
+
+    /// Removes every item, and frees all sub-filters but the first.
+    pub fn clear(&mut self) {
+        self.tables.truncate(1);
+        self.tables[0].bytes.edit().all().fill(0);
+        (self.tables[0].len, self.deletes) = (0, 0);
+    }
+
+    /// The number of stored copies of all items.
+    pub fn len(&self) -> u64 {
+        self.tables.iter().map(|table| table.len).sum()
+    }
+
+    /// The number of items at which it next grows, or is full: at least what was asked for.
+    pub fn capacity(&self) -> u64 {
+        self.tables.iter().map(|table| table.capacity).sum()
+    }
+
+    /// The chance that an item which was never inserted is found, at the present fill. Repeated
+    /// items make it an overestimate.
+    pub fn false_positive_rate(&self) -> f64 {
+        -libm::expm1(-self.tables.iter().map(Table::lookalikes).sum::<f64>())
+    }
+
+    /// The number of sub-filters.
+    pub fn sub_filters(&self) -> usize {
+        self.tables.len()
+    }
+
+    /// The numbers of `CF.INFO`, in its order.
+    #[doc(hidden)]
+    pub fn info(&self) -> [u64; 8] {
+        [
+            self.memory_bytes() as u64,
+            self.tables[0].shape.buckets(),
+            self.tables.len() as u64,
+            self.len(),
+            self.deletes,
+            SLOTS.into(),
+            self.expansion(),
+            buckets::MAX_EVICTIONS.into(),
+        ]
+    }
+
+    fn expansion(&self) -> u64 {
+        if self.grows { 2 } else { 0 }
+    }
+
+    #[inline(always)]
+    fn key(&self, item: &[u8]) -> Key {
+        hash(item, self.seed)
+    }
+
+    #[inline(always)]
+    fn newest(&self) -> &Table {
+        &self.tables[self.tables.len() - 1]
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, key: Key) {
+        for table in &self.tables {
+            table.prefetch(key);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_newest(&self, key: Key) {
+        self.newest().prefetch(key);
+    }
+
+    #[inline(always)]
+    fn holds(&self, key: Key) -> bool {
+        let mut found = false;
+        for table in &self.tables {
+            found |= table.holds(key);
+        }
+        found
+    }
+
+    fn copies(&self, key: Key) -> u64 {
+        self.tables.iter().map(|table| table.copies(key)).sum()
+    }
+
+    #[inline(always)]
+    fn store(&mut self, key: Key) -> Result<bool> {
+        let newest = self.tables.len() - 1;
+        let newest = &mut self.tables[newest];
+        Ok(newest.insert(newest.shape.entry(key)) || self.store_elsewhere(key)?)
+    }
+
+    /// Uses the room that removals left in older tables, and then grows.
+    #[inline(never)]
+    fn store_elsewhere(&mut self, key: Key) -> Result<bool> {
+        if self.newest().copies(key) == u64::from(2 * SLOTS) {
+            return Ok(false);
+        }
+        if self.tables.iter_mut().rev().skip(1).any(|table| table.insert(table.shape.entry(key))) {
+            return Ok(true);
+        }
+        let newest = self.newest();
+        let next = Shape { level: newest.shape.level + 1, ..newest.shape };
+        // Only repeated items jam a table this empty, and they would jam the next one too.
+        let crowded_copy = newest.len < newest.capacity / 2 && self.holds(key);
+        if !self.grows || !next.is_possible() || crowded_copy {
+            return Ok(false);
+        }
+        let mut table = Table::new(next)?;
+        let stored = table.insert(next.entry(key));
+        self.push(table)?;
+        Ok(stored)
+    }
+
+    fn push(&mut self, table: Table) -> Result<()> {
+        budget::reserve(&mut self.tables, 1)?;
+        self.tables.push(table);
+        Ok(())
+    }
+
+    fn delete(&mut self, key: Key) -> bool {
+        let removed = self.tables.iter_mut().rev().any(|table| table.remove(key));
+        self.deletes = self.deletes.saturating_add(removed.into());
+        removed
+    }
+}
+
+/// The batch query of a filter that has not grown, which finds each position only once.
+#[inline(always)]
+fn search_first_table<T: AsRef<[u8]>>(
+    table: &Table,
+    seed: u64,
+    items: &[T],
+    mut found: impl FnMut(bool),
+) {
+    let shape = Shape { level: 0, ..table.shape };
+    let (buckets, bytes) = (Buckets::<u64>::new(shape), &*table.bytes);
+    pipeline::each(
+        items,
+        #[inline(always)]
+        |item| {
+            let entry = shape.entry(hash(item, seed));
+            let offsets = [shape.offset(entry.bucket), shape.offset(shape.partner(entry))];
+            for offset in offsets {
+                cpu::prefetch(bytes, (offset / 8) as usize);
+            }
+            (offsets, entry.fingerprint)
+        },
+        #[inline(always)]
+        |(offsets, fingerprint)| found(buckets.either_holds(bytes, offsets, fingerprint)),
+    );
+}
+
+impl fmt::Debug for Cuckoo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cuckoo")
+            .field("len", &self.len())
+            .field("capacity", &self.capacity())
+            .field("sub_filters", &self.tables.len())
+            .finish_non_exhaustive()
+    }
+}

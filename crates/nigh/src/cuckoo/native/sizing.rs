@@ -1,0 +1,74 @@
+//! The buckets for a capacity, and the fingerprint width for an error.
+
+use super::shape::{MAX_BITS, MAX_BUCKETS, MIN_BITS, SLOTS, Shape};
+use super::{Cuckoo, Table};
+use crate::cuckoo::packed::padded_bytes;
+use crate::error::require_rate;
+use crate::{Error, Result};
+
+/// Buckets of four can be filled to 98%, but the search for a free slot grows long well before.
+const MAX_LOAD_PERCENT: u64 = 95;
+
+/// What a table may hold. Small tables jam at lower loads, so `3 * sqrt(slots)` slots stay spare.
+pub(super) fn capacity_of(buckets: u64) -> u64 {
+    let slots = buckets * u64::from(SLOTS);
+    (slots - 3 * slots.isqrt()) * MAX_LOAD_PERCENT / 100
+}
+
+fn buckets_for(capacity: u64) -> Result<u64> {
+    let most = capacity_of(MAX_BUCKETS);
+    if !(1..=most).contains(&capacity) {
+        return Err(Error::invalid(format!(
+            "the capacity must be from 1 to {most}, not {capacity}"
+        )));
+    }
+    // Bisects over pairs of buckets: `enough` pairs hold the capacity and `too_few` do not.
+    let (mut too_few, mut enough) = (0, capacity.min(MAX_BUCKETS / 2));
+    while enough - too_few > 1 {
+        let middle = too_few.midpoint(enough);
+        *(if capacity_of(2 * middle) < capacity { &mut too_few } else { &mut enough }) = middle;
+    }
+    Ok(2 * enough)
+}
+
+/// A query compares eight slots with one of `2^bits - 1` fingerprints.
+fn full_table_error(bits: u32) -> f64 {
+    f64::from(2 * SLOTS) * (MAX_LOAD_PERCENT as f64 / 100.0) / ((1u64 << bits) - 1) as f64
+}
+
+/// The first table's shape. Each later table errs half as often as the one before, so a filter that
+/// grows errs less than twice as often as its first table.
+pub(super) fn shape_for(capacity: u64, error: f64, grows: bool) -> Result<Shape> {
+    require_rate("error rate", error)?;
+    let worst = |bits| full_table_error(bits) * if grows { 2.0 } else { 1.0 };
+    let base_bits = (MIN_BITS..=MAX_BITS).find(|bits| worst(*bits) <= error).ok_or_else(|| {
+        let least = worst(MAX_BITS);
+        Error::invalid(format!("the error rate must be at least {least:.2e}, not {error:e}"))
+    })?;
+    Ok(Shape { base_buckets: buckets_for(capacity)?, base_bits, level: 0 })
+}
+
+pub(super) fn table_bytes(shape: Shape) -> u64 {
+    padded_bytes(shape.offset(shape.buckets()))
+}
+
+fn filter_bytes(shape: Shape) -> u64 {
+    (size_of::<Cuckoo>() + size_of::<Table>()) as u64 + table_bytes(shape)
+}
+
+/// The memory of [`Cuckoo::new(capacity, error)`](Cuckoo::new). One that grows starts at half the
+/// error.
+pub fn cuckoo_bytes(capacity: u64, error: f64) -> Result<u64> {
+    shape_for(capacity, error, false).map(filter_bytes)
+}
+
+/// The lowest error for which [`Cuckoo::new`] holds `capacity` items within `bytes`.
+pub fn cuckoo_error(capacity: u64, bytes: u64) -> Result<f64> {
+    let base_buckets = buckets_for(capacity)?;
+    let needed = |base_bits| filter_bytes(Shape { base_buckets, base_bits, level: 0 });
+    let bits = (MIN_BITS..=MAX_BITS).rfind(|bits| needed(*bits) <= bytes).ok_or_else(|| {
+        let least = needed(MIN_BITS);
+        Error::invalid(format!("a cuckoo filter of {capacity} items needs {least} bytes or more"))
+    })?;
+    Ok(full_table_error(bits))
+}

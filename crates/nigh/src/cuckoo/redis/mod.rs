@@ -1,0 +1,282 @@
+//! RedisBloom's cuckoo filter, byte for byte.
+//!
+//! It is a list of tables, oldest first. Table j has `base * expansion^j` buckets, a power of two.
+//! With h = MurmurHash64A(item, 0), the fingerprint is `h mod 255 + 1`, the first bucket is h and
+//! the second is `h XOR fingerprint * 0x5bd1e995`, both modulo the table's buckets.
+//!
+//! There is always a table, and none is smaller than the one before, so that a fingerprint's bucket
+//! in an older table follows from its present one. The item count comes from stored bytes as it is,
+//! and need not agree with the slots.
+
+mod stored;
+mod table;
+
+use std::fmt;
+
+use self::table::{EMPTY, Key, Table};
+use super::methods::{Insertion, cuckoo_methods, require_room};
+use super::pipeline;
+use crate::{Error, Result, budget, cpu};
+
+/// The top of the range of Redis's `cf-max-expansions`.
+const MAX_TABLES: usize = 1 << 16;
+const MAX_EXPANSION: u16 = 1 << 15;
+const MAX_BASE_BUCKETS: u64 = 1 << 55;
+
+/// Is this item in the set? The filter behind Redis's `CF.*` commands, with its bytes and answers.
+///
+/// A stored item is found until it is removed. Fingerprints are one byte, so the false-positive rate
+/// cannot be chosen: it is up to `2 * bucket_size / 255` for each sub-filter, 1.6% at the defaults,
+/// and adds up as the filter grows. `capacity` counts slots, and the filter grows before it has used
+/// them all. Each slot costs a byte. For new data, prefer [`nigh::Cuckoo`](crate::Cuckoo).
+///
+/// ```
+/// let mut filter = nigh::redis::Cuckoo::new(1000)?;
+/// filter.insert_many(&["apple", "apple", "pear"])?;
+/// assert_eq!(filter.count("apple"), 2);
+/// assert!(filter.remove("pear"));
+/// assert!(!filter.contains("pear"));
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Cuckoo {
+    tables: Vec<Table>,
+    /// The slots of all tables.
+    slots: usize,
+    items: u64,
+    /// Since the last compaction.
+    deletes: u64,
+    max_iterations: u16,
+    expansion: u16,
+    bucket_size: u8,
+}
+
+cuckoo_methods!(Cuckoo);
+
+impl Cuckoo {
+    /// A filter with Redis's defaults: buckets of 2, 20 evictions and an expansion of 1.
+    pub fn new(capacity: u64) -> Result<Self> {
+        Self::with_options(capacity, 2, 20, 1)
+    }
+
+    /// The filter that `CF.RESERVE` makes. `capacity` is at least two buckets. An insert tries
+    /// `max_iterations` evictions, and then adds a sub-filter `expansion` times the size of the
+    /// last. `expansion` is rounded up to a power of two, at most 32,768; with 0 it never grows.
+    pub fn with_options(
+        capacity: u64,
+        bucket_size: u8,
+        max_iterations: u16,
+        expansion: u16,
+    ) -> Result<Self> {
+        let mut filter = Self::without_tables(bucket_size, max_iterations, expansion)?;
+        let buckets = capacity / u64::from(bucket_size);
+        if !(2..=MAX_BASE_BUCKETS).contains(&buckets) {
+            let message = format!("a capacity of {capacity} is not from 2 to 2^55 buckets");
+            return Err(Error::invalid(message));
+        }
+        filter.push(Table::new(buckets.next_power_of_two(), bucket_size)?)?;
+        Ok(filter)
+    }
+
+    fn without_tables(bucket_size: u8, max_iterations: u16, expansion: u16) -> Result<Self> {
+        if bucket_size == 0 || max_iterations == 0 {
+            return Err(Error::invalid("the bucket size and the iterations must be at least 1"));
+        }
+        if expansion > MAX_EXPANSION {
+            return Err(Error::invalid(format!("the expansion must be at most {MAX_EXPANSION}")));
+        }
+        let expansion = if expansion == 0 { 0 } else { expansion.next_power_of_two() };
+        let tables = Vec::new();
+        Ok(Self { tables, slots: 0, items: 0, deletes: 0, max_iterations, expansion, bucket_size })
+    }
+
+    /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
+    #[inline]
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], found: impl FnMut(bool)) {
+        cpu::vectorized(
+            #[inline(always)]
+            || self.search_each(items, found),
+        );
+    }
+
+    /// Moves fingerprints to free slots in older sub-filters, and frees the newest ones if that
+    /// empties them. Tells whether anything changed.
+    pub fn compact(&mut self) -> bool {
+        self.drain(true)
+    }
+
+    /// Removes every item, and frees all sub-filters but the first.
+    pub fn clear(&mut self) {
+        self.tables.truncate(1);
+        self.tables[0].slots.edit().all().fill(EMPTY);
+        (self.slots, self.items, self.deletes) = (self.tables[0].slots.len(), 0, 0);
+    }
+
+    /// The number of stored copies of all items.
+    pub fn len(&self) -> u64 {
+        self.items
+    }
+
+    /// The number of slots in all sub-filters.
+    pub fn capacity(&self) -> u64 {
+        self.slots as u64
+    }
+
+    /// The chance that an item which was never inserted is found. This reads every slot.
+    pub fn false_positive_rate(&self) -> f64 {
+        let lookalikes = self.tables.iter().map(|table| {
+            let used = table.slots.iter().filter(|slot| **slot != EMPTY).count();
+            2.0 * used as f64 / (255.0 * table.buckets() as f64)
+        });
+        -libm::expm1(-lookalikes.sum::<f64>())
+    }
+
+    /// The number of sub-filters.
+    pub fn sub_filters(&self) -> usize {
+        self.tables.len()
+    }
+
+    /// The numbers of `CF.INFO`, in its order.
+    #[doc(hidden)]
+    pub fn info(&self) -> [u64; 8] {
+        let tables = self.tables.len() as u64;
+        // The sizes of Redis's own structures.
+        let size = 40 + 16 * tables + self.capacity();
+        [
+            size,
+            self.base_buckets(),
+            tables,
+            self.items,
+            self.deletes,
+            self.bucket_size.into(),
+            self.expansion.into(),
+            self.max_iterations.into(),
+        ]
+    }
+
+    fn base_buckets(&self) -> u64 {
+        self.tables[0].buckets()
+    }
+
+    #[inline(always)]
+    fn key(&self, item: &[u8]) -> Key {
+        Key::of(item)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, key: Key) {
+        for table in &self.tables {
+            table.prefetch(key, self.bucket_size.into());
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_newest(&self, key: Key) {
+        self.tables[self.tables.len() - 1].prefetch(key, self.bucket_size.into());
+    }
+
+    #[inline(always)]
+    fn holds(&self, key: Key) -> bool {
+        let mut found = false;
+        for table in &self.tables {
+            found |= table.find(key, self.bucket_size.into(), key.fingerprint).is_some();
+        }
+        found
+    }
+
+    fn copies(&self, key: Key) -> u64 {
+        self.tables.iter().map(|table| table.copies(key, self.bucket_size.into())).sum()
+    }
+
+    /// Changes the first slot that holds `old` in the newest table that has one.
+    #[inline(always)]
+    fn replace(&mut self, key: Key, old: u8, new: u8) -> bool {
+        for table in self.tables.iter_mut().rev() {
+            if table.replace(key, self.bucket_size.into(), old, new) {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn store(&mut self, key: Key) -> Result<bool> {
+        let stored = self.replace(key, EMPTY, key.fingerprint) || self.make_room_for(key)?;
+        self.items = self.items.saturating_add(stored.into());
+        Ok(stored)
+    }
+
+    #[inline(never)]
+    fn make_room_for(&mut self, key: Key) -> Result<bool> {
+        let newest = self.tables.len() - 1;
+        if self.tables[newest].evict_for(key, self.bucket_size.into(), self.max_iterations) {
+            return Ok(true);
+        }
+        if self.expansion == 0 || self.tables.len() == MAX_TABLES {
+            return Ok(false);
+        }
+        self.grow()?;
+        Ok(self.replace(key, EMPTY, key.fingerprint))
+    }
+
+    /// The buckets of table `index`, unless the filter came from an old encoding.
+    fn planned_buckets(&self, index: usize) -> u64 {
+        u64::from(self.expansion).saturating_pow(index as u32).saturating_mul(self.base_buckets())
+    }
+
+    fn grow(&mut self) -> Result<()> {
+        let count = self.tables.len();
+        let buckets = self.planned_buckets(count).max(self.tables[count - 1].buckets());
+        self.push(Table::new(buckets, self.bucket_size)?)
+    }
+
+    fn push(&mut self, table: Table) -> Result<()> {
+        let count = self.tables.len();
+        if count == self.tables.capacity() {
+            budget::reserve(&mut self.tables, count.max(1))?;
+        }
+        self.slots += table.slots.len();
+        self.tables.push(table);
+        Ok(())
+    }
+
+    fn delete(&mut self, key: Key) -> bool {
+        if !self.replace(key, key.fingerprint, EMPTY) {
+            return false;
+        }
+        self.items = self.items.saturating_sub(1);
+        self.deletes = self.deletes.saturating_add(1);
+        if self.tables.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
+            self.drain(false);
+        }
+        true
+    }
+
+    /// Drains tables from the newest down. Unless `thorough`, it stops at one that it cannot empty.
+    fn drain(&mut self, thorough: bool) -> bool {
+        let mut changed = std::mem::take(&mut self.deletes) > 0;
+        for index in (1..self.tables.len()).rev() {
+            let (older, newer) = self.tables.split_at_mut(index);
+            let (moved, stayed) = newer[0].drain_into(older, self.bucket_size.into());
+            changed |= moved > 0;
+            if stayed == 0 && newer.len() == 1 {
+                self.slots -= newer[0].slots.len();
+                self.tables.pop();
+                changed = true;
+            } else if stayed > 0 && !thorough {
+                break;
+            }
+        }
+        changed
+    }
+}
+
+impl fmt::Debug for Cuckoo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cuckoo")
+            .field("items", &self.items)
+            .field("slots", &self.slots)
+            .field("sub_filters", &self.tables.len())
+            .finish_non_exhaustive()
+    }
+}

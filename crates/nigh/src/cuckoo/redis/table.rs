@@ -1,0 +1,170 @@
+//! One sub-filter: a power of two of buckets, each a run of one-byte slots, where 0 is empty.
+
+use std::mem::swap;
+
+use crate::cells::Cells;
+use crate::hash::murmur::{M32, murmur64a};
+use crate::{Result, cpu};
+
+pub(super) const EMPTY: u8 = 0;
+
+/// An item, as far as the filter knows it. Only as many low bits of `position` count as a table has
+/// bucket bits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Key {
+    pub(super) position: u64,
+    pub(super) fingerprint: u8,
+}
+
+impl Key {
+    #[inline(always)]
+    pub(super) fn of(item: &[u8]) -> Self {
+        let hash = murmur64a(item, 0);
+        Self { position: hash, fingerprint: (hash % 255) as u8 + 1 }
+    }
+
+    /// The same fingerprint in its other bucket.
+    #[inline(always)]
+    fn moved(self) -> Self {
+        Self { position: self.position ^ (u64::from(self.fingerprint) * u64::from(M32)), ..self }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Table {
+    pub(super) slots: Cells<u8>,
+    /// The number of buckets, less one.
+    mask: u64,
+}
+
+impl Table {
+    pub(super) fn new(buckets: u64, bucket_size: u8) -> Result<Self> {
+        Ok(Self::over(Cells::zeroed(buckets.saturating_mul(bucket_size.into()))?, buckets))
+    }
+
+    pub(super) fn over(slots: Cells<u8>, buckets: u64) -> Self {
+        Self { slots, mask: buckets - 1 }
+    }
+
+    pub(super) fn buckets(&self) -> u64 {
+        self.mask + 1
+    }
+
+    #[inline(always)]
+    fn start(&self, key: Key, bucket_size: usize) -> usize {
+        (key.position & self.mask) as usize * bucket_size
+    }
+
+    #[inline(always)]
+    fn starts(&self, key: Key, bucket_size: usize) -> [usize; 2] {
+        [self.start(key, bucket_size), self.start(key.moved(), bucket_size)]
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, key: Key, bucket_size: usize) {
+        for start in self.starts(key, bucket_size) {
+            cpu::prefetch(&self.slots, start);
+        }
+    }
+
+    /// The first slot of the key's first bucket, or else of its second, that holds `wanted`.
+    #[inline(always)]
+    pub(super) fn find(&self, key: Key, bucket_size: usize, wanted: u8) -> Option<usize> {
+        match bucket_size {
+            2 => self.find_in_word::<2>(key, wanted),
+            4 => self.find_in_word::<4>(key, wanted),
+            _ => self.find_in_buckets(key, bucket_size, wanted),
+        }
+    }
+
+    /// Compares both buckets at once, since a branch for each slot would be unpredictable.
+    #[inline(always)]
+    fn find_in_word<const SIZE: usize>(&self, key: Key, wanted: u8) -> Option<usize> {
+        let bucket = |start: usize| {
+            let mut bytes = [0; 8];
+            bytes[..SIZE].copy_from_slice(&self.slots[start..start + SIZE]);
+            u64::from_le_bytes(bytes)
+        };
+        let [first, second] = self.starts(key, SIZE);
+        let ones = u64::from_le_bytes([1; 8]) >> (64 - 16 * SIZE);
+        let differences =
+            (bucket(first) | bucket(second) << (8 * SIZE)) ^ (ones * u64::from(wanted));
+        // A borrow can mark bytes above a zero one, but the lowest mark is always right.
+        let zeros = differences.wrapping_sub(ones) & !differences & (ones << 7);
+        let slot = zeros.trailing_zeros() as usize / 8;
+        let start = std::hint::select_unpredictable(slot < SIZE, first, second);
+        (zeros != 0).then_some(start + slot % SIZE)
+    }
+
+    fn find_in_buckets(&self, key: Key, bucket_size: usize, wanted: u8) -> Option<usize> {
+        let starts = self.starts(key, bucket_size);
+        starts.into_iter().find_map(|start| self.find_in_bucket(start, bucket_size, wanted))
+    }
+
+    fn find_in_bucket(&self, start: usize, bucket_size: usize, wanted: u8) -> Option<usize> {
+        let bucket = &self.slots[start..start + bucket_size];
+        bucket.iter().position(|slot| *slot == wanted).map(|slot| start + slot)
+    }
+
+    /// As in Redis, a slot counts twice if the two buckets are the same.
+    pub(super) fn copies(&self, key: Key, bucket_size: usize) -> u64 {
+        let buckets =
+            self.starts(key, bucket_size).map(|start| &self.slots[start..][..bucket_size]);
+        buckets.into_iter().flatten().filter(|slot| **slot == key.fingerprint).count() as u64
+    }
+
+    /// Changes the slot that [`find`](Self::find) gives, if there is one.
+    #[inline(always)]
+    pub(super) fn replace(&mut self, key: Key, bucket_size: usize, old: u8, new: u8) -> bool {
+        self.find(key, bucket_size, old).map(|slot| *self.slots.edit().at(slot) = new).is_some()
+    }
+
+    /// Stores the key by a walk of at most `rounds` evictions, or changes nothing.
+    pub(super) fn evict_for(&mut self, key: Key, bucket_size: usize, rounds: u16) -> bool {
+        let (mut carried, mut victim) = (key, 0);
+        for _ in 0..rounds {
+            self.exchange(&mut carried, bucket_size, victim);
+            carried = carried.moved();
+            let start = self.start(carried, bucket_size);
+            if let Some(slot) = self.find_in_bucket(start, bucket_size, EMPTY) {
+                *self.slots.edit().at(slot) = carried.fingerprint;
+                return true;
+            }
+            victim = if victim + 1 == bucket_size { 0 } else { victim + 1 };
+        }
+        // Each step is its own inverse, so the walk can be retraced without a record of it.
+        for _ in 0..rounds {
+            victim = victim.checked_sub(1).unwrap_or(bucket_size - 1);
+            carried = carried.moved();
+            self.exchange(&mut carried, bucket_size, victim);
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn exchange(&mut self, carried: &mut Key, bucket_size: usize, victim: usize) {
+        let slot = self.start(*carried, bucket_size) + victim;
+        swap(&mut carried.fingerprint, self.slots.edit().at(slot));
+    }
+
+    /// Moves each fingerprint to the oldest table with a free slot for it. Tells how many moved and
+    /// how many stayed.
+    pub(super) fn drain_into(&mut self, older: &mut [Self], bucket_size: usize) -> (u64, u64) {
+        let (mut moved, mut stayed) = (0, 0);
+        let mut slots = self.slots.edit();
+        for slot in 0..slots.len() {
+            let fingerprint = slots[slot];
+            if fingerprint == EMPTY {
+                continue;
+            }
+            let key = Key { position: (slot / bucket_size) as u64, fingerprint };
+            if older.iter_mut().any(|table| table.replace(key, bucket_size, EMPTY, fingerprint)) {
+                *slots.at(slot) = EMPTY;
+                moved += 1;
+            } else {
+                stayed += 1;
+            }
+        }
+        (moved, stayed)
+    }
+}
