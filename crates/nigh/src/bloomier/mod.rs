@@ -1,20 +1,264 @@
+//! A Bloomier filter on the binary fuse construction (Graf and Lemire, 2022).
+//!
+//! The table is packed cells of `fingerprint_bits + value_bits` bits, in segments of a power of two.
+//! An item has one cell in each of three consecutive segments, and they XOR to its value above its
+//! fingerprint. The geometry is stored, not recomputed, since it depends on the tries a build took.
+
+mod build;
+mod cell;
+mod geometry;
+mod lookup;
+mod sizing;
+mod stored;
+
+use std::fmt;
+
+use self::build::{Built, Solution, build};
+use self::cell::CellFormat;
+use self::geometry::Geometry;
+use self::lookup::Lookup;
+use self::sizing::{error_of, fingerprint_bits_for};
+use crate::cells::Cells;
+use crate::cuckoo::pipeline;
+use crate::{DEFAULT_SEED, Error, Result, budget, cpu, hash};
+
 pub(crate) mod public {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct Bloomier;
-    impl crate::sketch::Stored for Bloomier {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
+    pub use super::Bloomier;
+}
+
+pub(crate) mod public_sizing {
+    pub use super::sizing::{bloomier_bytes, bloomier_error};
+}
+
+/// Even three billion items share a hash under only a fifth of all seeds.
+const MAX_SEEDS: u64 = 16;
+
+/// What number belongs to this item? A map that is built once and does not keep its items.
+///
+/// Every item that it was built from gets its own value. Any other gets `None`, except with at most
+/// the chosen probability, when it gets an arbitrary value. Without values it is a binary fuse
+/// filter, the smallest and fastest filter here for a set that never changes.
+///
+/// An item costs 1.13 times the bits of the largest value plus `log2(1 / error)`, rounded up. The
+/// factor is higher below a million items: 1.19 at 100,000 and 1.41 at 1,000. A query reads three
+/// cache lines. Building takes about 30 bytes an item for a while, or 46 with values.
+///
+/// ```
+/// let ports = nigh::Bloomier::new(&[("http", 80), ("https", 443)], 1e-6)?;
+/// assert_eq!(ports.get("https"), Some(443));
+/// assert_eq!(ports.get("gopher"), None);
+///
+/// let blocked = nigh::Bloomier::with_items(&["spam.example"], 0.001)?;
+/// assert!(blocked.contains("spam.example"));
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Bloomier {
+    table: Cells<u8>,
+    geometry: Geometry,
+    format: CellFormat,
+    len: u64,
+    seed: u64,
+}
+
+impl Bloomier {
+    /// Maps each item to its value. An item may be repeated, but not with another value. `error` is
+    /// at least 2^-32.
+    pub fn new<T: AsRef<[u8]>>(entries: &[(T, u64)], error: f64) -> Result<Self> {
+        Self::with_seed(entries, error, DEFAULT_SEED)
+    }
+
+    /// Like [`new`](Self::new), with another seed for its [`hash`]. Should two items with different
+    /// values share a hash, the next seed is taken: [`seed`](Self::seed) tells which was used.
+    pub fn with_seed<T: AsRef<[u8]>>(entries: &[(T, u64)], error: f64, seed: u64) -> Result<Self> {
+        Self::hashed_by(entries, error, seed, |item, seed| hash(item, seed))
+    }
+
+    fn hashed_by<T: AsRef<[u8]>>(
+        entries: &[(T, u64)],
+        error: f64,
+        first_seed: u64,
+        hash: impl Fn(&[u8], u64) -> u64,
+    ) -> Result<Self> {
+        let largest = entries.iter().map(|(_, value)| *value).max().unwrap_or(0);
+        let format = CellFormat {
+            fingerprint_bits: fingerprint_bits_for(error)?,
+            value_bits: u64::BITS - largest.leading_zeros(),
+        };
+        let mut records = budget::vec_with_capacity(entries.len())?;
+        for seed in (0..MAX_SEEDS).map(|step| first_seed.wrapping_add(step)) {
+            records.clear();
+            records.extend(entries.iter().map(|(item, value)| [hash(item.as_ref(), seed), *value]));
+            match build(&records, format)? {
+                Built::Solved(solution) => return Ok(Self::over(solution, format, seed)),
+                Built::Conflict(shared) => {
+                    let sharers = entries.iter().zip(&records).filter(|(_, [h, _])| *h == shared);
+                    require_one_value_each(sharers.map(|(entry, _)| entry))?;
+                }
+            }
         }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
+        Err(Error::invalid("items with different values share a hash under every seed tried"))
+    }
+
+    /// A binary fuse filter of `items`, which may be repeated. Every value is 0.
+    pub fn with_items<T: AsRef<[u8]>>(items: &[T], error: f64) -> Result<Self> {
+        let mut hashes = Cells::zeroed(items.len() as u64)?;
+        for (slot, item) in hashes.edit().all().iter_mut().zip(items) {
+            *slot = hash(item, DEFAULT_SEED);
         }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
+        Self::with_hashes(&hashes, error, DEFAULT_SEED)
+    }
+
+    /// Like [`with_items`](Self::with_items), given each item's [`hash`] under `seed`.
+    pub fn with_hashes(hashes: &[u64], error: f64, seed: u64) -> Result<Self> {
+        let format = CellFormat { fingerprint_bits: fingerprint_bits_for(error)?, value_bits: 0 };
+        match build(hashes.as_chunks::<1>().0, format)? {
+            Built::Solved(solution) => Ok(Self::over(solution, format, seed)),
+            Built::Conflict(_) => unreachable!("records without values cannot differ in them"),
         }
     }
+
+    fn over(Solution { table, geometry, len }: Solution, format: CellFormat, seed: u64) -> Self {
+        Self { table, geometry, format, len, seed }
+    }
+
+    /// The item's value, or `None` if it is certainly not in the map.
+    #[inline]
+    pub fn get(&self, item: impl AsRef<[u8]>) -> Option<u64> {
+        self.get_hash(hash(item, self.seed))
+    }
+
+    /// [`get`](Self::get), given the item's [`hash`].
+    #[inline]
+    pub fn get_hash(&self, hash: u64) -> Option<u64> {
+        if self.is_empty() {
+            return None;
+        }
+        let lookup = self.lookup();
+        let probe = lookup.probe(hash);
+        if self.format.is_narrow() {
+            lookup.value::<u64>(probe)
+        } else {
+            lookup.value::<u128>(probe)
+        }
+    }
+
+    /// [`get`](Self::get) for each item, with their cache misses overlapped.
+    pub fn get_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<Option<u64>> {
+        pipeline::collect(items.len(), |mut sink| {
+            self.get_each(items, move |value| sink.put(value))
+        })
+    }
+
+    /// Like [`get_many`](Self::get_many), but hands each answer to `found`.
+    #[inline]
+    pub fn get_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(Option<u64>)) {
+        if self.is_empty() {
+            return items.iter().for_each(|_| found(None));
+        }
+        cpu::vectorized(
+            #[inline(always)]
+            || {
+                if self.format.is_narrow() {
+                    self.lookup().each::<u64, T>(items, self.seed, found);
+                } else {
+                    self.lookup().each::<u128, T>(items, self.seed, found);
+                }
+            },
+        );
+    }
+
+    /// Whether [`get`](Self::get) gives a value.
+    #[inline]
+    pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
+        self.get(item).is_some()
+    }
+
+    /// [`contains`](Self::contains), given the item's [`hash`].
+    #[inline]
+    pub fn contains_hash(&self, hash: u64) -> bool {
+        self.get_hash(hash).is_some()
+    }
+
+    /// [`contains`](Self::contains) for each item, with their cache misses overlapped.
+    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
+        pipeline::collect(items.len(), |mut sink| self.contains_each(items, move |is| sink.put(is)))
+    }
+
+    /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
+    #[inline]
+    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(bool)) {
+        self.get_each(items, move |value| found(value.is_some()));
+    }
+
+    /// The number of distinct items that it was built from.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether it was built from no items.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The chance that an item which it was not built from gets a value.
+    pub fn false_positive_rate(&self) -> f64 {
+        if self.is_empty() { 0.0 } else { error_of(self.format.fingerprint_bits) }
+    }
+
+    /// The bits of its largest value. No answer has more.
+    pub fn value_bits(&self) -> u32 {
+        self.format.value_bits
+    }
+
+    /// The seed of its [`hash`].
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    #[inline(always)]
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup { table: &self.table, geometry: self.geometry, format: self.format }
+    }
 }
-pub(crate) mod public_sizing {}
+
+/// Tells a repeated item with two values, which is the caller's mistake, from a hash collision.
+fn require_one_value_each<'a, T: AsRef<[u8]> + 'a>(
+    entries: impl Iterator<Item = &'a (T, u64)>,
+) -> Result<()> {
+    let mut entries: Vec<_> = entries.map(|(item, value)| (item.as_ref(), *value)).collect();
+    entries.sort_unstable();
+    match entries.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1) {
+        Some(&[(item, first), (_, second)]) => {
+            let item = item[..item.len().min(64)].escape_ascii();
+            Err(Error::invalid(format!("the item '{item}' has two values: {first} and {second}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl fmt::Debug for Bloomier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bloomier")
+            .field("len", &self.len)
+            .field("fingerprint_bits", &self.format.fingerprint_bits)
+            .field("value_bits", &self.format.value_bits)
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_that_share_a_hash_get_another_seed() {
+        let entries = [("a", 1), ("b", 2), ("c", 3)];
+        let colliding_below =
+            |good: u64| move |item: &[u8], seed| if seed < good { 7 } else { hash(item, seed) };
+        let map = Bloomier::hashed_by(&entries, 0.01, 0, colliding_below(2)).unwrap();
+        assert_eq!(map.seed(), 2);
+        assert_eq!(map.get_many(&["a", "b", "c"]), [Some(1), Some(2), Some(3)]);
+        assert!(Bloomier::hashed_by(&entries, 0.01, 0, colliding_below(MAX_SEEDS)).is_err());
+    }
+}
