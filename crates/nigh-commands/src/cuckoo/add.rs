@@ -1,0 +1,156 @@
+//! CF.ADD, CF.INSERT and their NX forms.
+
+use nigh::{Insertion, Sketch};
+use smallvec::{SmallVec, smallvec};
+
+use super::create::{self, Plan, UNKNOWN_ARGUMENT};
+use super::{NOT_FOUND, match_filter};
+use crate::settings::MAX_CAPACITY;
+use crate::{Args, Context, Failure, FoundMut, Outcome, Reply, args};
+
+/// A parsed add command.
+struct Request<'a> {
+    args: Args<'a>,
+    /// The items are the words from here on.
+    first_item: usize,
+    only_if_absent: bool,
+    /// How to create a missing filter, if at all.
+    plan: Option<Plan>,
+}
+
+/// How far a request got: all items, unless memory was refused.
+struct Progress {
+    done: usize,
+    error: Option<nigh::Error>,
+}
+
+pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add_one(context, args, false)
+}
+
+pub(super) fn add_if_absent(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add_one(context, args, true)
+}
+
+pub(super) fn insert(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add_many(context, args, false)
+}
+
+pub(super) fn insert_if_absent(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add_many(context, args, true)
+}
+
+fn add_one(context: &mut Context<'_>, args: Args<'_>, only_if_absent: bool) -> Outcome {
+    let plan = Some(Plan::new(context.settings));
+    let mut insertion = [Insertion::Refused];
+    apply(context, &Request { args, first_item: 2, only_if_absent, plan }, &mut insertion)?;
+    if insertion == [Insertion::Refused] {
+        return Err("Filter is full".into());
+    }
+    context.reply.boolean(insertion == [Insertion::Stored]);
+    Ok(())
+}
+
+fn add_many(context: &mut Context<'_>, args: Args<'_>, only_if_absent: bool) -> Outcome {
+    let request = parse(context, args, only_if_absent)?;
+    let count = args.len() - request.first_item;
+    let mut insertions: SmallVec<[_; 64]> = smallvec![Insertion::Refused; count];
+    let Progress { done, error } = apply(context, &request, &mut insertions)?;
+    context.reply.array(count);
+    reply_insertions(context.reply, &insertions[..done], only_if_absent);
+    if let Some(error) = error {
+        let text = Failure::describe(&error);
+        (done..count).for_each(|_| context.reply.error(&text));
+    }
+    Ok(())
+}
+
+fn parse<'a>(context: &Context<'_>, args: Args<'a>, only_if_absent: bool) -> Outcome<Request<'a>> {
+    let (mut plan, mut may_create) = (Plan::new(context.settings), true);
+    let mut words = args[2..].iter();
+    loop {
+        let mut next = || words.next().copied().ok_or(Failure::Arity);
+        match next()? {
+            word if args::is(word, "ITEMS") => break,
+            word if args::is(word, "NOCREATE") => may_create = false,
+            word if args::is(word, "ERROR") => plan.error = Some(create::error_rate(next()?)?),
+            word if args::is(word, "LAYOUT") => plan.layout = args::layout(next()?)?,
+            word if args::is(word, "CAPACITY") => {
+                let capacity = create::capacity(next()?)?;
+                if !plan.allows_capacity(capacity) && !context.replaying {
+                    let range = format!("[cf-bucket-size * 2, {MAX_CAPACITY}]");
+                    return Err(format!("Capacity must be in the range {range}").into());
+                }
+                plan.capacity = capacity as u64;
+            }
+            _ => return Err(UNKNOWN_ARGUMENT),
+        }
+    }
+    if words.len() == 0 {
+        return Err(Failure::Arity);
+    }
+    let first_item = args.len() - words.len();
+    Ok(Request { args, first_item, only_if_absent, plan: may_create.then_some(plan) })
+}
+
+/// Offers the items, creating the filter if needed, and journals what happened. A failure means that
+/// no item was offered.
+fn apply(
+    context: &mut Context<'_>,
+    request: &Request<'_>,
+    insertions: &mut [Insertion],
+) -> Outcome<Progress> {
+    let Request { args, first_item, only_if_absent, .. } = *request;
+    let limit =
+        if context.replaying { usize::MAX } else { context.settings.cf_max_expansions as _ };
+    let (mut created, mut done) = (false, 0);
+    let result = loop {
+        match_filter!(context.keys.get_mut(args[1]),
+            FoundMut(filter) => {
+                if filter.sub_filters() >= limit {
+                    return Err("Maximum expansions reached".into());
+                }
+                break filter.offer_each(&args[first_item..], only_if_absent, |insertion| {
+                    insertions[done] = insertion;
+                    done += 1;
+                });
+            },
+            FoundMut::Missing if !created => {
+                request.plan.as_ref().ok_or(NOT_FOUND)?.create(context, args[1])?;
+                created = true;
+            }
+            _ => return Err(Failure::WRONG_TYPE),
+        );
+    };
+    if insertions.contains(&Insertion::Stored) {
+        if created || result.is_err() {
+            context.journal.command(&args[..first_item + done]);
+        } else {
+            context.journal.verbatim();
+        }
+    }
+    match result {
+        Err(error) if done == 0 => Err(error.into()),
+        _ => Ok(Progress { done, error: result.err() }),
+    }
+}
+
+/// Nearly every item of a CF.INSERT is stored, so whole runs of replies go out in one call.
+fn reply_insertions(reply: &mut dyn Reply, insertions: &[Insertion], only_if_absent: bool) {
+    const RUN: usize = 256;
+    let as_booleans = !only_if_absent && reply.is_resp3();
+    for run in insertions.chunks(RUN) {
+        if !only_if_absent && run.iter().all(|insertion| *insertion == Insertion::Stored) {
+            reply.booleans(&[true; RUN][..run.len()]);
+            continue;
+        }
+        for insertion in run {
+            match insertion {
+                _ if as_booleans => reply.boolean(*insertion == Insertion::Stored),
+                Insertion::Stored => reply.integer(1),
+                Insertion::Present => reply.integer(0),
+                Insertion::Refused => reply.integer(-1),
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! New filters, from options and settings.
+
+use std::ops::RangeInclusive;
+
+use nigh::{Cuckoo, Layout, Sketch, redis};
+
+use super::{EXISTS, match_filter};
+use crate::settings::{MAX_CAPACITY, MAX_EXPANSION};
+use crate::{Args, Context, Failure, Found, Outcome, Settings, args, double};
+
+const DEFAULT_NATIVE_ERROR: f64 = 0.01;
+pub(super) const UNKNOWN_ARGUMENT: Failure = Failure::fixed("Unknown argument received");
+
+/// Everything that shapes a new filter, with the defaults filled in.
+pub(super) struct Plan {
+    pub(super) capacity: u64,
+    bucket_size: u8,
+    max_iterations: u16,
+    expansion: u16,
+    pub(super) error: Option<f64>,
+    pub(super) layout: Layout,
+}
+
+impl Plan {
+    pub(super) fn new(settings: &Settings) -> Self {
+        Self {
+            capacity: settings.cf_initial_size.max(2 * u64::from(settings.cf_bucket_size)),
+            bucket_size: settings.cf_bucket_size,
+            max_iterations: settings.cf_max_iterations,
+            expansion: settings.cf_expansion_factor,
+            error: None,
+            layout: settings.default_layout,
+        }
+    }
+
+    pub(super) fn allows_capacity(&self, capacity: i64) -> bool {
+        (2 * i64::from(self.bucket_size)..=MAX_CAPACITY).contains(&capacity)
+    }
+
+    /// Puts the filter at `key`, and journals a command that depends on no setting.
+    pub(super) fn create(&self, context: &mut Context<'_>, key: &[u8]) -> Outcome {
+        context.keys.put(key, self.build()?);
+        let mut numbers = [itoa::Buffer::new(); 4];
+        let [capacity, bucket_size, max_iterations, expansion] = &mut numbers;
+        let error = self.error.map(double::format);
+        let mut words = vec![b"CF.RESERVE", key, capacity.format(self.capacity).as_bytes()];
+        let options = [
+            ("BUCKETSIZE", Some(bucket_size.format(self.bucket_size))),
+            ("MAXITERATIONS", Some(max_iterations.format(self.max_iterations))),
+            ("EXPANSION", Some(expansion.format(self.expansion))),
+            ("ERROR", error.as_deref()),
+            ("LAYOUT", Some(self.layout.name())),
+        ];
+        for (name, value) in options {
+            words.extend(value.iter().flat_map(|value| [name.as_bytes(), value.as_bytes()]));
+        }
+        context.journal.command(&words);
+        Ok(())
+    }
+
+    fn build(&self) -> Outcome<Sketch> {
+        let Self { capacity, bucket_size, max_iterations, expansion, error, layout } = *self;
+        if layout == Layout::Native {
+            let create = if expansion == 0 { Cuckoo::new } else { Cuckoo::growing };
+            return Ok(create(capacity, error.unwrap_or(DEFAULT_NATIVE_ERROR))?.into());
+        }
+        if error.is_some() {
+            return Err(
+                "ERR ERROR needs LAYOUT NATIVE: a Redis cuckoo filter has a fixed rate".into()
+            );
+        }
+        Ok(redis::Cuckoo::with_options(capacity, bucket_size, max_iterations, expansion)?.into())
+    }
+}
+
+pub(super) fn capacity(word: &[u8]) -> Outcome<i64> {
+    args::integer(word).ok_or("Bad capacity".into())
+}
+
+pub(super) fn error_rate(word: &[u8]) -> Outcome<f64> {
+    let rate = args::double(word).filter(|rate| *rate > 0.0 && *rate < 1.0);
+    rate.ok_or("ERR the error rate must be a number above 0 and below 1".into())
+}
+
+pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (options, []) = args[3..].as_chunks::<2>() else {
+        return Err(Failure::Arity);
+    };
+    let capacity = capacity(args[2])?;
+    let mut plan = read_options(options, context.settings)?;
+    if !plan.allows_capacity(capacity) {
+        return Err(
+            format!("Capacity must be in the range [2 * BUCKETSIZE, {MAX_CAPACITY}]").into()
+        );
+    }
+    plan.capacity = capacity as u64;
+    match_filter!(context.keys.get(args[1]),
+        Found(_) => return Err(EXISTS),
+        Found::Missing => plan.create(context, args[1])?,
+        _ => return Err(Failure::WRONG_TYPE),
+    );
+    context.reply.ok();
+    Ok(())
+}
+
+/// As in Redis, the first of a repeated option counts, and they are checked in a fixed order.
+fn read_options(options: &[[&[u8]; 2]], settings: &Settings) -> Outcome<Plan> {
+    const NAMES: [&str; 5] = ["MAXITERATIONS", "BUCKETSIZE", "EXPANSION", "ERROR", "LAYOUT"];
+    let mut values = [None; NAMES.len()];
+    for [name, value] in options {
+        let index = NAMES.iter().position(|known| args::is(name, known)).ok_or(UNKNOWN_ARGUMENT)?;
+        values[index].get_or_insert(*value);
+    }
+    let [max_iterations, bucket_size, expansion, error, layout] = values;
+    let mut plan = Plan::new(settings);
+    if let Some(word) = max_iterations {
+        plan.max_iterations = within("MAXITERATIONS", word, 1..=u16::MAX.into())? as u16;
+    }
+    if let Some(word) = bucket_size {
+        plan.bucket_size = within("BUCKETSIZE", word, 1..=u8::MAX.into())? as u8;
+    }
+    if let Some(word) = expansion {
+        plan.expansion = within("EXPANSION", word, 0..=MAX_EXPANSION)? as u16;
+    }
+    plan.error = error.map(error_rate).transpose()?;
+    plan.layout = layout.map_or(Ok(plan.layout), args::layout)?;
+    Ok(plan)
+}
+
+fn within(name: &str, word: &[u8], range: RangeInclusive<i64>) -> Outcome<i64> {
+    let value = args::integer(word).ok_or_else(|| format!("Couldn't parse {name}"))?;
+    if !range.contains(&value) {
+        let (low, high) = range.into_inner();
+        return Err(format!("{name}: value must be in the range [{low}, {high}]").into());
+    }
+    Ok(value)
+}
