@@ -1,1 +1,91 @@
-pub(crate) const COMMANDS: &[crate::Command] = &[];
+//! BF.* and CBF.*.
+//!
+//! A BF.* key holds one of three types. Commands create `redis::Bloom` or `ScalableBloom`, which
+//! count their items and can refuse one when full. A plain `Bloom` arrives only by import; it never
+//! grows or refuses, and its count is an estimate.
+
+mod add;
+mod combine;
+mod counting;
+mod create;
+mod dump;
+mod read;
+
+use nigh::Sketch;
+use smallvec::SmallVec;
+
+use crate::{Command, Failure, Found, Keyspace, Outcome};
+
+#[rustfmt::skip]
+pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
+    Bloom {
+        "BF.RESERVE key error capacity [EXPANSION factor] [NONSCALING] [LAYOUT NATIVE|REDIS]", -4, Write, First, create::reserve,
+            "Creates an empty Bloom filter and replies `OK`. When full, it adds a sub-filter of `factor` times the last one's capacity; with `NONSCALING` or a factor of 0 it refuses new items instead. An error above 0.25 is taken as 0.25.";
+        "BF.ADD key item", 3, Write, First, add::one,
+            "Adds an item, creating the filter from the `bf-*` settings if need be. Replies 1 if the item was new, and 0 if it may have been there.";
+        "BF.MADD key item [item ...]", -3, Write, First, add::many,
+            "As `BF.ADD`, with a reply for each item. If a non-scaling filter fills up, the array ends with that error.";
+        "BF.INSERT key [CAPACITY capacity] [ERROR error] [EXPANSION factor] [NOCREATE] [NONSCALING] [LAYOUT NATIVE|REDIS] ITEMS item [item ...]", -4, Write, First, add::insert,
+            "As `BF.MADD`, creating a missing filter from these options, unless `NOCREATE` makes that an error. An existing filter keeps its own parameters and layout.";
+        "BF.EXISTS key item", 3, Read, First, read::exists,
+            "Replies 1 if the item may have been added, and 0 if it was not or the key is no Bloom filter.";
+        "BF.MEXISTS key item [item ...]", -3, Read, First, read::exist,
+            "As `BF.EXISTS`, with a reply for each item.";
+        "BF.CARD key", 2, Read, First, read::card,
+            "Replies with the number of adds that found their item new, or 0 for a missing key. For an imported filter of kind `bloom` it is an estimate, which reads the whole filter.";
+        "BF.INFO key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]", -2, Read, First, read::info,
+            "Replies with a map of the capacity, size in bytes, sub-filters, items and expansion (null if it cannot grow), or with the one named.";
+        "BF.SCANDUMP key cursor", 3, Read, First, dump::scan,
+            "Replies with the next cursor and a chunk of up to 16 MiB. Start at 0, and stop when 0 comes back. The chunks of a native filter load only into nigh.";
+        "BF.LOADCHUNK key cursor bytes", 4, Write, First, dump::load,
+            "Loads a pair from `BF.SCANDUMP` and replies `OK`. A native filter takes its pairs in order, and is usable after the last.";
+        "BF.UNIONSTORE destination source [source ...]", -3, Write, DestinationAndSources, combine::union,
+            "Stores the union of filters that were created alike and have not grown, replacing any Bloom filter at the destination. Replies with an estimate of its items, which `BF.CARD` then gives too. Past its capacity its error is higher: see `SKETCH.INFO`.";
+        "BF.INTERSTORE destination source [source ...]", -3, Write, DestinationAndSources, combine::intersection,
+            "As `BF.UNIONSTORE`, for the items that all sources hold. With more than two sources the estimate leans high.";
+    }
+    CountingBloom {
+        "CBF.RESERVE key error capacity", 4, Write, First, counting::reserve,
+            "Creates an empty counting Bloom filter and replies `OK`. It cannot grow: past its capacity its error rises.";
+        "CBF.ADD key item", 3, Write, First, counting::add_one,
+            "Adds one more copy of an item and replies 1. The key must exist.";
+        "CBF.MADD key item [item ...]", -3, Write, First, counting::add_many,
+            "As `CBF.ADD`, with a reply for each item.";
+        "CBF.EXISTS key item", 3, Read, First, counting::exists,
+            "Replies 1 if the item may be present, and 0 if it is not or the key is missing.";
+        "CBF.MEXISTS key item [item ...]", -3, Read, First, counting::exist,
+            "As `CBF.EXISTS`, with a reply for each item.";
+        "CBF.COUNT key item", 3, Read, First, counting::count,
+            "Replies with the item's copies, or more at about the error rate. Counters stick at 15, which stands for any number.";
+        "CBF.DEL key item", 3, Shrink, First, counting::delete,
+            "Removes one copy and replies 1, or replies 0 and changes nothing if the item is absent. Delete only what was added: deleting a false positive can lose other items.";
+    }
+);
+
+const NOT_FOUND: Failure = Failure::fixed("ERR not found");
+
+/// One answer for each item of a command. Batches of a usual size stay on the stack.
+type Answers = SmallVec<[bool; 1024]>;
+
+fn is_filter(sketch: &Sketch) -> bool {
+    matches!(sketch, Sketch::RedisBloom(_) | Sketch::ScalableBloom(_) | Sketch::Bloom(_))
+}
+
+/// The Bloom filter at `key`, or `None` if there is no such key.
+fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Option<&'a Sketch>> {
+    match keys.get(key) {
+        Found::Sketch(sketch) if is_filter(sketch) => Ok(Some(sketch)),
+        Found::Missing => Ok(None),
+        _ => Err(Failure::WRONG_TYPE),
+    }
+}
+
+/// What BF.CARD gives.
+fn item_count(sketch: &Sketch) -> Outcome<u64> {
+    match sketch {
+        Sketch::RedisBloom(filter) => Ok(filter.len()),
+        Sketch::ScalableBloom(filter) => Ok(filter.len()),
+        Sketch::Bloom(filter) => Ok(filter.estimate()),
+        _ => Err(Failure::WRONG_TYPE),
+    }
+}

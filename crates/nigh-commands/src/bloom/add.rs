@@ -1,0 +1,140 @@
+//! BF.ADD, BF.MADD and BF.INSERT.
+
+use std::borrow::Cow;
+
+use nigh::{ErrorKind, Sketch};
+
+use super::create::{self, Recipe, UNKNOWN_OPTION};
+use super::{Answers, NOT_FOUND, is_filter, read};
+use crate::{Args, Context, Failure, FoundMut, Outcome, args};
+
+const FULL: &str = "ERR non scaling filter is full";
+
+/// Why a filter did not take an item.
+struct Refusal {
+    text: Cow<'static, str>,
+    /// Whether each later item is present. Empty for a full non-scaling filter, where Redis stops.
+    later: Vec<bool>,
+}
+
+/// Adds items until one is refused, telling `each` which were new.
+#[inline]
+fn add_to(sketch: &mut Sketch, items: Args<'_>, each: impl FnMut(bool)) -> nigh::Result<()> {
+    match sketch {
+        Sketch::RedisBloom(filter) => return filter.insert_each(items, each),
+        Sketch::ScalableBloom(filter) => return filter.insert_each(items, each),
+        Sketch::Bloom(filter) => filter.insert_each(items, each),
+        _ => {}
+    }
+    Ok(())
+}
+
+#[cold]
+fn refusal(sketch: &Sketch, error: &nigh::Error, later_items: Args<'_>) -> Refusal {
+    if read::expansion(sketch).is_none() {
+        return Refusal { text: FULL.into(), later: Vec::new() };
+    }
+    let text = match error.kind() {
+        ErrorKind::OutOfMemory => Failure::describe(error).into(),
+        _ => "ERR problem inserting into filter".into(),
+    };
+    let mut later = Vec::new();
+    read::test(sketch, later_items, |present| later.push(present));
+    Refusal { text, later }
+}
+
+/// Adds the words from `first` on, and journals what changed. `recipe` is for a missing key.
+#[inline]
+fn add(
+    cx: &mut Context<'_>,
+    words: Args<'_>,
+    first: usize,
+    recipe: Option<Recipe>,
+    added: &mut Answers,
+) -> Outcome<Option<Refusal>> {
+    let (key, items) = (words[1], &words[first..]);
+    let mut created = None;
+    let sketch = match cx.keys.get_mut(key) {
+        FoundMut::Sketch(sketch) if is_filter(sketch) => sketch,
+        FoundMut::Missing => created.insert(recipe.ok_or(NOT_FOUND)?.build()?),
+        _ => return Err(Failure::WRONG_TYPE),
+    };
+    let outcome = add_to(sketch, items, |new| added.push(new));
+    let refusal = outcome.err().map(|error| refusal(sketch, &error, &items[added.len() + 1..]));
+    if let (Some(sketch), Some(recipe)) = (created, recipe) {
+        cx.keys.put(key, sketch);
+        recipe.journal(cx, key, &items[..added.len()]);
+    } else if added.contains(&true) {
+        match refusal {
+            None => cx.journal.verbatim(),
+            Some(_) => cx.journal.command(&words[..first + added.len()]),
+        }
+    }
+    Ok(refusal)
+}
+
+pub(super) fn one(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let mut added = Answers::new();
+    if let Some(refusal) = add(cx, words, 2, Some(Recipe::from_settings(cx.settings)), &mut added)?
+    {
+        return Err(Failure::Text(refusal.text));
+    }
+    cx.reply.boolean(added[0]);
+    Ok(())
+}
+
+fn add_and_reply(
+    cx: &mut Context<'_>,
+    words: Args<'_>,
+    first: usize,
+    recipe: Option<Recipe>,
+) -> Outcome {
+    let mut added = Answers::new();
+    let Some(Refusal { text, later }) = add(cx, words, first, recipe, &mut added)? else {
+        cx.reply.array(added.len());
+        cx.reply.booleans(&added);
+        return Ok(());
+    };
+    cx.reply.array(added.len() + 1 + later.len());
+    cx.reply.booleans(&added);
+    cx.reply.error(&text);
+    for present in later {
+        if present { cx.reply.boolean(false) } else { cx.reply.error(&text) }
+    }
+    Ok(())
+}
+
+pub(super) fn many(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    add_and_reply(cx, words, 2, Some(Recipe::from_settings(cx.settings)))
+}
+
+pub(super) fn insert(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let (mut recipe, mut creates) = (Recipe::from_settings(cx.settings), true);
+    let mut rest = words[2..].iter();
+    let mut next = || rest.next().copied().ok_or(Failure::Arity);
+    loop {
+        let option = next()?;
+        let is = |keyword| args::is(option, keyword);
+        if is("ITEMS") {
+            break;
+        } else if is("CAPACITY") {
+            recipe.capacity = create::capacity(next()?).map_err(|_| "Bad capacity")?;
+        } else if is("ERROR") {
+            recipe.error = create::error_rate(next()?).map_err(|_| "Bad error rate")?;
+        } else if is("EXPANSION") {
+            recipe.expansion = create::expansion(next()?).map_err(|_| "Bad expansion")?;
+        } else if is("LAYOUT") {
+            recipe.layout = args::layout(next()?)?;
+        } else if is("NONSCALING") {
+            recipe.non_scaling = true;
+        } else if is("NOCREATE") {
+            creates = false;
+        } else {
+            return Err(UNKNOWN_OPTION);
+        }
+    }
+    match rest.len() {
+        0 => Err(Failure::Arity),
+        items => add_and_reply(cx, words, words.len() - items, creates.then_some(recipe)),
+    }
+}

@@ -1,0 +1,135 @@
+//! The parameters of a new filter, and BF.RESERVE.
+
+use std::ops::RangeInclusive;
+
+use nigh::{ErrorKind, Layout, ScalableBloom, Sketch, redis};
+
+use super::find;
+use crate::settings::{MAX_BLOOM_ERROR, MAX_CAPACITY, MAX_EXPANSION};
+use crate::{Args, Context, Failure, Outcome, Settings, args, double};
+
+pub(super) const UNKNOWN_OPTION: Failure = Failure::fixed("Unknown argument received");
+pub(super) const EXISTS: Failure = Failure::fixed("ERR item exists");
+
+const CAPACITIES: RangeInclusive<i64> = 1..=MAX_CAPACITY;
+const EXPANSIONS: RangeInclusive<i64> = 0..=MAX_EXPANSION;
+
+#[derive(Clone, Copy)]
+pub(super) struct Recipe {
+    pub(super) error: f64,
+    pub(super) capacity: u64,
+    pub(super) expansion: u32,
+    /// Apart from `expansion`, since Redis's layout stores that even in a non-scaling filter.
+    pub(super) non_scaling: bool,
+    pub(super) layout: Layout,
+}
+
+impl Recipe {
+    pub(super) fn from_settings(settings: &Settings) -> Self {
+        Self {
+            error: settings.bf_error_rate,
+            capacity: settings.bf_initial_size,
+            expansion: settings.bf_expansion_factor.into(),
+            non_scaling: false,
+            layout: settings.default_layout,
+        }
+    }
+
+    pub(super) fn build(self) -> Outcome<Sketch> {
+        let Self { capacity, expansion, .. } = self;
+        let (error, scales) = (self.error.min(MAX_BLOOM_ERROR), !self.non_scaling && expansion > 0);
+        let built = if self.layout == Layout::Redis {
+            redis::Bloom::with_options(capacity, error, expansion, scales).map(Sketch::from)
+        } else {
+            let expansion = if scales { expansion } else { 0 };
+            ScalableBloom::with_expansion(capacity, error, expansion).map(Sketch::from)
+        };
+        built.map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory => error.into(),
+            _ => "ERR could not create filter".into(),
+        })
+    }
+
+    /// Journals the creation so that no setting matters on replay: as BF.INSERT if there are
+    /// `items`, and otherwise as BF.RESERVE.
+    pub(super) fn journal(self, cx: &mut Context<'_>, key: &[u8], items: Args<'_>) {
+        let (error, capacity) = (double::format(self.error), self.capacity.to_string());
+        let (error, capacity, expansion) =
+            (error.as_bytes(), capacity.as_bytes(), self.expansion.to_string());
+        let mut words: Vec<&[u8]> = match items {
+            [] => vec![b"BF.RESERVE", key, error, capacity],
+            _ => vec![b"BF.INSERT", key, b"ERROR", error, b"CAPACITY", capacity],
+        };
+        words.extend([b"EXPANSION", expansion.as_bytes()]);
+        if self.non_scaling {
+            words.push(b"NONSCALING");
+        }
+        words.extend([b"LAYOUT", self.layout.name().as_bytes()]);
+        if !items.is_empty() {
+            words.push(b"ITEMS");
+            words.extend_from_slice(items);
+        }
+        cx.journal.command(&words);
+    }
+}
+
+pub(super) fn error_rate(word: &[u8]) -> Outcome<f64> {
+    let rate = args::double(word).ok_or("ERR bad error rate")?;
+    if rate <= 0.0 || rate >= 1.0 {
+        return Err("ERR error rate must be in the range (0.000000, 1.000000)".into());
+    }
+    Ok(rate)
+}
+
+pub(super) fn capacity(word: &[u8]) -> Outcome<u64> {
+    within("capacity", word, CAPACITIES).map(|capacity| capacity as u64)
+}
+
+pub(super) fn expansion(word: &[u8]) -> Outcome<u32> {
+    within("expansion", word, EXPANSIONS).map(|expansion| expansion as u32)
+}
+
+fn within(name: &str, word: &[u8], range: RangeInclusive<i64>) -> Outcome<i64> {
+    let value = args::integer(word).ok_or_else(|| format!("ERR bad {name}"))?;
+    if !range.contains(&value) {
+        let (least, most) = range.into_inner();
+        return Err(format!("ERR {name} must be in the range [{least}, {most}]").into());
+    }
+    Ok(value)
+}
+
+pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let (words, layout) = args::split_layout(words, 4)?;
+    let (key, options) = (words[1], &words[4..]);
+    if options.len() > 3 {
+        return Err(Failure::Arity);
+    }
+    let mut recipe = Recipe {
+        error: error_rate(words[2])?,
+        capacity: capacity(words[3])?,
+        layout: layout.unwrap_or(cx.settings.default_layout),
+        ..Recipe::from_settings(cx.settings)
+    };
+    let (mut options, mut expands) = (options.iter(), false);
+    while let Some(option) = options.next() {
+        if args::is(option, "NONSCALING") {
+            recipe.non_scaling = true;
+        } else if args::is(option, "EXPANSION") {
+            recipe.expansion = expansion(options.next().ok_or("ERR no expansion")?)?;
+            expands = recipe.expansion > 0;
+        } else {
+            return Err(UNKNOWN_OPTION);
+        }
+    }
+    // The journal spells out the default expansion that a non-scaling filter stores.
+    if recipe.non_scaling && expands && !cx.replaying {
+        return Err("Nonscaling filters cannot expand".into());
+    }
+    if find(cx.keys, key)?.is_some() {
+        return Err(EXISTS);
+    }
+    cx.keys.put(key, recipe.build()?);
+    recipe.journal(cx, key, &[]);
+    cx.reply.ok();
+    Ok(())
+}

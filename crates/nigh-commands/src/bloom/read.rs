@@ -1,0 +1,107 @@
+//! BF.EXISTS, BF.MEXISTS, BF.CARD and BF.INFO.
+
+use nigh::Sketch;
+
+use super::{Answers, NOT_FOUND, find, item_count};
+use crate::{Args, Context, Failure, Found, Outcome, args};
+
+/// The option that asks for each field of BF.INFO, and its name in the reply.
+const FIELDS: [(&str, &str); 5] = [
+    ("CAPACITY", "Capacity"),
+    ("SIZE", "Size"),
+    ("FILTERS", "Number of filters"),
+    ("ITEMS", "Number of items inserted"),
+    ("EXPANSION", "Expansion rate"),
+];
+
+/// Tells `each` whether each item is present. Another kind of sketch gives no answer at all.
+#[inline]
+pub(super) fn test(sketch: &Sketch, items: Args<'_>, each: impl FnMut(bool)) {
+    match sketch {
+        Sketch::RedisBloom(filter) => filter.contains_each(items, each),
+        Sketch::ScalableBloom(filter) => filter.contains_each(items, each),
+        Sketch::Bloom(filter) => filter.contains_each(items, each),
+        _ => {}
+    }
+}
+
+pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let mut present = false;
+    if let Found::Sketch(sketch) = cx.keys.get(words[1]) {
+        test(sketch, &words[2..3], |answer| present = answer);
+    }
+    cx.reply.boolean(present);
+    Ok(())
+}
+
+pub(super) fn exist(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let (items, mut present) = (&words[2..], Answers::new());
+    if let Found::Sketch(sketch) = cx.keys.get(words[1]) {
+        test(sketch, items, |answer| present.push(answer));
+    }
+    present.resize(items.len(), false);
+    cx.reply.array(items.len());
+    cx.reply.booleans(&present);
+    Ok(())
+}
+
+pub(super) fn card(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let count = find(cx.keys, words[1])?.map_or(Ok(0), item_count)?;
+    cx.reply.count(count);
+    Ok(())
+}
+
+/// `None` for a filter that cannot grow.
+pub(super) fn expansion(sketch: &Sketch) -> Option<u32> {
+    match sketch {
+        Sketch::RedisBloom(filter) => filter.expansion(),
+        Sketch::ScalableBloom(filter) => filter.expansion(),
+        _ => None,
+    }
+}
+
+/// The values of [`FIELDS`].
+fn field_values(sketch: &Sketch) -> Outcome<[Option<u64>; 5]> {
+    let memory = sketch.memory_bytes() as u64;
+    let (capacity, size, filters) = match sketch {
+        Sketch::RedisBloom(filter) => {
+            (filter.capacity(), filter.redis_size(), filter.sub_filters())
+        }
+        Sketch::ScalableBloom(filter) => (filter.capacity(), memory, filter.sub_filters()),
+        Sketch::Bloom(filter) => (filter.capacity(), memory, 1),
+        _ => return Err(Failure::WRONG_TYPE),
+    };
+    let (items, expansion) = (item_count(sketch)?, expansion(sketch).map(u64::from));
+    Ok([Some(capacity), Some(size), Some(filters as u64), Some(items), expansion])
+}
+
+pub(super) fn info(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    if words.len() > 3 {
+        return Err(Failure::Arity);
+    }
+    let values = field_values(find(cx.keys, words[1])?.ok_or(NOT_FOUND)?)?;
+    let wanted = match words.get(2) {
+        None => 0..FIELDS.len(),
+        Some(word) => {
+            let index = FIELDS.iter().position(|(option, _)| args::is(word, option));
+            index.map(|index| index..index + 1).ok_or("Invalid information value")?
+        }
+    };
+    // In RESP2 a single field comes without its name.
+    let named = words.len() == 2 || cx.reply.is_resp3();
+    if named {
+        cx.reply.map(wanted.len())
+    } else {
+        cx.reply.array(1)
+    }
+    for index in wanted {
+        if named {
+            cx.reply.status(FIELDS[index].1);
+        }
+        match values[index] {
+            Some(value) => cx.reply.count(value),
+            None => cx.reply.null(),
+        }
+    }
+    Ok(())
+}
