@@ -1,1 +1,58 @@
-pub(crate) const COMMANDS: &[crate::Command] = &[];
+//! TOPK.*, in both layouts.
+
+mod add;
+mod create;
+mod read;
+
+use nigh::{Sketch, redis};
+
+use crate::{Command, Failure, Found, FoundMut, Keyspace, Outcome};
+
+#[rustfmt::skip]
+pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: TopK {
+    "TOPK.RESERVE key k [width depth decay] [LAYOUT NATIVE|REDIS]", -3, Write, First, create::reserve,
+    "Creates a sketch that lists the `k` most frequent items. The defaults are width 8, depth 7 and decay 0.9. A native one has 64 counters for each listed item and at least 4,096, or `width` × `depth` if that is more; `decay` has no native meaning.";
+    "TOPK.ADD key item [item …]", -3, Write, First, add::add,
+    "Counts each item once. Replies, for each, with the item that it pushed off the list, or null.";
+    "TOPK.INCRBY key item increment [item increment …]", -4, Write, First, add::increase,
+    "Counts each item `increment` times, and replies as TOPK.ADD. An increment is from 0 to 100,000, or natively to 2^63 - 1. A bad one ends the reply with an error, and the pairs before it stay counted.";
+    "TOPK.MERGE destination numkeys source [source …]", -4, Write, DestinationAndCounted, create::merge,
+    "Creates or replaces `destination` with the sum of native sources of the same size. To keep what it holds, list it among them.";
+    "TOPK.QUERY key item [item …]", -3, Read, First, read::query,
+    "Replies, for each item, whether it is on the list.";
+    "TOPK.COUNT key item [item …]", -3, Read, First, read::count,
+    "Replies with each item's estimated count, which can be too low.";
+    "TOPK.LIST key [WITHCOUNT|WITHBOUNDS]", -2, Read, First, read::list,
+    "Replies with the listed items, most frequent first. `WITHCOUNT` follows each with its count. `WITHBOUNDS`, for native keys, gives one [item, count, low, high] for each; the true count is always from low to high.";
+    "TOPK.INFO key", 2, Read, First, read::info,
+    "Replies with a map of k, width, depth and decay. A native key gives its number of counters as the width, and 1 for the last two.";
+});
+
+const MISSING: Failure = Failure::fixed("TopK: key does not exist");
+
+/// A Top-K of either layout.
+enum Either<R, N> {
+    Redis(R),
+    Native(N),
+}
+
+fn get<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Either<&'a redis::TopK, &'a nigh::TopK>> {
+    match keys.get(key) {
+        Found::Sketch(Sketch::RedisTopK(top)) => Ok(Either::Redis(top)),
+        Found::Sketch(Sketch::TopK(top)) => Ok(Either::Native(top)),
+        Found::Missing => Err(MISSING),
+        _ => Err(Failure::WRONG_TYPE),
+    }
+}
+
+fn get_mut<'a>(
+    keys: &'a mut dyn Keyspace,
+    key: &[u8],
+) -> Outcome<Either<&'a mut redis::TopK, &'a mut nigh::TopK>> {
+    match keys.get_mut(key) {
+        FoundMut::Sketch(Sketch::RedisTopK(top)) => Ok(Either::Redis(top)),
+        FoundMut::Sketch(Sketch::TopK(top)) => Ok(Either::Native(top)),
+        FoundMut::Missing => Err(MISSING),
+        _ => Err(Failure::WRONG_TYPE),
+    }
+}

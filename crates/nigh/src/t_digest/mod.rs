@@ -1,50 +1,114 @@
+//! t-digests, which summarize a distribution as a list of centroids that is finest at its ends.
+//!
+//! Both layouts keep the same [`Nodes`]. They differ in how they group them into centroids, and in
+//! how they interpolate.
+
+mod native;
+mod nodes;
+mod redis;
+mod sort;
+
+use self::nodes::{Centroid, Nodes, real};
+use crate::summary::State;
+use crate::{Error, Parameter, Result};
+
 pub(crate) mod public {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct TDigest;
-    impl crate::sketch::Stored for TDigest {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
+    #[doc(hidden)]
+    pub use super::Occupancy as TDigestOccupancy;
+    pub use super::native::{Distribution, TDigest};
 }
+
 pub(crate) mod public_redis {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct TDigest;
-    impl crate::sketch::Stored for TDigest {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
+    pub use super::redis::TDigest;
+}
+
+pub(crate) mod public_sizing {
+    pub use super::native::{t_digest_bytes, t_digest_error};
+}
+
+const DEFAULT_COMPRESSION: u32 = 100;
+
+fn require_compression(compression: u32) -> Result<()> {
+    if compression == 0 {
+        return Err(Error::invalid("the compression must be at least 1"));
+    }
+    Ok(())
+}
+
+/// The nodes that Redis makes room for.
+fn redis_capacity(compression: u32) -> u64 {
+    6 * u64::from(compression) + 10
+}
+
+/// The memory that Redis takes for them, which is also the most that a native digest takes.
+fn redis_bytes(compression: u32) -> u64 {
+    80 + 16 * redis_capacity(compression)
+}
+
+/// What TDIGEST.INFO reports.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Occupancy {
+    pub compression: u32,
+    pub capacity: u64,
+    pub merged_nodes: u64,
+    pub unmerged_nodes: u64,
+    pub merged_weight: u64,
+    pub unmerged_weight: u64,
+    pub compressions: u64,
+}
+
+impl Occupancy {
+    fn of(nodes: &Nodes, compression: u32, compressions: u64, capacity: u64) -> Self {
+        let unmerged_weight = nodes.buffered().map(Centroid::weight).sum();
+        Self {
+            compression,
+            capacity,
+            merged_nodes: nodes.centroids.len() as u64,
+            unmerged_nodes: nodes.buffered_nodes() as u64,
+            merged_weight: nodes.weight() - unmerged_weight,
+            unmerged_weight,
+            compressions,
         }
     }
-    impl crate::host::RedisFields for TDigest {
-        fn save_fields(&self, _: &mut dyn crate::host::FieldSink) {
-            todo!()
-        }
-        fn load_fields(
-            _: &mut dyn crate::host::FieldSource,
-            _: &crate::host::Loading,
-        ) -> crate::Result<Self> {
-            todo!()
-        }
+
+    /// The memory for which the compression stands.
+    pub fn nominal_bytes(&self) -> u64 {
+        redis_bytes(self.compression)
+    }
+
+    fn state(&self, error: Option<f64>) -> State {
+        let parameters = vec![
+            ("compression", Parameter::Integer(self.compression.into())),
+            ("centroids", Parameter::Integer(self.merged_nodes)),
+        ];
+        let items = Some(self.merged_weight + self.unmerged_weight);
+        State { items, fill: None, error, parameters }
     }
 }
-pub(crate) mod public_sizing {}
+
+/// The mean of the part of `centroids` between two quantiles, widened to whole ranks.
+fn trimmed_mean(centroids: &[Centroid], weight: u64, low: f64, high: f64) -> Option<f64> {
+    let (first, last) = (centroids.first()?, centroids.last()?);
+    if !(0.0 <= low && low < high && high <= 1.0) {
+        return None;
+    }
+    if centroids.len() == 1 {
+        return Some(first.mean);
+    }
+    let from = ((real(weight) * low).floor() as u64).min(weight - 1);
+    let to = ((real(weight) * high).ceil() as u64).clamp(from + 1, weight);
+    let sum_in_units_of = |unit: f64| {
+        let (mut before, mut sum) = (0, 0.0);
+        for centroid in centroids {
+            let after = before + centroid.weight();
+            sum += centroid.mean * (real(after.min(to).saturating_sub(before.max(from))) / unit);
+            before = after;
+        }
+        sum
+    };
+    // Redis sums first and divides last, which can overflow.
+    let mean = sum_in_units_of(1.0) / real(to - from);
+    let safely = || sum_in_units_of(real(to - from)).max(first.mean).min(last.mean);
+    Some(if mean.is_finite() { mean } else { safely() })
+}

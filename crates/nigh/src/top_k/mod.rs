@@ -1,50 +1,16 @@
+//! The most frequent items of a stream. The two layouts are different algorithms.
+
+mod native;
+mod redis;
+
 pub(crate) mod public {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct TopK;
-    impl crate::sketch::Stored for TopK {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
+    pub use super::native::{TopItem, TopK};
 }
+
 pub(crate) mod public_redis {
-    /// Not written yet.
-    #[derive(Clone, Debug, PartialEq)]
-    pub struct TopK;
-    impl crate::sketch::Stored for TopK {
-        fn write_body(&self, _: &mut crate::codec::Writer) {
-            todo!()
-        }
-        fn read_body(_: &mut crate::codec::Reader<'_>) -> crate::Result<Self> {
-            todo!()
-        }
-        fn heap_bytes(&self) -> usize {
-            todo!()
-        }
-        fn state(&self) -> crate::summary::State {
-            todo!()
-        }
-    }
-    impl crate::host::RedisFields for TopK {
-        fn save_fields(&self, _: &mut dyn crate::host::FieldSink) {
-            todo!()
-        }
-        fn load_fields(
-            _: &mut dyn crate::host::FieldSource,
-            _: &crate::host::Loading,
-        ) -> crate::Result<Self> {
-            todo!()
-        }
-    }
+    pub use super::redis::TopK;
 }
-pub(crate) mod public_sizing {}
+
+pub(crate) mod public_sizing {
+    pub use super::native::{top_k_bytes, top_k_error};
+}

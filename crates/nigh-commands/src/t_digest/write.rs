@@ -1,0 +1,58 @@
+//! The commands that create, fill and empty a digest.
+
+use nigh::{Layout, Sketch, TDigest, redis};
+use smallvec::SmallVec;
+
+use super::{DigestMut, WRONG_KEYWORD, compression, either, find, get_mut};
+use crate::{Args, Context, Failure, Outcome, args};
+
+pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (args, layout) = args::split_layout(args, 2)?;
+    if !matches!(args.len(), 2 | 4) {
+        return Err(Failure::Arity);
+    }
+    if find(context.keys, args[1])?.is_some() {
+        return Err("ERR T-Digest: key already exists".into());
+    }
+    let compression = match args[2..] {
+        [keyword, value] if args::is(keyword, "COMPRESSION") => {
+            compression(value, "ERR T-Digest: allocation failed")?
+        }
+        [] => TDigest::default().compression(),
+        _ => return Err(WRONG_KEYWORD),
+    };
+    let layout = layout.unwrap_or(context.settings.default_layout);
+    let sketch: Sketch = match layout {
+        Layout::Redis => redis::TDigest::with_compression(compression)?.into(),
+        _ => TDigest::with_compression(compression)?.into(),
+    };
+    context.keys.put(args[1], sketch);
+    context.journal.command(&[args, &[b"LAYOUT", layout.name().as_bytes()]].concat());
+    context.reply.ok();
+    Ok(())
+}
+
+pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let digest = get_mut(context.keys, args[1])?;
+    let mut values = SmallVec::<[f64; 32]>::with_capacity(args.len() - 2);
+    for word in &args[2..] {
+        match args::double(word).ok_or("ERR T-Digest: error parsing val parameter")? {
+            value if value.is_finite() => values.push(value),
+            _ => return Err("ERR T-Digest: val parameter needs to be a finite number".into()),
+        }
+    }
+    either!(DigestMut, digest, insert_many(&values))?;
+    context.journal.verbatim();
+    context.reply.ok();
+    Ok(())
+}
+
+pub(super) fn reset(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut digest = get_mut(context.keys, args[1])?;
+    if !either!(DigestMut, &digest, is_empty()) {
+        either!(DigestMut, &mut digest, clear());
+        context.journal.verbatim();
+    }
+    context.reply.ok();
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! The commands that make a Top-K.
+
+use nigh::{ErrorKind, Layout, Sketch, TopK, redis};
+
+use super::{Either, get};
+use crate::{Args, Context, Failure, Found, Outcome, args};
+
+pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (args, layout) = args::split_layout(args, 3)?;
+    if !matches!(args.len(), 3 | 6) {
+        return Err(Failure::Arity);
+    }
+    if !matches!(context.keys.get(args[1]), Found::Missing) {
+        return Err("TopK: key already exists".into());
+    }
+    let k = size(args[2]).ok_or("TopK: invalid k")?;
+    let dimensions = match args[3..] {
+        [width, depth, decay] => Some((
+            size(width).ok_or("TopK: invalid width")?,
+            size(depth).ok_or("TopK: invalid depth")?,
+            args::double(decay)
+                .filter(|decay| *decay > 0.0 && *decay <= 1.0)
+                .ok_or("TopK: invalid decay value. must be '<= 1' & '> 0'")?,
+        )),
+        _ => None,
+    };
+    let layout = layout.unwrap_or(context.settings.default_layout);
+    let sketch = build(layout, k, dimensions).map_err(|error| match error.kind() {
+        ErrorKind::OutOfMemory => "ERR Insufficient memory to create topk data structure".into(),
+        _ => Failure::from(error),
+    })?;
+    context.keys.put(args[1], sketch);
+    context.journal.command(&[args, &[b"LAYOUT", layout.name().as_bytes()]].concat());
+    context.reply.ok();
+    Ok(())
+}
+
+fn size(word: &[u8]) -> Option<u32> {
+    u32::try_from(args::integer(word)?).ok().filter(|size| *size > 0)
+}
+
+fn build(layout: Layout, k: u32, dimensions: Option<(u32, u32, f64)>) -> nigh::Result<Sketch> {
+    Ok(match (layout, dimensions) {
+        (Layout::Redis, None) => redis::TopK::with_k(k)?.into(),
+        (Layout::Redis, Some((width, depth, decay))) => {
+            redis::TopK::with_dimensions(k, width, depth, decay)?.into()
+        }
+        _ => {
+            // Clients send Redis's small defaults explicitly, so they must not shrink it.
+            let asked = dimensions.map_or(0, |(width, depth, _)| width.saturating_mul(depth));
+            TopK::with_counters(k, TopK::with_k(k)?.counters().max(asked))?.into()
+        }
+    })
+}
+
+pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (destination, sources) = (args[1], &args[3..]);
+    let count = args::integer(args[2]).filter(|count| *count > 0);
+    if count.ok_or("ERR numkeys must be a positive integer")? != sources.len() as i64 {
+        return Err(Failure::Arity);
+    }
+    let keys = &*context.keys;
+    if !matches!(keys.get(destination), Found::Missing) {
+        native(get(keys, destination)?)?;
+    }
+    let mut merged = native(get(keys, sources[0])?)?.try_clone()?;
+    for source in &sources[1..] {
+        merged.merge(native(get(keys, source)?)?)?;
+    }
+    context.keys.put(destination, merged.into());
+    context.journal.verbatim();
+    context.reply.ok();
+    Ok(())
+}
+
+fn native<'a>(top: Either<&redis::TopK, &'a TopK>) -> Outcome<&'a TopK> {
+    match top {
+        Either::Native(top) => Ok(top),
+        Either::Redis(_) => {
+            Err("ERR a Top-K in the redis layout cannot be merged: create it with LAYOUT NATIVE"
+                .into())
+        }
+    }
+}

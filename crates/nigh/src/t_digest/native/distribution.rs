@@ -1,0 +1,140 @@
+//! A digest's answer to every question: a rising line through (rank, value) knots.
+//!
+//! A repeated value is a level stretch over all of its ranks. A spread centroid is one knot, at the
+//! middle of its ranks.
+
+use std::fmt;
+
+use super::super::nodes::{Centroid, Nodes, between, real, share_of};
+
+/// A centroid this many times lighter than a spread neighbour gets no knot. It lies among that
+/// neighbour's values, so its rank is less certain than the line that passes it by.
+const OVERSHADOWED: u64 = 4;
+
+/// The values of a [`TDigest`](super::TDigest) at one moment. Each question takes a binary search.
+///
+/// Every method gives `None` if there are no values, or for an argument outside its range.
+///
+/// ```
+/// let mut digest = nigh::TDigest::default();
+/// digest.insert_many(&Vec::from_iter((1..=100).map(f64::from)))?;
+/// let values = digest.distribution();
+/// assert_eq!([0.5, 0.99].map(|q| values.quantile(q)), [Some(50.0), Some(99.0)]);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Distribution {
+    centroids: Vec<Centroid>,
+    /// Rising in both rank and value, from (0, minimum) to (weight, maximum).
+    knots: Vec<Knot>,
+    weight: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Knot {
+    rank: f64,
+    value: f64,
+}
+
+impl Distribution {
+    /// `nodes` must have an empty buffer.
+    pub(super) fn of(nodes: Nodes) -> Self {
+        let (weight, (min, max), centroids) = (nodes.weight(), nodes.range(), nodes.centroids);
+        let (mut knots, mut before) = (vec![Knot { rank: 0.0, value: min }], 0);
+        for (index, centroid) in centroids.iter().enumerate() {
+            let (value, after) = (centroid.mean, before + centroid.weight());
+            let mut nearby = centroids[index.saturating_sub(1)..].iter().take(2 + index.min(1));
+            let overshadows = |other: &Centroid| {
+                other.is_spread() && other.weight() / OVERSHADOWED > centroid.weight()
+            };
+            if !nearby.any(overshadows) {
+                let (start, end) = (real(before), real(after));
+                match centroid.is_spread() {
+                    true => knots.push(Knot { rank: start.midpoint(end), value }),
+                    false => knots.extend([start, end].map(|rank| Knot { rank, value })),
+                }
+            }
+            before = after;
+        }
+        knots.push(Knot { rank: real(weight), value: max });
+        Self { centroids, knots, weight }
+    }
+
+    /// Whether no two different values have been grouped, so that every answer is exact.
+    pub fn is_exact(&self) -> bool {
+        !self.centroids.iter().any(|centroid| centroid.is_spread())
+    }
+
+    /// The least value that the share `q`, from 0 to 1, of the values do not exceed.
+    pub fn quantile(&self, q: f64) -> Option<f64> {
+        if !(0.0..=1.0).contains(&q) {
+            return None;
+        }
+        // 0.07 × 100 is just above 7, which must not round up to 8.
+        let count = (q * real(self.weight) * (1.0 - 2.0 * f64::EPSILON)).ceil() as u64;
+        let count = if q == 1.0 { self.weight } else { count.min(self.weight) };
+        self.value_at_rank(count.saturating_sub(1))
+    }
+
+    /// The value with `rank` others before it: the minimum at 0.
+    pub fn value_at_rank(&self, rank: u64) -> Option<f64> {
+        let last = self.knots.len() - 1;
+        match self.weight.checked_sub(rank)? {
+            0 => return None,
+            _ if rank == 0 => return Some(self.knots[0].value),
+            1 => return Some(self.knots[last].value),
+            _ => {}
+        }
+        let position = real(rank) + 0.5;
+        let next = self.knots.partition_point(|knot| knot.rank < position).min(last);
+        let (low, high) = (self.knots[next - 1], self.knots[next]);
+        Some(between(low.value, high.value, share_of(low.rank, high.rank, position)))
+    }
+
+    /// The share of the values that are below `value`, counting half of those equal to it.
+    pub fn cdf(&self, value: f64) -> Option<f64> {
+        Some(self.middle_rank(value)? / real(self.weight))
+    }
+
+    /// [`cdf`](Self::cdf) before the division, which would blur a half that must be rounded.
+    #[doc(hidden)]
+    pub fn middle_rank(&self, value: f64) -> Option<f64> {
+        self.ranks_of(value).map(|(below, through)| below.midpoint(through))
+    }
+
+    /// The number of values that are below `value`.
+    pub fn rank(&self, value: f64) -> Option<u64> {
+        self.ranks_of(value).map(|(below, _)| (below.round() as u64).min(self.weight))
+    }
+
+    /// The mean of the values between the quantiles `low` and `high`, for 0 ≤ `low` < `high` ≤ 1.
+    pub fn trimmed_mean(&self, low: f64, high: f64) -> Option<f64> {
+        super::super::trimmed_mean(&self.centroids, self.weight, low, high)
+    }
+
+    /// The weight below `value`, and that up to and including it.
+    fn ranks_of(&self, value: f64) -> Option<(f64, f64)> {
+        if self.weight == 0 || value.is_nan() {
+            return None;
+        }
+        let start = self.knots.partition_point(|knot| knot.value < value);
+        let end = self.knots.partition_point(|knot| knot.value <= value);
+        if start < end {
+            return Some((self.knots[start].rank, self.knots[end - 1].rank));
+        }
+        let rank = match (self.knots[..start].last(), self.knots.get(start)) {
+            (Some(low), Some(high)) => {
+                between(low.rank, high.rank, share_of(low.value, high.value, value))
+            }
+            (Some(highest), None) => highest.rank,
+            (None, _) => 0.0,
+        };
+        Some((rank, rank))
+    }
+}
+
+impl fmt::Debug for Distribution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Distribution").field("len", &self.weight).finish_non_exhaustive()
+    }
+}

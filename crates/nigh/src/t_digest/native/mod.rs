@@ -1,0 +1,295 @@
+//! A merging t-digest (Dunning and Ertl, "Computing extremely accurate quantiles using t-digests")
+//! that knows which of its centroids are a single repeated value.
+//!
+//! At compression c it fits in the memory that Redis takes for c, as 3.5c + 3 centroids and a buffer
+//! of 5c + 12 words. [`sweep`] turns a full buffer into centroids. Reading sweeps a copy.
+
+mod distribution;
+mod sweep;
+
+use std::fmt;
+
+pub use self::distribution::Distribution;
+use super::nodes::{Centroid, Nodes, require_finite};
+use super::{DEFAULT_COMPRESSION, Occupancy, redis_bytes, require_compression};
+use crate::codec::{Reader, Writer};
+use crate::error::{require_rate, require_sound};
+use crate::sketch::Stored;
+use crate::summary::State;
+use crate::{Error, Result};
+
+/// What are the quantiles of these values?
+///
+/// **Guarantee.** The count, minimum and maximum are exact. So is every answer while there are at
+/// most 3.5 × compression distinct values. Beyond that, a value that makes up 3% of the stream (at
+/// the default compression) is still kept exactly, and the rest are grouped: at the default, by 1.2%
+/// of the values at the median, 0.06% at p99 and 0.01% at p99.9. Like every t-digest it has no proven
+/// bound. Ranks are usually off by far less than a group: on a million log-normal values (sigma 1),
+/// every quantile from p50 to p99.9 is within 0.5% of its true value. Reading never changes it.
+///
+/// **Cost.** It grows to at most 96 × compression + 240 bytes: 9,840 at the default of 100. An insert
+/// takes constant time on average. A query takes time in proportion to the compression, so ask many
+/// of one [`distribution`](Self::distribution).
+///
+/// ```
+/// let (mut monday, mut tuesday) = (nigh::TDigest::default(), nigh::TDigest::default());
+/// monday.insert_many(&[10.0, 10.0, 90.0])?;
+/// tuesday.insert_weighted(30.0, 7)?;
+/// monday.merge(&tuesday)?;
+/// assert_eq!(monday.quantile(0.5), Some(30.0));
+/// assert_eq!(monday.rank(50.0), Some(9));
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct TDigest {
+    compression: u32,
+    sweeps: u64,
+    nodes: Nodes,
+}
+
+fn max_centroids(compression: u32) -> usize {
+    usize::try_from(7 * u64::from(compression) / 2 + 3).unwrap_or(usize::MAX)
+}
+
+fn buffer_words(compression: u32) -> usize {
+    usize::try_from(5 * u64::from(compression) + 12).unwrap_or(usize::MAX)
+}
+
+fn rank_error(compression: u32) -> f64 {
+    sweep::widest_cell(max_centroids(compression))
+}
+
+/// The most memory that [`TDigest::new`] takes for `error`.
+pub fn t_digest_bytes(error: f64) -> Result<usize> {
+    let bytes = redis_bytes(TDigest::new(error)?.compression);
+    usize::try_from(bytes).map_err(|_| Error::out_of_memory(usize::MAX))
+}
+
+/// The least error for which a [`TDigest`] stays within `bytes`.
+pub fn t_digest_error(bytes: usize) -> Result<f64> {
+    match least_compression(|compression| redis_bytes(compression) > bytes as u64) {
+        Some(1) => {
+            Err(Error::invalid(format!("a t-digest needs at least {} bytes", redis_bytes(1))))
+        }
+        too_much => Ok(rank_error(too_much.map_or(u32::MAX, |compression| compression - 1))),
+    }
+}
+
+fn least_compression(suffices: impl Fn(u32) -> bool) -> Option<u32> {
+    let (mut too_low, mut enough) = (0, u32::MAX);
+    while enough - too_low > 1 {
+        let middle = too_low.midpoint(enough);
+        *(if suffices(middle) { &mut enough } else { &mut too_low }) = middle;
+    }
+    suffices(enough).then_some(enough)
+}
+
+impl TDigest {
+    /// An empty digest whose ranks should be off by less than `error`, as a share of all values.
+    /// That is the size of a group at the median; the ends are far finer.
+    pub fn new(error: f64) -> Result<Self> {
+        require_rate("error", error)?;
+        let compression = least_compression(|compression| rank_error(compression) <= error);
+        let too_low = || Error::invalid(format!("a t-digest cannot reach an error of {error:e}"));
+        Self::with_compression(compression.ok_or_else(too_low)?)
+    }
+
+    /// An empty digest within the memory that Redis takes for `compression`.
+    pub fn with_compression(compression: u32) -> Result<Self> {
+        require_compression(compression)?;
+        Ok(Self { compression, ..Self::default() })
+    }
+
+    /// See [`with_compression`](Self::with_compression).
+    pub fn compression(&self) -> u32 {
+        self.compression
+    }
+
+    /// The number of values, with their weights.
+    pub fn len(&self) -> u64 {
+        self.nodes.weight()
+    }
+
+    /// Whether it has no value.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The least value.
+    pub fn min(&self) -> Option<f64> {
+        self.nodes.min()
+    }
+
+    /// The greatest value.
+    pub fn max(&self) -> Option<f64> {
+        self.nodes.max()
+    }
+
+    /// Forgets every value.
+    pub fn clear(&mut self) {
+        *self = Self { compression: self.compression, ..Self::default() };
+    }
+
+    /// Adds a finite value. -0 counts as 0.
+    #[inline]
+    pub fn insert(&mut self, value: f64) -> Result<()> {
+        self.insert_weighted(value, 1)
+    }
+
+    /// Adds a finite value `weight` times. All weights together may come to 2^63 - 1.
+    #[inline]
+    pub fn insert_weighted(&mut self, value: f64, weight: u64) -> Result<()> {
+        require_finite(&[value])?;
+        self.nodes.admit(weight)?;
+        self.nodes.reserve(words_for(weight), buffer_words(self.compression))?;
+        self.push(value, weight);
+        Ok(())
+    }
+
+    /// Adds finite values: all of them, or on an error none.
+    pub fn insert_many(&mut self, mut values: &[f64]) -> Result<()> {
+        require_finite(values)?;
+        self.nodes.admit(values.len() as u64)?;
+        self.nodes.reserve(values.len(), buffer_words(self.compression))?;
+        while !values.is_empty() {
+            let (now, later) = values.split_at(self.make_room(1).min(values.len()));
+            self.nodes.push_values(now.iter().map(|value| without_negative_zero(*value)));
+            values = later;
+        }
+        Ok(())
+    }
+
+    /// As [`insert_many`](Self::insert_many), with weights.
+    pub fn insert_weighted_many(&mut self, values: &[(f64, u64)]) -> Result<()> {
+        let (mut total, mut words) = (0u64, 0);
+        for &(value, weight) in values {
+            require_finite(&[value])?;
+            (total, words) = (total.saturating_add(weight), words + words_for(weight));
+        }
+        self.nodes.admit(total)?;
+        self.nodes.reserve(words, buffer_words(self.compression))?;
+        values.iter().for_each(|&(value, weight)| self.push(value, weight));
+        Ok(())
+    }
+
+    /// Adds all that `other` has seen. Their compressions may differ, and this one keeps its own.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.nodes.admit(other.len())?;
+        let (limit, words) = (buffer_words(self.compression), other.nodes.words());
+        // Both are swept at once, since each sweep blurs a little.
+        self.nodes.reserve(words, limit.max(self.nodes.buffered_words() + words))?;
+        self.nodes.push_all(&other.nodes);
+        if self.nodes.buffered_words() > limit {
+            self.sweep();
+        }
+        self.nodes.shrink_buffer(limit);
+        Ok(())
+    }
+
+    /// The values as they are now, ready for any number of questions.
+    pub fn distribution(&self) -> Distribution {
+        let mut copy = self.clone();
+        if copy.nodes.buffered_words() > 0 {
+            copy.sweep();
+        }
+        Distribution::of(copy.nodes)
+    }
+
+    /// See [`Distribution::quantile`].
+    pub fn quantile(&self, q: f64) -> Option<f64> {
+        self.distribution().quantile(q)
+    }
+
+    /// See [`Distribution::cdf`].
+    pub fn cdf(&self, value: f64) -> Option<f64> {
+        self.distribution().cdf(value)
+    }
+
+    /// See [`Distribution::rank`].
+    pub fn rank(&self, value: f64) -> Option<u64> {
+        self.distribution().rank(value)
+    }
+
+    #[doc(hidden)]
+    pub fn occupancy(&self) -> Occupancy {
+        let Self { compression, sweeps, ref nodes } = *self;
+        let capacity = max_centroids(compression) as u64 + buffer_words(compression) as u64;
+        Occupancy::of(nodes, compression, sweeps, capacity)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, value: f64, weight: u64) {
+        if weight > 0 {
+            self.make_room(words_for(weight));
+            self.nodes.push(Centroid::new(without_negative_zero(value), weight));
+        }
+    }
+
+    /// Sweeps unless the buffer has `words` free, and gives the number that it then has.
+    #[inline(always)]
+    fn make_room(&mut self, words: usize) -> usize {
+        let limit = buffer_words(self.compression);
+        if self.nodes.buffered_words() + words > limit {
+            self.sweep();
+        }
+        limit - self.nodes.buffered_words()
+    }
+
+    #[inline(never)]
+    fn sweep(&mut self) {
+        let (weight, most) = (self.len(), max_centroids(self.compression));
+        self.nodes.condense(|sorted| sweep::sweep(&sorted, weight, most));
+        self.sweeps = self.sweeps.saturating_add(1);
+    }
+}
+
+#[inline(always)]
+fn words_for(weight: u64) -> usize {
+    weight.min(2) as usize
+}
+
+#[inline(always)]
+fn without_negative_zero(value: f64) -> f64 {
+    value + 0.0
+}
+
+impl Default for TDigest {
+    /// An empty digest of compression 100, which stays within 10 KB.
+    fn default() -> Self {
+        Self { compression: DEFAULT_COMPRESSION, sweeps: 0, nodes: Nodes::EMPTY }
+    }
+}
+
+impl Stored for TDigest {
+    fn write_body(&self, out: &mut Writer) {
+        out.u32(self.compression);
+        out.u64(self.sweeps);
+        self.nodes.write(out);
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        let (compression, sweeps, nodes) = (input.u32()?, input.u64()?, Nodes::read(input)?);
+        let fits = nodes.centroids.len() <= max_centroids(compression)
+            && nodes.buffered_words() <= buffer_words(compression);
+        require_sound(compression > 0 && fits, "a t-digest does not fit its compression")?;
+        Ok(Self { compression, sweeps, nodes })
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.nodes.heap_bytes()
+    }
+
+    fn state(&self) -> State {
+        let error = if self.distribution().is_exact() { 0.0 } else { rank_error(self.compression) };
+        self.occupancy().state(Some(error))
+    }
+}
+
+impl fmt::Debug for TDigest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TDigest")
+            .field("compression", &self.compression)
+            .field("len", &self.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,156 @@
+//! An item in sixteen bytes, so that most compare and hash as two words.
+//!
+//! ```text
+//! up to 15 bytes   the item, zeros, and its length in the last byte
+//! longer           its XXH3, where it starts in the store (7 bytes), and 0xFF
+//! ```
+//!
+//! No stored byte or answer depends on a hash: counters are told apart by their whole item.
+
+use crate::hash::murmur::tail64;
+use crate::hash::{DEFAULT_SEED, GOLDEN, hash, mulhi};
+use crate::{Result, budget};
+
+const LONGEST_INLINE: usize = 15;
+const LONG: u64 = 0xFF << 56;
+/// In the store, each item follows its length.
+const PREFIX: usize = size_of::<u64>();
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Key([u64; 2]);
+
+impl Key {
+    /// The key to search for. That of a long item is not yet in any store.
+    #[inline(always)]
+    pub(super) fn of(item: &[u8]) -> Self {
+        let len = item.len();
+        if len > LONGEST_INLINE {
+            return Self([hash(item, DEFAULT_SEED), LONG]);
+        }
+        let length_byte = (len as u64) << 56;
+        if len < 4 {
+            return Self([tail64(item), length_byte]);
+        }
+        // Four overlapping reads serve every other length, so mixed lengths mispredict no branch.
+        let four = |at: usize| {
+            u64::from(u32::from_le_bytes(*item[at..].first_chunk().expect("it is within the item")))
+        };
+        let step = (len - 4).min(4);
+        let first = four(0) | four(step) << (8 * step);
+        let last = four(len - 4) << 32 | four(len - 4 - step);
+        Self([first, last >> 8 >> (8 * (LONGEST_INLINE - len)).min(63) | length_byte])
+    }
+
+    #[inline(always)]
+    pub(super) fn is_long(self) -> bool {
+        self.0[1] >= LONG
+    }
+
+    #[inline(always)]
+    pub(super) fn hash(self) -> u64 {
+        let (a, b) = (self.0[0] ^ GOLDEN, self.0[1].min(LONG) ^ GOLDEN.rotate_left(32));
+        (mulhi(a, b) ^ a.wrapping_mul(b)).wrapping_mul(GOLDEN)
+    }
+
+    fn start(self) -> usize {
+        (self.0[1] & !LONG) as usize
+    }
+
+    fn moved_to(self, start: usize) -> Self {
+        Self([self.0[0], LONG | start as u64])
+    }
+}
+
+/// The bytes of long items, in the order of their counters.
+#[derive(Clone, Default)]
+pub(super) struct Store(Vec<u8>);
+
+impl Store {
+    #[inline(always)]
+    pub(super) fn item<'a>(&'a self, key: &'a Key) -> &'a [u8] {
+        if !key.is_long() {
+            return &bytemuck::bytes_of(&key.0)[..(key.0[1] >> 56) as usize];
+        }
+        let (len, rest) = self.0[key.start()..].split_first_chunk().expect("a length leads");
+        &rest[..u64::from_le_bytes(*len) as usize]
+    }
+
+    /// Whether the `stored` key stands for `item`, whose own key is `sought`.
+    #[inline(always)]
+    pub(super) fn matches(&self, stored: &Key, sought: Key, item: &[u8]) -> bool {
+        match sought.is_long() {
+            true => stored.0[0] == sought.0[0] && self.item(stored) == item,
+            false => *stored == sought,
+        }
+    }
+
+    /// The room that `item` takes here.
+    #[inline(always)]
+    pub(super) fn room_for(item: &[u8]) -> usize {
+        if item.len() > LONGEST_INLINE { PREFIX + item.len() } else { 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn reserve(&mut self, bytes: usize) -> Result<()> {
+        if bytes <= self.0.capacity() - self.0.len() {
+            return Ok(());
+        }
+        let additional = bytes.max(self.0.len() / 2);
+        budget::reserve(&mut self.0, additional)
+    }
+
+    /// Gives the key to keep for `item`.
+    #[inline(always)]
+    pub(super) fn add(&mut self, key: Key, item: &[u8]) -> Key {
+        if !key.is_long() {
+            return key;
+        }
+        let start = self.0.len();
+        self.0.extend_from_slice(&(item.len() as u64).to_le_bytes());
+        self.0.extend_from_slice(item);
+        key.moved_to(start)
+    }
+
+    /// Drops every item but those of `keys`, which must come in the order that they were added.
+    pub(super) fn keep_only<'a>(&mut self, keys: impl Iterator<Item = &'a mut Key>) {
+        let (before, mut end) = (self.0.len(), 0);
+        if before == 0 {
+            return;
+        }
+        for key in keys.filter(|key| key.is_long()) {
+            let room = PREFIX + self.item(key).len();
+            self.0.copy_within(key.start()..key.start() + room, end);
+            *key = key.moved_to(end);
+            end += room;
+        }
+        self.0.truncate(end);
+        self.0.shrink_to(2 * before);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.0.capacity()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_gives_back_its_item_at_every_length() {
+        let (bytes, mut store) = (Vec::from_iter(216..=255), Store::default());
+        for len in 0..=bytes.len() {
+            let item = &bytes[..len];
+            let key = store.add(Key::of(item), item);
+            assert_eq!(store.item(&key), item);
+            if len <= LONGEST_INLINE {
+                let padding = &bytemuck::bytes_of(&key.0)[len..LONGEST_INLINE];
+                assert!(padding.iter().all(|byte| *byte == 0), "{len} bytes");
+            }
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Space-Saving (Metwally, Agrawal and El Abbadi, ICDT 2005), evicting half of its counters at a time
+//! instead of one, which needs no order among them.
+//!
+//! Each counter has an item, the weight counted since it arrived, and the most that it can have missed
+//! before. The *floor* is the most that an item without a counter can have had. With m counters:
+//!
+//! - every item's true count lies from its count to its count plus what it missed;
+//! - no counter has missed more than the floor;
+//! - floor × (m / 2) + Σ max(0, upper bound − floor) ≤ total. Raising the floor by d takes d from at
+//!   least m / 2 terms of the sum, so this survives evictions, and it adds up in a merge;
+//! - the k highest counts are marked as leaders, and are never evicted.
+
+mod index;
+mod key;
+mod leaders;
+mod stored;
+mod table;
+
+use std::fmt;
+
+use self::table::{Counter, Table};
+use crate::error::{require_rate, require_same};
+use crate::{Error, Result};
+
+/// Leaves a count's top bit free.
+const MAX_TOTAL: u64 = i64::MAX as u64;
+/// With fewer counters for each listed item, an eviction could be left with nothing to drop.
+const LEAST_PER_ITEM: u32 = 2;
+/// On a stream as flat as Zipf(0.8), 40 counters for each listed item find 99% of the top 100.
+const DEFAULT_PER_ITEM: u32 = 64;
+const DEFAULT_LEAST: u32 = 4096;
+
+/// Which items are the most frequent, or the heaviest?
+///
+/// **Guarantee.** Every item's true count lies within its [`bounds`](Self::bounds), always, and also
+/// after merges. With m counters they are at most 2/m of the total weight apart, and far closer on
+/// skewed data. Counts are exact until more than m distinct items have come.
+///
+/// **Cost.** It grows to about 45 bytes a counter, plus the bytes of items longer than 15. By default
+/// that is 290 KB for the top 100. An insert takes constant time on average.
+///
+/// ```
+/// let mut top = nigh::TopK::with_k(2)?;
+/// top.insert_many(&["pear", "fig", "pear", "plum"])?;
+/// top.insert_weighted("plum", 5)?;
+/// let first = top.top()[0];
+/// assert_eq!((first.item, first.count, first.high), (&b"plum"[..], 6, 6));
+/// assert!(top.contains("pear") && !top.contains("fig"));
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct TopK {
+    total: u64,
+    table: Table,
+}
+
+/// A row of [`TopK::top`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TopItem<'a> {
+    /// The item.
+    pub item: &'a [u8],
+    /// The best estimate of its count. It is `low`, since heavy items tend to arrive early and stay.
+    pub count: u64,
+    /// Its true count is at least this.
+    pub low: u64,
+    /// Its true count is at most this.
+    pub high: u64,
+}
+
+fn counters_for(k: u32, error: f64) -> Result<u32> {
+    require_rate("error", error)?;
+    let counters = (2.0 * (1.0 / error).ceil()).max(f64::from(k) * f64::from(LEAST_PER_ITEM));
+    if counters > u32::MAX.into() {
+        return Err(Error::invalid(format!(
+            "a top {k} at error {error:e} needs over 2^32 counters"
+        )));
+    }
+    Ok(counters as u32)
+}
+
+fn bytes_for(k: u32, counters: u32) -> usize {
+    Table::bytes_for(k as usize, counters as usize).saturating_add(size_of::<TopK>())
+}
+
+/// The most memory that [`TopK::new`] takes, if no item is longer than 15 bytes.
+pub fn top_k_bytes(k: u32, error: f64) -> Result<usize> {
+    TopK::new(k, error).map(|top| bytes_for(k, top.counters()))
+}
+
+/// The least error for which a [`TopK`] of such items stays within `bytes`.
+pub fn top_k_error(k: u32, bytes: usize) -> Result<f64> {
+    let least = top_k_bytes(k, 0.5)?;
+    if bytes < least {
+        return Err(Error::invalid(format!("a top {k} needs at least {least} bytes")));
+    }
+    let (mut fits, mut too_many) = (k.max(2), 1 << 31);
+    while too_many - fits > 1 {
+        let pairs = fits.midpoint(too_many);
+        *(if bytes_for(k, 2 * pairs) <= bytes { &mut fits } else { &mut too_many }) = pairs;
+    }
+    // Rounded up, so that its reciprocal does not ask for one pair more.
+    Ok((1.0 / f64::from(fits)).next_up())
+}
+
+impl TopK {
+    /// Lists `k` items, with counts off by at most `error` times the total weight.
+    pub fn new(k: u32, error: f64) -> Result<Self> {
+        Self::with_counters(k, counters_for(k, error)?)
+    }
+
+    /// Lists `k` items, with 64 counters for each and at least 4,096.
+    pub fn with_k(k: u32) -> Result<Self> {
+        Self::with_counters(k, k.saturating_mul(DEFAULT_PER_ITEM).max(DEFAULT_LEAST))
+    }
+
+    /// Lists `k` items, and counts up to `counters`, which must be at least twice as many.
+    pub fn with_counters(k: u32, counters: u32) -> Result<Self> {
+        if k == 0 {
+            return Err(Error::invalid("k must be at least 1"));
+        }
+        if counters / LEAST_PER_ITEM < k {
+            let message = format!("a top {k} needs twice as many counters, not {counters}");
+            return Err(Error::invalid(message));
+        }
+        Ok(Self { total: 0, table: Table::new(k as usize, counters as usize) })
+    }
+
+    /// The number of items that it lists.
+    pub fn k(&self) -> u32 {
+        self.table.k() as u32
+    }
+
+    /// The number of items that it can count at once.
+    pub fn counters(&self) -> u32 {
+        self.table.limit() as u32
+    }
+
+    /// The weight of everything inserted.
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// Whether nothing has been counted.
+    pub fn is_empty(&self) -> bool {
+        self.total == 0
+    }
+
+    /// The most that any count is too low at present. None is ever too high.
+    pub fn error_bound(&self) -> u64 {
+        self.table.floor()
+    }
+
+    /// Forgets every item.
+    pub fn clear(&mut self) {
+        *self = Self { total: 0, table: Table::new(self.table.k(), self.table.limit()) };
+    }
+
+    /// Counts `item` once.
+    #[inline]
+    pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<()> {
+        self.insert_weighted(item, 1)
+    }
+
+    /// Counts `item` `weight` times. All weights together may come to 2^63 - 1.
+    #[inline]
+    pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> Result<()> {
+        self.add(item.as_ref(), weight).map(drop)
+    }
+
+    /// Counts each item once. On an error, the items before it stay counted.
+    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
+        self.insert_each(items, |_| {})
+    }
+
+    /// As [`insert_many`](Self::insert_many), with weights.
+    pub fn insert_weighted_many<T: AsRef<[u8]>>(&mut self, items: &[(T, u64)]) -> Result<()> {
+        self.insert_weighted_each(items, |_| {})
+    }
+
+    /// As [`insert_many`](Self::insert_many), and tells `expelled` what each item pushed off the list.
+    pub fn insert_each<T: AsRef<[u8]>>(
+        &mut self,
+        items: &[T],
+        expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<()> {
+        self.insert_all(items, |item| (item.as_ref(), 1), expelled)
+    }
+
+    /// As [`insert_each`](Self::insert_each), with weights.
+    pub fn insert_weighted_each<T: AsRef<[u8]>>(
+        &mut self,
+        items: &[(T, u64)],
+        expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<()> {
+        self.insert_all(items, |(item, weight)| (item.as_ref(), *weight), expelled)
+    }
+
+    fn insert_all<T>(
+        &mut self,
+        items: &[T],
+        parts: impl Fn(&T) -> (&[u8], u64),
+        mut expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<()> {
+        for item in items {
+            let (item, weight) = parts(item);
+            let displaced = self.add(item, weight)?;
+            expelled(displaced.map(|position| self.table.item(&self.table.counters()[position])));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<usize>> {
+        if weight == 0 {
+            return Ok(None);
+        }
+        let total = self.total_with(weight)?;
+        let displaced = self.table.add(item, weight)?;
+        self.total = total;
+        Ok(displaced)
+    }
+
+    #[inline(always)]
+    fn total_with(&self, weight: u64) -> Result<u64> {
+        if weight > MAX_TOTAL - self.total {
+            return Err(Error::overflow("the total weight would pass 2^63 - 1"));
+        }
+        Ok(self.total + weight)
+    }
+
+    /// Adds all that `other` has counted. It must have the same k and number of counters.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        require_same("k", self.k(), other.k())?;
+        require_same("counters", self.counters(), other.counters())?;
+        let total = self.total_with(other.total)?;
+        self.table.merge(&other.table)?;
+        self.total = total;
+        Ok(())
+    }
+
+    /// Whether `item` is in [`top`](Self::top).
+    pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
+        self.table.get(item.as_ref()).is_some_and(Counter::leads)
+    }
+
+    /// The estimate for any item, which is its lower bound.
+    pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
+        self.bounds(item).0
+    }
+
+    /// The least and the most that the true count of any item can be.
+    pub fn bounds(&self, item: impl AsRef<[u8]>) -> (u64, u64) {
+        let counter = self.table.get(item.as_ref());
+        counter.map_or((0, self.table.floor()), |counter| (counter.count(), counter.high()))
+    }
+
+    /// The k items with the highest counts, highest first, and then in the order of their bytes. Of
+    /// those that tie for the last places, it lists the first to reach that count.
+    pub fn top(&self) -> Vec<TopItem<'_>> {
+        let rows = self.table.leaders().map(|counter| TopItem {
+            item: self.table.item(counter),
+            count: counter.count(),
+            low: counter.count(),
+            high: counter.high(),
+        });
+        let mut top: Vec<_> = rows.collect();
+        top.sort_unstable_by(|a, b| b.count.cmp(&a.count).then(a.item.cmp(b.item)));
+        top
+    }
+}
+
+impl fmt::Debug for TopK {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TopK")
+            .field("k", &self.k())
+            .field("counters", &self.counters())
+            .field("total", &self.total)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,256 @@
+//! The counters of a Top-K, in the order in which their items arrived.
+
+use super::index::Index;
+use super::key::{Key, Store};
+use super::leaders::Leaders;
+use crate::{Result, budget};
+
+const LEADS: u64 = 1 << 63;
+
+#[derive(Clone, Copy)]
+pub(super) struct Counter {
+    key: Key,
+    /// The weight seen since the item arrived, and [`LEADS`] if it is among the top k.
+    word: u64,
+    /// The most that the item can have had besides.
+    pub(super) missed: u64,
+}
+
+impl Counter {
+    #[inline(always)]
+    pub(super) fn count(&self) -> u64 {
+        self.word & !LEADS
+    }
+
+    #[inline(always)]
+    pub(super) fn high(&self) -> u64 {
+        self.count() + self.missed
+    }
+
+    #[inline(always)]
+    pub(super) fn leads(&self) -> bool {
+        self.word & LEADS != 0
+    }
+
+    pub(super) fn set_leads(&mut self, leads: bool) {
+        self.word = self.count() | if leads { LEADS } else { 0 };
+    }
+
+    /// Whether it does not lead, yet counts more than `bar`. One comparison, as a leader is negative.
+    #[inline(always)]
+    pub(super) fn follows_above(&self, bar: u64) -> bool {
+        self.word as i64 > bar as i64
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Table {
+    /// Grows up to `limit`. The index always has room for its capacity.
+    counters: Vec<Counter>,
+    limit: usize,
+    /// The most that an item without a counter can have had.
+    floor: u64,
+    index: Index,
+    store: Store,
+    leaders: Leaders,
+}
+
+impl Table {
+    pub(super) fn new(k: usize, limit: usize) -> Self {
+        let (index, store, leaders) = (Index::default(), Store::default(), Leaders::new(k));
+        Self { counters: Vec::new(), limit, floor: 0, index, store, leaders }
+    }
+
+    /// The heap memory of a full table of short items.
+    pub(super) fn bytes_for(k: usize, limit: usize) -> usize {
+        let counters = limit.saturating_mul(size_of::<Counter>());
+        let leaders = k.saturating_mul(Leaders::BYTES_EACH);
+        counters.saturating_add(Index::bytes_for(limit)).saturating_add(leaders)
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        let counters = self.counters.capacity() * size_of::<Counter>();
+        counters + self.index.heap_bytes() + self.store.heap_bytes() + self.leaders.heap_bytes()
+    }
+
+    pub(super) fn k(&self) -> usize {
+        self.leaders.k()
+    }
+
+    pub(super) fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub(super) fn floor(&self) -> u64 {
+        self.floor
+    }
+
+    pub(super) fn counters(&self) -> &[Counter] {
+        &self.counters
+    }
+
+    pub(super) fn leaders(&self) -> impl Iterator<Item = &Counter> {
+        self.leaders.positions().map(|position| &self.counters[position])
+    }
+
+    #[inline(always)]
+    pub(super) fn item<'a>(&'a self, counter: &'a Counter) -> &'a [u8] {
+        self.store.item(&counter.key)
+    }
+
+    pub(super) fn get(&self, item: &[u8]) -> Option<&Counter> {
+        let key = Key::of(item);
+        self.find(key, key.hash(), item).map(|position| &self.counters[position])
+    }
+
+    #[inline(always)]
+    fn find(&self, key: Key, hash: u64, item: &[u8]) -> Option<usize> {
+        let is_it = |position: usize| self.store.matches(&self.counters[position].key, key, item);
+        self.index.find(hash, is_it)
+    }
+
+    /// Counts `weight`, at least 1, and gives the position of the leader that this displaced.
+    #[inline(always)]
+    pub(super) fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<usize>> {
+        let key = Key::of(item);
+        let hash = key.hash();
+        let position = match self.find(key, hash, item) {
+            Some(position) => position,
+            None => {
+                self.reserve(1, Store::room_for(item))?;
+                self.push(key, hash, item)
+            }
+        };
+        self.counters[position].word += weight;
+        Ok(self.leaders.raised(&mut self.counters, position))
+    }
+
+    /// Adds the counts of a table with the same limit.
+    pub(super) fn merge(&mut self, other: &Self) -> Result<()> {
+        self.reserve(other.counters.len(), other.store.len())?;
+        // First suppose that `other` has a counter for nothing, then correct that where it has.
+        if other.floor > 0 {
+            self.floor += other.floor;
+            self.counters.iter_mut().for_each(|counter| counter.missed += other.floor);
+        }
+        for theirs in &other.counters {
+            let (item, hash) = (other.item(theirs), theirs.key.hash());
+            let found = self.find(theirs.key, hash, item);
+            let position = found.unwrap_or_else(|| self.push(theirs.key, hash, item));
+            let ours = &mut self.counters[position];
+            ours.word += theirs.count();
+            ours.missed -= other.floor - theirs.missed;
+            self.leaders.raised(&mut self.counters, position);
+        }
+        Ok(())
+    }
+
+    /// Fills an empty table with stored counters: (item, count, missed, leads).
+    /// False if an item comes twice. There must be at most `limit`.
+    pub(super) fn restore(
+        &mut self,
+        floor: u64,
+        len: usize,
+        mut next: impl FnMut() -> Result<(Vec<u8>, u64, u64, bool)>,
+    ) -> Result<bool> {
+        self.floor = floor;
+        self.reserve(len, 0)?;
+        for _ in 0..len {
+            let (item, count, missed, leads) = next()?;
+            if self.get(&item).is_some() {
+                return Ok(false);
+            }
+            self.store.reserve(Store::room_for(&item))?;
+            let key = Key::of(&item);
+            let position = self.push(key, key.hash(), &item);
+            let counter = &mut self.counters[position];
+            (counter.word, counter.missed) = (count, missed);
+            counter.set_leads(leads);
+        }
+        self.leaders.rebuild(&self.counters);
+        Ok(true)
+    }
+
+    /// Makes room for new counters, as far as the limit allows, and for their long items.
+    #[inline(always)]
+    fn reserve(&mut self, counters: usize, long_bytes: usize) -> Result<()> {
+        let needed = (self.counters.len() + counters).min(self.limit);
+        if needed > self.counters.capacity() {
+            self.grow(needed)?;
+        }
+        self.store.reserve(long_bytes)
+    }
+
+    #[cold]
+    fn grow(&mut self, needed: usize) -> Result<()> {
+        let capacity = needed.max(2 * self.counters.len()).max(3).min(self.limit);
+        let (index, additional) = (Index::for_counters(capacity)?, capacity - self.counters.len());
+        self.leaders.reserve(capacity)?;
+        budget::reserve(&mut self.counters, additional)?;
+        self.index = index;
+        self.reindex();
+        Ok(())
+    }
+
+    fn reindex(&mut self) {
+        self.index.clear();
+        for (position, counter) in self.counters.iter().enumerate() {
+            self.index.add(counter.key.hash(), position);
+        }
+    }
+
+    /// Gives a new item a counter, at a count of 0. Room must have been reserved.
+    #[inline(always)]
+    fn push(&mut self, key: Key, hash: u64, item: &[u8]) -> usize {
+        if self.counters.len() == self.limit {
+            self.drop_lower_half();
+        }
+        let position = self.counters.len();
+        self.index.add(hash, position);
+        self.counters.push(Counter { key: self.store.add(key, item), word: 0, missed: self.floor });
+        position
+    }
+
+    /// Raises the floor to the median upper bound, and drops all but leaders that are not above it.
+    #[inline(never)]
+    fn drop_lower_half(&mut self) {
+        self.floor = self.median_high().max(self.floor);
+        let mut kept = 0;
+        for position in 0..self.counters.len() {
+            // Always written, since whether it stays cannot be predicted.
+            let counter = self.counters[position];
+            self.counters[kept] = counter;
+            kept += usize::from((counter.high() > self.floor) | counter.leads());
+        }
+        self.counters.truncate(kept);
+        self.store.keep_only(self.counters.iter_mut().map(|counter| &mut counter.key));
+        self.reindex();
+        self.leaders.rebuild(&self.counters);
+    }
+
+    /// The highest upper bound that half of the counters reach.
+    fn median_high(&self) -> u64 {
+        let half = self.limit / 2;
+        let highs = || self.counters.iter().map(Counter::high);
+        // In a stream without weights, most counters have usually been seen just once.
+        let (mut above_floor, mut above_that) = (0, 0);
+        for high in highs() {
+            above_floor += usize::from(high > self.floor);
+            above_that += usize::from(high > self.floor + 1);
+        }
+        if above_that < half {
+            return self.floor + u64::from(above_floor >= half);
+        }
+        *Vec::from_iter(highs()).select_nth_unstable(self.limit - half).1
+    }
+}
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        let shape = |table: &Self| (table.k(), table.limit, table.floor, table.counters.len());
+        let same = |(a, b): (&Counter, &Counter)| {
+            (a.word, a.missed, self.item(a)) == (b.word, b.missed, other.item(b))
+        };
+        shape(self) == shape(other) && self.counters.iter().zip(&other.counters).all(same)
+    }
+}
