@@ -3,6 +3,8 @@
 //! Both layouts are a `table`. They differ in the size of a counter and in how an item picks its
 //! columns.
 
+mod columns;
+mod murmur_rows;
 mod native;
 mod redis;
 mod sizing;
@@ -81,14 +83,8 @@ macro_rules! shared_methods {
 
             /// Counts each item once.
             pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) {
-                let columns = self.columns();
-                self.table.add_each(
-                    columns,
-                    items,
-                    #[inline(always)]
-                    |item| (columns.key(item.as_ref()), 1),
-                    |_| {},
-                );
+                let bytes = super::columns::Bytes(<T as AsRef<[u8]>>::as_ref);
+                self.table.add_each(self.columns(), items, bytes, |_| 1, |_| {});
             }
 
             /// Counts each item as often as its weight says.
@@ -103,14 +99,8 @@ macro_rules! shared_methods {
                 items: &[(T, u64)],
                 report: impl FnMut(u64),
             ) {
-                let columns = self.columns();
-                self.table.add_each(
-                    columns,
-                    items,
-                    #[inline(always)]
-                    |(item, weight)| (columns.key(item.as_ref()), *weight),
-                    report,
-                );
+                let bytes = super::columns::Bytes(super::columns::unweighted::<T>);
+                self.table.add_each(self.columns(), items, bytes, |(_, weight)| *weight, report);
             }
 
             /// How often the item came. It may be too high, and is never too low unless it is the
@@ -130,14 +120,8 @@ macro_rules! shared_methods {
 
             /// Reports the [`count`](Self::count) of each item in order, without allocating.
             pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(u64)) {
-                let columns = self.columns();
-                self.table.count_each(
-                    columns,
-                    items,
-                    #[inline(always)]
-                    |item| columns.key(item.as_ref()),
-                    report,
-                );
+                let bytes = super::columns::Bytes(<T as AsRef<[u8]>>::as_ref);
+                self.table.count_each(self.columns(), items, bytes, report);
             }
 
             /// Adds the counts of `other`, which must have been created alike. The result is

@@ -1,10 +1,14 @@
 //! The native Count-Min: 64-bit counters, and every column from one hash.
 
+use std::array;
+
+use super::columns::{Batch, Columns, GROUP, LANES};
 use super::sizing::{MAX_WIDTH, depth_for, width_for};
-use super::table::{Columns, LANES, Table};
+use super::table::Table;
 use crate::codec::{Reader, Writer};
 use crate::error::{require_same, require_sound};
 use crate::hash::{GOLDEN, mix};
+use crate::hyperloglog::lanes::Hasher;
 use crate::sketch::Stored;
 use crate::summary::State;
 use crate::{DEFAULT_SEED, Error, Parameter, Result, hash};
@@ -82,7 +86,7 @@ impl CountMin {
 
     /// As [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
-        self.table.add_each(self.columns(), hashes, |hash| (*hash, 1), |_| {});
+        self.table.add_each(self.columns(), hashes, Hashes, |_| 1, |_| {});
     }
 
     /// As [`count`](Self::count), given the item's [`hash`].
@@ -132,17 +136,56 @@ impl Columns for MultiplyShift {
     }
 
     #[inline(always)]
+    fn keys<T>(self, items: &[T; GROUP], bytes: impl Fn(&T) -> &[u8]) -> [u64; GROUP] {
+        let mut hashes = [0; GROUP];
+        Hasher::Xxh3(self.seed).all(items, bytes, &mut hashes);
+        hashes
+    }
+
+    #[inline(always)]
     fn band(self, hash: u64, first_row: usize) -> [u32; LANES] {
-        let hash = match first_row as u64 {
-            0 => hash,
-            row => mix(hash.wrapping_add(row.wrapping_mul(GOLDEN))),
-        };
-        let mut columns = [0; LANES];
-        for (column, multiplier) in columns.iter_mut().zip(MULTIPLIERS) {
-            *column =
-                (((hash.wrapping_mul(multiplier) >> 32) * u64::from(self.width)) >> 32) as u32;
+        let hash = for_band(hash, first_row);
+        array::from_fn(|row| self.column(hash, MULTIPLIERS[row]))
+    }
+
+    #[inline(always)]
+    fn rows(self, hashes: &[u64; GROUP], first_row: usize, rows: &mut [[u32; GROUP]]) {
+        let hashes = hashes.map(|hash| for_band(hash, first_row));
+        for (columns, multiplier) in rows.iter_mut().zip(MULTIPLIERS) {
+            *columns = array::from_fn(|item| self.column(hashes[item], multiplier));
         }
-        columns
+    }
+}
+
+impl MultiplyShift {
+    #[inline(always)]
+    fn column(self, hash: u64, multiplier: u64) -> u32 {
+        (((hash.wrapping_mul(multiplier) >> 32) * u64::from(self.width)) >> 32) as u32
+    }
+}
+
+/// Later bands use the same multipliers on another hash.
+#[inline(always)]
+fn for_band(hash: u64, first_row: usize) -> u64 {
+    match first_row as u64 {
+        0 => hash,
+        row => mix(hash.wrapping_add(row.wrapping_mul(GOLDEN))),
+    }
+}
+
+/// Items that are already hashed.
+#[derive(Clone, Copy)]
+struct Hashes;
+
+impl Batch<'_, MultiplyShift, u64> for Hashes {
+    #[inline(always)]
+    fn key(self, _: MultiplyShift, hash: &u64) -> u64 {
+        *hash
+    }
+
+    #[inline(always)]
+    fn keys(self, _: MultiplyShift, hashes: &[u64; GROUP]) -> [u64; GROUP] {
+        *hashes
     }
 }
 

@@ -1,11 +1,12 @@
-//! Redis's Count-Min: 32-bit counters, and in row r the column MurmurHash2(item, r) mod width.
+//! Redis's Count-Min: 32-bit counters, and a MurmurHash2 for each row.
 
-use super::table::{Columns, LANES, Table};
+use super::columns::Columns;
+use super::murmur_rows::MurmurRows;
+use super::table::Table;
 use crate::Result;
 use crate::cells::Cells;
 use crate::codec::{Reader, Writer};
 use crate::error::require_rate;
-use crate::hash::murmur::murmur2_lanes;
 use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::sketch::Stored;
 use crate::summary::State;
@@ -65,42 +66,6 @@ impl CountMin {
     }
 }
 
-/// The reduction of [`Divisor`](crate::divisor::Divisor) in 32 bits, where vectors can do it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct MurmurRows {
-    /// 0 for a row so wide that every hash is its own remainder.
-    width: u32,
-    reciprocal: u32,
-}
-
-impl MurmurRows {
-    fn new(width: u64) -> Self {
-        let width = width.try_into().unwrap_or(0);
-        Self { width, reciprocal: u32::MAX.checked_div(width).unwrap_or(0) }
-    }
-}
-
-impl Columns for MurmurRows {
-    type Key<'a> = &'a [u8];
-
-    #[inline(always)]
-    fn key(self, item: &[u8]) -> &[u8] {
-        item
-    }
-
-    #[inline(always)]
-    fn band(self, item: &[u8], first_row: usize) -> [u32; LANES] {
-        let mut columns =
-            murmur2_lanes(item, std::array::from_fn(|lane| (first_row + lane) as u32));
-        for column in &mut columns {
-            let quotient = ((u64::from(*column) * u64::from(self.reciprocal)) >> 32) as u32;
-            let rough = *column - quotient * self.width;
-            *column = rough.min(rough.wrapping_sub(self.width));
-        }
-        columns
-    }
-}
-
 impl Stored for CountMin {
     fn write_body(&self, out: &mut Writer) {
         self.table.write(out);
@@ -128,28 +93,5 @@ impl RedisFields for CountMin {
     fn load_fields(input: &mut dyn FieldSource, _: &Loading) -> Result<Self> {
         let (width, depth, total) = (input.unsigned()?, input.unsigned()?, input.unsigned()?);
         Table::from_parts(width, depth, total, Cells::from_bytes(input.string()?)?).map(Self::of)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::cpu::{supported_levels, vectorized, with_level};
-    use crate::hash::murmur::murmur2;
-
-    #[test]
-    fn columns_are_remainders_at_every_width_and_level() {
-        let top = u64::from(u32::MAX);
-        for width in [1, 2, 3, 2000, 65_537, top / 2, top / 2 + 2, top, top + 1, top * 5] {
-            for item in (0..200u8).map(|n| vec![n; usize::from(n % 23)]) {
-                let expected: [u32; LANES] = std::array::from_fn(|lane| {
-                    (u64::from(murmur2(&item, 8 + lane as u32)) % width) as u32
-                });
-                for level in supported_levels() {
-                    let band = || vectorized(|| MurmurRows::new(width).band(&item, 8));
-                    assert_eq!(with_level(level, band), expected, "{width} {level:?}");
-                }
-            }
-        }
     }
 }

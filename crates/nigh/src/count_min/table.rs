@@ -1,19 +1,20 @@
 //! `depth` rows of `width` counters, row after row, and the total weight.
 //!
-//! Counters and total stop at their largest value. No row depends on another, so a batch goes
-//! through them a band at a time, and an item's columns in a band are the lanes of one vector.
+//! Counters and total stop at their largest value. One item goes through the rows a band at a time,
+//! with its columns as the lanes of a vector. A batch goes a group at a time, with the items as the
+//! lanes. No row depends on another, so the counts are those of one-at-a-time order.
+
+use std::array;
+use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::columns::{Batch, Columns, GROUP, LANES};
 use crate::cells::{Cells, Edit};
 use crate::codec::{Reader, Writer};
 use crate::error::{require_same, require_sound};
 use crate::{Error, Result, cpu};
 
-/// The rows in a band.
-pub(super) const LANES: usize = 8;
-/// The items whose columns are worked out before any of their counters is touched.
-const GROUP: usize = 16;
 /// Below this a table stays in the second-level cache, and prefetching only costs.
 const PREFETCH_BYTES: usize = 512 << 10;
 
@@ -42,15 +43,6 @@ macro_rules! counters {
 }
 
 counters!(u32, u64);
-
-/// How a layout places an item.
-pub(super) trait Columns: Copy {
-    /// What is kept of an item between bands.
-    type Key<'a>: Copy + Default;
-    fn key(self, item: &[u8]) -> Self::Key<'_>;
-    /// The columns in the rows from `first_row` on, each below the width.
-    fn band(self, key: Self::Key<'_>, first_row: usize) -> [u32; LANES];
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Table<C: Counter> {
@@ -169,39 +161,62 @@ impl<C: Counter> Table<C> {
         &mut self,
         columns: L,
         items: &'a [T],
-        split: impl Fn(&'a T) -> (L::Key<'a>, u64),
+        batch: impl Batch<'a, L, T>,
+        weight: impl Fn(&T) -> u64,
         mut report: impl FnMut(u64),
     ) {
-        if let [item] = items {
-            let (key, weight) = split(item);
-            return report(self.add(columns, key, weight));
-        }
-        cpu::vectorized(
-            #[inline(always)]
-            || {
-                let (mut group, mut weights) = (Group::<L>::new(), [C::MAX; GROUP]);
-                for items in items.chunks(GROUP) {
-                    for (index, item) in items.iter().enumerate() {
-                        let (key, weight) = split(item);
-                        (group.keys[index], weights[index]) = (key, C::saturating_from(weight));
-                        self.total = self.total.saturating_add(weight);
-                    }
-                    let mut least = [C::MAX; GROUP];
-                    let (bands, mut counters) = (self.bands(), self.counters.edit());
-                    for band in bands {
-                        let placed = group.place(columns, band, items.len(), &counters);
-                        for (index, columns) in placed.iter().enumerate() {
-                            let count = band.add(&mut counters, columns, weights[index]);
-                            least[index] = least[index].min(count);
+        let (groups, rest) = items.as_chunks();
+        if !groups.is_empty() {
+            cpu::vectorized(
+                #[inline(always)]
+                || {
+                    let mut placed = [[0; GROUP]; LANES];
+                    for items in groups {
+                        let weights = items.each_ref().map(&weight);
+                        let keys = batch.keys(columns, items);
+                        for count in self.add_group(columns, &keys, &weights, &mut placed) {
+                            report(count.into());
                         }
                     }
-                    drop(counters);
-                    for count in &least[..items.len()] {
-                        report((*count).into());
+                },
+            );
+        }
+        for item in rest {
+            report(self.add(columns, batch.key(columns, item), weight(item)));
+        }
+    }
+
+    #[inline(always)]
+    fn add_group<L: Columns>(
+        &mut self,
+        columns: L,
+        keys: &[L::Key<'_>; GROUP],
+        weights: &[u64; GROUP],
+        placed: &mut Placed,
+    ) -> [C; GROUP] {
+        self.total = weights.iter().fold(self.total, |total, weight| total.saturating_add(*weight));
+        let weights = weights.map(C::saturating_from);
+        let (bands, mut counters) = (self.bands(), self.counters.edit());
+        let mut least = [C::MAX; GROUP];
+        for band in bands {
+            for (row, columns) in band.place(columns, keys, &counters, placed) {
+                let mut counts = [C::MAX; GROUP];
+                let mut add = |item: usize, counter: &mut C| {
+                    *counter = counter.plus(weights[item]);
+                    counts[item] = *counter;
+                };
+                if let Some(counters) = counters.unless_frozen() {
+                    let row = &mut counters[row];
+                    (0..GROUP).for_each(|item| add(item, &mut row[columns[item] as usize]));
+                } else {
+                    for (item, column) in columns.iter().enumerate() {
+                        add(item, counters.at(row.start + *column as usize));
                     }
                 }
-            },
-        );
+                least = array::from_fn(|item| least[item].min(counts[item]));
+            }
+        }
+        least
     }
 
     #[inline]
@@ -209,33 +224,35 @@ impl<C: Counter> Table<C> {
         &self,
         columns: L,
         items: &'a [T],
-        key: impl Fn(&'a T) -> L::Key<'a>,
+        batch: impl Batch<'a, L, T>,
         mut report: impl FnMut(u64),
     ) {
-        if let [item] = items {
-            return report(self.count(columns, key(item)));
-        }
-        cpu::vectorized(
-            #[inline(always)]
-            || {
-                let mut group = Group::<L>::new();
-                for items in items.chunks(GROUP) {
-                    for (index, item) in items.iter().enumerate() {
-                        group.keys[index] = key(item);
-                    }
-                    let mut least = [C::MAX; GROUP];
-                    for band in self.bands() {
-                        let placed = group.place(columns, band, items.len(), &self.counters);
-                        for (least, columns) in least.iter_mut().zip(placed) {
-                            *least = band.least(&self.counters, columns).min(*least);
+        let (groups, rest) = items.as_chunks();
+        if !groups.is_empty() {
+            cpu::vectorized(
+                #[inline(always)]
+                || {
+                    let mut placed = [[0; GROUP]; LANES];
+                    for items in groups {
+                        let (keys, mut least) = (batch.keys(columns, items), [C::MAX; GROUP]);
+                        for band in self.bands() {
+                            for (row, columns) in
+                                band.place(columns, &keys, &self.counters, &mut placed)
+                            {
+                                let row = &self.counters[row];
+                                for (least, column) in least.iter_mut().zip(columns) {
+                                    *least = row[*column as usize].min(*least);
+                                }
+                            }
                         }
+                        least.into_iter().for_each(|count| report(count.into()));
                     }
-                    for count in &least[..items.len()] {
-                        report((*count).into());
-                    }
-                }
-            },
-        );
+                },
+            );
+        }
+        for item in rest {
+            report(self.count(columns, batch.key(columns, item)));
+        }
     }
 
     pub(super) fn require_same_size(&self, other: &Self) -> Result<()> {
@@ -289,6 +306,9 @@ impl<C: Counter> Table<C> {
     }
 }
 
+/// Room for a group's columns in one band.
+type Placed = [[u32; GROUP]; LANES];
+
 /// Up to [`LANES`] consecutive rows.
 #[derive(Clone, Copy)]
 struct Band {
@@ -327,30 +347,26 @@ impl Band {
         self.for_each_index(columns, |index| least = least.min(counters[index]));
         least
     }
-}
 
-/// Scratch space for a batch.
-struct Group<'a, L: Columns> {
-    keys: [L::Key<'a>; GROUP],
-    columns: [[u32; LANES]; GROUP],
-}
-
-impl<L: Columns> Group<'_, L> {
+    /// Each row's extent, and a group's columns in it, whose counters are on their way to the cache.
     #[inline(always)]
-    fn new() -> Self {
-        Self { keys: Default::default(), columns: Default::default() }
-    }
-
-    /// The columns of the first `len` keys, whose counters are then on their way to the cache.
-    #[inline(always)]
-    fn place<C>(&mut self, layout: L, band: Band, len: usize, counters: &[C]) -> &[[u32; LANES]] {
-        let prefetch = size_of_val(counters) >= PREFETCH_BYTES;
-        for (columns, key) in self.columns.iter_mut().zip(&self.keys[..len]) {
-            *columns = layout.band(*key, band.first_row);
-            if prefetch {
-                band.for_each_index(columns, |index| cpu::prefetch(counters, index));
+    fn place<'p, L: Columns, C>(
+        self,
+        columns: L,
+        keys: &[L::Key<'_>; GROUP],
+        counters: &[C],
+        placed: &'p mut Placed,
+    ) -> impl Iterator<Item = (Range<usize>, &'p [u32; GROUP])> + use<'p, L, C> {
+        columns.rows(keys, self.first_row, &mut placed[..self.rows]);
+        let rows = (self.first_row..).map(move |row| row * self.width..(row + 1) * self.width);
+        let rows = rows.zip(&placed[..self.rows]);
+        if size_of_val(counters) >= PREFETCH_BYTES {
+            for (row, columns) in rows.clone() {
+                columns
+                    .iter()
+                    .for_each(|column| cpu::prefetch(counters, row.start + *column as usize));
             }
         }
-        &self.columns[..len]
+        rows
     }
 }

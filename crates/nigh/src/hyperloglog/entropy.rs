@@ -3,7 +3,7 @@
 //!
 //! The model is the histogram itself. It sums to a power of two, so it needs no scaling.
 
-use super::kernels::Histogram;
+use super::kernels::{self, Histogram};
 use super::packed::{self, BLOCK, Registers};
 use crate::codec::bits::{BitReader, BitWriter};
 use crate::error::require_sound;
@@ -83,7 +83,7 @@ pub(super) fn decode(code: &[u8], packed: &mut [u8]) -> Result<()> {
                 state = state << 32 | input.take(32)?;
             }
         }
-        packed::pack(ranks, packed);
+        kernels::pack(ranks, packed);
     }
     require_sound(state == FLOOR, "the coded registers are damaged")
 }

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use super::packed::{place, would_raise};
+use crate::cpu;
 #[cfg(target_arch = "x86_64")]
 use crate::cpu::{Level, level};
 
@@ -24,6 +26,39 @@ pub(super) fn max_unpacked(packed: &[u8], ranks: &mut [u8]) {
             *rank = (*rank).max(bits & 63);
         }
     }
+}
+
+/// Writes `ranks`, a multiple of 64 that are each below 64, as six-bit registers.
+pub(super) fn pack(ranks: &[u8], packed: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if level() >= Level::Avx2 {
+        // SAFETY: `level` gives only what the CPU supports.
+        return unsafe { x86::pack_avx2(ranks, packed) };
+    }
+    for (&[a, b, c, d], packed) in ranks.as_chunks().0.iter().zip(packed.as_chunks_mut().0) {
+        *packed = [a | b << 6, b >> 2 | c << 4, c >> 4 | d << 2];
+    }
+}
+
+/// Moves the hashes that would now raise a register to the front, and tells how many they are.
+pub(super) fn keep_rising(packed: &[u8], precision: u8, hashes: &mut [u64]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if level() == Level::Avx512 {
+        // SAFETY: `level` gives only what the CPU supports.
+        return unsafe { x86::keep_rising_avx512(packed, precision, hashes) };
+    }
+    cpu::vectorized(
+        #[inline(always)]
+        || {
+            let mut kept = 0;
+            for index in 0..hashes.len() {
+                let hash = hashes[index];
+                hashes[kept] = hash;
+                kept += usize::from(would_raise(packed, place(hash, precision)));
+            }
+            kept
+        },
+    )
 }
 
 /// Counts `ranks`, a multiple of 64 that are each below 64, into `histogram`.
@@ -116,6 +151,52 @@ mod x86 {
         }
     }
 
+    #[target_feature(enable = "avx2")]
+    pub(super) fn pack_avx2(ranks: &[u8], packed: &mut [u8]) {
+        let three_of_four = _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
+        for (ranks, packed) in ranks.as_chunks::<32>().0.iter().zip(packed.as_chunks_mut::<24>().0)
+        {
+            // SAFETY: `ranks` has 32 bytes.
+            let ranks = unsafe { _mm256_loadu_si256(ranks.as_ptr().cast()) };
+            let pairs = _mm256_maddubs_epi16(ranks, _mm256_set1_epi16(64 << 8 | 1));
+            let fours = _mm256_madd_epi16(pairs, _mm256_set1_epi32(4096 << 16 | 1));
+            let halves = _mm256_shuffle_epi8(fours, _mm256_broadcastsi128_si256(three_of_four));
+            let joined =
+                _mm256_permutevar8x32_epi32(halves, _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 0, 0));
+            packed.copy_from_slice(&bytemuck::bytes_of(&joined)[..24]);
+        }
+    }
+
+    #[target_feature(enable = "avx512f,avx512dq,bmi2,popcnt")]
+    pub(super) fn keep_rising_avx512(packed: &[u8], precision: u8, hashes: &mut [u64]) -> usize {
+        let splat = |value: u64| _mm512_set1_epi64(value as i64);
+        let last_word = splat(packed.len().checked_sub(4).expect("there are registers") as u64);
+        let mut kept = 0;
+        for start in (0..hashes.len()).step_by(8) {
+            let lanes = _bzhi_u32(!0, (hashes.len() - start).min(8) as u32) as __mmask8;
+            // SAFETY: `lanes` covers only hashes that exist.
+            let hash = unsafe { _mm512_maskz_loadu_epi64(lanes, hashes[start..].as_ptr().cast()) };
+            let bit =
+                _mm512_mul_epu32(_mm512_and_si512(hash, splat((1 << precision) - 1)), splat(6));
+            let at = _mm512_min_epu64(_mm512_srli_epi64::<3>(bit), last_word);
+            // SAFETY: no offset is past that of the last four bytes.
+            let words = unsafe { _mm512_i64gather_epi32::<1>(at, packed.as_ptr().cast()) };
+            let shift = _mm512_sub_epi64(bit, _mm512_slli_epi64::<3>(at));
+            let old =
+                _mm512_and_si512(_mm512_srlv_epi64(_mm512_cvtepu32_epi64(words), shift), splat(63));
+            // The rank is above `old` if at least that many of the low bits are zero.
+            let rest = _mm512_srlv_epi64(hash, splat(precision.into()));
+            let rest = _mm512_or_si512(rest, splat(1 << (64 - precision)));
+            let low_bits = _mm512_andnot_si512(_mm512_sllv_epi64(splat(!0), old), rest);
+            let rising = _mm512_mask_testn_epi64_mask(lanes, low_bits, low_bits);
+            let front = _mm512_maskz_compress_epi64(rising, hash);
+            // SAFETY: `kept` is at most `start`, so these lanes exist too, and have all been read.
+            unsafe { _mm512_mask_storeu_epi64(hashes[kept..].as_mut_ptr().cast(), lanes, front) };
+            kept += rising.count_ones() as usize;
+        }
+        kept
+    }
+
     #[target_feature(enable = "avx512f,avx512bw,popcnt")]
     pub(super) fn tally_avx512(ranks: &[u8], histogram: &mut Histogram) {
         tally_by_rank(ranks, histogram, |ranks: &[u8; 64], rank| {
@@ -160,7 +241,7 @@ mod x86 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::packed::{byte_len, pack};
+    use super::super::packed::byte_len;
     use super::*;
     use crate::cpu::{supported_levels, with_level};
     use crate::hash::mix;
@@ -172,7 +253,9 @@ mod tests {
             let (ours, theirs): (Vec<u8>, Vec<u8>) =
                 (random(1).collect(), random(1 << 32).collect());
             let mut packed = vec![0; byte_len(len)];
-            pack(&theirs, &mut packed);
+            for bit in 0..len * 6 {
+                packed[bit / 8] |= (theirs[bit / 6] >> (bit % 6) & 1) << (bit % 8);
+            }
             let highest: Vec<u8> = ours.iter().zip(&theirs).map(|(a, b)| *a.max(b)).collect();
             let mut counts = [0; 64];
             theirs.iter().for_each(|rank| counts[usize::from(*rank)] += 1);
@@ -182,7 +265,26 @@ mod tests {
                 with_level(level, || max_unpacked(&packed, &mut merged));
                 with_level(level, || tally(&theirs, &mut histogram));
                 assert_eq!((&merged, histogram), (&highest, counts), "{level:?}");
+                let mut repacked = vec![0; packed.len()];
+                with_level(level, || pack(&theirs, &mut repacked));
+                assert_eq!(repacked, packed, "{level:?}");
             }
+        }
+    }
+
+    #[test]
+    fn every_level_keeps_just_the_rising_hashes() {
+        let ranks: Vec<u8> = (0..256).map(|i| mix(i + 1) as u8 % 64).collect();
+        let mut packed = vec![0; byte_len(256)];
+        pack(&ranks, &mut packed);
+        // Every rank, with the highest twice, for every register.
+        let hashes = (0..256 * 58 - 3).map(|i: u64| i % 256 | 256u64.unbounded_shl(i as u32 / 256));
+        let rises = |hash: &u64| place(*hash, 8).1 > ranks[*hash as usize % 256];
+        let expected: Vec<u64> = hashes.clone().filter(rises).collect();
+        for level in supported_levels() {
+            let mut hashes: Vec<u64> = hashes.clone().collect();
+            let kept = with_level(level, || keep_rising(&packed, 8, &mut hashes));
+            assert!(hashes[..kept] == expected, "{level:?}");
         }
     }
 }

@@ -10,6 +10,7 @@ mod entropy;
 mod estimator;
 mod intersection;
 mod kernels;
+pub(crate) mod lanes;
 mod native;
 mod packed;
 mod redis;

@@ -6,6 +6,7 @@ use std::{fmt, slice};
 
 use super::coupons::{self, Coupons};
 use super::estimator::{self, Cardinality};
+use super::lanes::Hasher;
 use super::packed::{self, Registers};
 use super::sizing::{PRECISIONS, precision_for};
 use super::{entropy, intersection};
@@ -142,42 +143,52 @@ impl HyperLogLog {
 
     /// Adds all of the items, or on failure none, and tells whether the sketch changed.
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
-        let seed = self.seed;
+        let (hasher, precision) = (Hasher::Xxh3(self.seed), self.precision);
         self.insert_all(
             items,
-            #[inline(always)]
-            |item| hash(item, seed),
+            |item| hasher.one(item.as_ref()),
+            |cells, items| packed::insert_items(&mut cells.edit(), precision, items, hasher),
         )
     }
 
     /// As [`insert_many`](Self::insert_many), given each item's [`hash`] under this sketch's seed.
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<bool> {
-        self.insert_all(hashes, |hash| *hash)
+        let precision = self.precision;
+        self.insert_all(
+            hashes,
+            |hash| *hash,
+            |cells, hashes| packed::insert_hashes(&mut cells.edit(), precision, hashes),
+        )
     }
 
     #[inline]
-    fn insert_all<T>(&mut self, items: &[T], hash: impl Fn(&T) -> u64) -> Result<bool> {
-        match (&self.form, items) {
-            (_, [item]) => self.insert_hash(hash(item)),
-            (Form::Sparse(coupons), _) if coupons.room() < items.len() => {
-                let mut draft = Self { form: Form::Sparse(coupons.copy_with_room(0)?), ..*self };
-                let changed = draft.insert_in_place(items, hash)?;
-                *self = draft;
-                Ok(changed)
-            }
-            _ => self.insert_in_place(items, hash),
+    fn insert_all<T>(
+        &mut self,
+        mut items: &[T],
+        hash: impl Fn(&T) -> u64,
+        insert_dense: impl Fn(&mut Cells<u8>, &[T]) -> bool,
+    ) -> Result<bool> {
+        if let [item] = items {
+            return self.insert_hash(hash(item));
         }
-    }
-
-    fn insert_in_place<T>(&mut self, mut items: &[T], hash: impl Fn(&T) -> u64) -> Result<bool> {
-        let mut changed = false;
+        // What may allocate works on a draft, which can be dropped if that fails.
+        let mut draft = match &self.form {
+            Form::Sparse(coupons) if coupons.room() < items.len() => {
+                Some(Self { form: Form::Sparse(coupons.copy_with_room(0)?), ..*self })
+            }
+            _ => None,
+        };
+        let (target, mut changed) = (draft.as_mut().unwrap_or(self), false);
         while let [item, rest @ ..] = items {
-            if let Form::Dense(cells) = &mut self.form {
-                changed |= packed::insert_many(&mut cells.edit(), self.precision, items, hash);
+            if let Form::Dense(cells) = &mut target.form {
+                changed |= insert_dense(cells, items);
                 break;
             }
-            changed |= self.insert_sparse(hash(item))?;
+            changed |= target.insert_sparse(hash(item))?;
             items = rest;
+        }
+        if let Some(draft) = draft {
+            *self = draft;
         }
         Ok(changed)
     }
@@ -219,7 +230,7 @@ impl HyperLogLog {
         require_same("seed", self.seed, other.seed)?;
         match &mut self.form {
             Form::Dense(cells) if self.precision <= other.precision => {
-                other.merge_into(cells, self.precision);
+                merge_dense(cells, self.precision, &[other]);
             }
             _ => *self = Self::union(&[self, other])?,
         }
@@ -275,15 +286,23 @@ impl HyperLogLog {
         }
     }
 
-    /// Raises `target`, whose precision is no higher than ours.
-    fn merge_into(&self, target: &mut Cells<u8>, precision: u8) {
-        let mut target = target.edit();
+    fn registers(&self) -> Option<Registers<'_>> {
         match &self.form {
-            Form::Dense(cells) => Registers(cells).merge_into(target.all()),
-            Form::Sparse(coupons) => coupons.iter().for_each(|coupon| {
-                packed::raise(&mut target, packed::place(coupons::to_hash(coupon), precision));
-            }),
+            Form::Sparse(_) => None,
+            Form::Dense(cells) => Some(Registers(cells)),
         }
+    }
+}
+
+/// Raises `target` to `sketches`, none of which has a lower precision.
+fn merge_dense(target: &mut Cells<u8>, precision: u8, sketches: &[&HyperLogLog]) {
+    let mut target = target.edit();
+    let dense = sketches.iter().filter_map(|sketch| sketch.registers());
+    if dense.clone().next().is_some() {
+        packed::merge(target.all(), dense);
+    }
+    for coupon in sketches.iter().filter_map(|sketch| sketch.coupons()).flat_map(Coupons::iter) {
+        packed::raise(&mut target, packed::place(coupons::to_hash(coupon), precision));
     }
 }
 
@@ -293,7 +312,7 @@ fn all_coupons<'a>(sketches: &[&'a HyperLogLog]) -> Option<Vec<&'a Coupons>> {
 
 fn dense_union(sketches: &[&HyperLogLog], precision: u8) -> Result<Cells<u8>> {
     let mut cells = Cells::zeroed(packed::byte_len(1 << precision) as u64)?;
-    sketches.iter().for_each(|sketch| sketch.merge_into(&mut cells, precision));
+    merge_dense(&mut cells, precision, sketches);
     Ok(cells)
 }
 

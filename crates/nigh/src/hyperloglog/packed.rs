@@ -3,10 +3,14 @@
 use std::ops::Deref;
 
 use super::kernels::{self, Histogram};
+use super::lanes::Hasher;
 use crate::cells::Edit;
+use crate::cpu;
 
 /// How many registers are unpacked at a time, to a byte each.
 pub(super) const BLOCK: usize = 2048;
+/// How many items are hashed at a time.
+const GROUP: usize = 256;
 
 pub(super) const fn byte_len(registers: usize) -> usize {
     registers / 4 * 3
@@ -38,50 +42,70 @@ impl Writable for Edit<'_, u8> {
     }
 }
 
+/// The offset of two bytes that hold a register, their value, and the register's shift in it.
+#[inline(always)]
+fn locate(packed: &[u8], register: usize) -> (usize, u16, usize) {
+    // The last register lies within the last byte, which has none after it.
+    let at = (register * 6 / 8).min(packed.len() - 2);
+    let pair = packed[at..].first_chunk().expect("there are two bytes");
+    (at, u16::from_le_bytes(*pair), register * 6 - at * 8)
+}
+
+#[inline(always)]
+pub(super) fn would_raise(packed: &[u8], (register, rank): (usize, u8)) -> bool {
+    let (_, pair, shift) = locate(packed, register);
+    u16::from(rank) > pair >> shift & 63
+}
+
 /// Raises a register to `rank`, and tells whether it was lower.
 #[inline(always)]
 pub(super) fn raise(packed: &mut impl Writable, (register, rank): (usize, u8)) -> bool {
-    // The last register lies within the last byte, which has none after it.
-    let at = (register * 6 / 8).min(packed.len() - 2);
-    let shift = register * 6 - at * 8;
-    let pair = u16::from_le_bytes([packed[at], packed[at + 1]]);
-    let old = pair >> shift & 63;
-    let rises = u16::from(rank) > old;
+    let rises = would_raise(packed, (register, rank));
     if rises {
-        packed.write(at, (pair ^ (old ^ u16::from(rank)) << shift).to_le_bytes());
+        let (at, pair, shift) = locate(packed, register);
+        packed.write(at, (pair & !(63 << shift) | u16::from(rank) << shift).to_le_bytes());
     }
     rises
 }
 
-/// Offers the hash of each item, and tells whether any register rose.
+/// Offers each item, and tells whether any register rose.
 #[inline(always)]
-pub(super) fn insert_many<T>(
+pub(super) fn insert_items<T: AsRef<[u8]>>(
     packed: &mut impl Writable,
     precision: u8,
     items: &[T],
-    hash: impl Fn(&T) -> u64,
+    hasher: Hasher,
 ) -> bool {
-    crate::cpu::vectorized(
-        #[inline(always)]
-        || {
-            let mut changed = false;
-            for item in items {
-                changed |= raise(packed, place(hash(item), precision));
-            }
-            changed
-        },
-    )
+    let (mut changed, mut hashes) = (false, [0; GROUP]);
+    for items in items.chunks(GROUP) {
+        let hashes = &mut hashes[..items.len()];
+        hasher.all(items, T::as_ref, hashes);
+        changed |= insert_group(packed, precision, hashes);
+    }
+    changed
 }
 
-/// Writes `ranks`, a multiple of eight that are each below 64.
-pub(super) fn pack(ranks: &[u8], packed: &mut [u8]) {
-    for (ranks, packed) in ranks.as_chunks::<8>().0.iter().zip(packed.as_chunks_mut::<6>().0) {
-        let x = u64::from_le_bytes(*ranks);
-        let x = (x & 0x003F_003F_003F_003F) | (x & 0x3F00_3F00_3F00_3F00) >> 2;
-        let x = (x & 0x0000_0FFF_0000_0FFF) | (x & 0x0FFF_0000_0FFF_0000) >> 4;
-        let x = (x & 0x00FF_FFFF) | (x >> 32) << 24;
-        packed.copy_from_slice(&x.to_le_bytes()[..6]);
+pub(super) fn insert_hashes(packed: &mut impl Writable, precision: u8, hashes: &[u64]) -> bool {
+    let (mut changed, mut group) = (false, [0; GROUP]);
+    for hashes in hashes.chunks(GROUP) {
+        group[..hashes.len()].copy_from_slice(hashes);
+        changed |= insert_group(packed, precision, &mut group[..hashes.len()]);
     }
+    changed
+}
+
+/// Which hashes raise a register cannot be predicted, so they are first picked out without a branch.
+fn insert_group(packed: &mut impl Writable, precision: u8, hashes: &mut [u64]) -> bool {
+    let rising = kernels::keep_rising(packed, precision, hashes);
+    cpu::vectorized(
+        #[inline(always)]
+        || {
+            for hash in &hashes[..rising] {
+                raise(packed, place(*hash, precision));
+            }
+        },
+    );
+    rising > 0
 }
 
 /// The registers of a whole array.
@@ -117,18 +141,6 @@ impl Registers<'_> {
         }
     }
 
-    /// Raises the registers of `packed`, which must be no longer, to these.
-    pub(super) fn merge_into(self, packed: &mut [u8]) {
-        let len = Registers(packed).len();
-        let ranks = &mut [0; BLOCK][..len.min(BLOCK)];
-        for (block, packed) in packed.chunks_mut(byte_len(BLOCK)).enumerate() {
-            ranks.fill(0);
-            kernels::max_unpacked(packed, ranks);
-            self.fold_into(len, block * BLOCK, ranks);
-            pack(ranks, packed);
-        }
-    }
-
     pub(super) fn histogram(self) -> Histogram {
         let mut histogram = [0; 64];
         let ranks = &mut [0; BLOCK][..self.len().min(BLOCK)];
@@ -138,5 +150,17 @@ impl Registers<'_> {
             kernels::tally(ranks, &mut histogram);
         }
         histogram
+    }
+}
+
+/// Raises the registers of `packed` to those of `sources`, none of which may be shorter.
+pub(super) fn merge<'a>(packed: &mut [u8], sources: impl Iterator<Item = Registers<'a>> + Clone) {
+    let len = Registers(packed).len();
+    let ranks = &mut [0; BLOCK][..len.min(BLOCK)];
+    for (block, packed) in packed.chunks_mut(byte_len(BLOCK)).enumerate() {
+        ranks.fill(0);
+        kernels::max_unpacked(packed, ranks);
+        sources.clone().for_each(|source| source.fold_into(len, block * BLOCK, ranks));
+        kernels::pack(ranks, packed);
     }
 }

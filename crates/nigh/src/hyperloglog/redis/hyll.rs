@@ -5,12 +5,12 @@
 
 use super::runs::{self, Cursor, Raised};
 use super::{HEADER_LEN, PRECISION, REGISTERS};
-use crate::hash::murmur::murmur64a;
+use crate::hyperloglog::lanes::Hasher;
 use crate::hyperloglog::packed::{self, Registers};
 use crate::hyperloglog::{estimator, intersection, kernels};
 use crate::{Cardinality, Result, budget};
 
-const SEED: u64 = 0xADC8_3B19;
+const HASHER: Hasher = Hasher::Murmur(0xADC8_3B19);
 const DENSE_LEN: usize = HEADER_LEN + packed::byte_len(REGISTERS);
 
 const ENCODING_AT: usize = 4;
@@ -70,8 +70,8 @@ fn rounded(histogram: &kernels::Histogram) -> u64 {
 }
 
 #[inline(always)]
-fn hash(item: &impl AsRef<[u8]>) -> u64 {
-    murmur64a(item.as_ref(), SEED)
+fn place(item: &impl AsRef<[u8]>) -> (usize, u8) {
+    packed::place(HASHER.one(item.as_ref()), PRECISION)
 }
 
 /// Adds the items, and tells whether a register rose. A sparse string turns dense rather than grow
@@ -83,10 +83,7 @@ pub fn insert_many<T: AsRef<[u8]>>(
     max_sparse_bytes: usize,
 ) -> Result<bool> {
     let changed = match items {
-        [item] => {
-            let place = packed::place(hash(item), PRECISION);
-            raise(string, &mut { Cursor::START }, place, max_sparse_bytes)?
-        }
+        [item] => raise(string, &mut { Cursor::START }, place(item), max_sparse_bytes)?,
         _ if is_dense(string) => insert_dense(string, items),
         _ => insert_sparse(string, items, max_sparse_bytes)?,
     };
@@ -97,7 +94,7 @@ pub fn insert_many<T: AsRef<[u8]>>(
 }
 
 fn insert_dense<T: AsRef<[u8]>>(string: &mut [u8], items: &[T]) -> bool {
-    packed::insert_many(&mut &mut string[HEADER_LEN..DENSE_LEN], PRECISION, items, hash)
+    packed::insert_items(&mut &mut string[HEADER_LEN..DENSE_LEN], PRECISION, items, HASHER)
 }
 
 fn insert_sparse<T: AsRef<[u8]>>(
@@ -112,8 +109,7 @@ fn insert_sparse<T: AsRef<[u8]>>(
             changed |= insert_dense(&mut draft, items);
             break;
         }
-        let place = packed::place(hash(item), PRECISION);
-        changed |= raise(&mut draft, &mut { Cursor::START }, place, max_sparse_bytes)?;
+        changed |= raise(&mut draft, &mut { Cursor::START }, place(item), max_sparse_bytes)?;
         items = rest;
     }
     if changed {
@@ -216,7 +212,7 @@ impl Union {
             if !is_dense(string) {
                 *string = blank_dense(string)?;
             }
-            packed::pack(&self.ranks, &mut string[HEADER_LEN..]);
+            kernels::pack(&self.ranks, &mut string[HEADER_LEN..]);
         } else {
             let edits = self.ranks.iter().filter(|rank| **rank > 0).count();
             let mut draft = draft_of(string, edits, max_sparse_bytes)?;
