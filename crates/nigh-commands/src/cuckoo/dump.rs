@@ -1,14 +1,15 @@
 //! CF.SCANDUMP and CF.LOADCHUNK.
 //!
 //! In the Redis layout the header comes with iterator 1, and a chunk of slots with one more than the
-//! offset of its end.
+//! offset of its end. A native filter moves as its sketch file.
 
-use nigh::{ErrorKind, Sketch, redis};
+use nigh::{ErrorKind, Kind, Sketch, redis};
 
 use super::{EXISTS, NOT_FOUND};
-use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args};
+use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, upload};
 
 const INVALID_POSITION: Failure = Failure::fixed("Invalid position");
+const BAD_CHUNK: Failure = Failure::fixed("Couldn't load chunk!");
 const HEADER: i64 = 1;
 
 pub(super) fn scan(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -16,6 +17,10 @@ pub(super) fn scan(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let iterator = iterator.ok_or(INVALID_POSITION)?;
     let filter = match context.keys.get(args[1]) {
         Found::Sketch(Sketch::RedisCuckoo(filter)) => filter,
+        Found::Sketch(native @ Sketch::Cuckoo(_)) => {
+            upload::scan(context.reply, native, iterator as i64);
+            return Ok(());
+        }
         Found::Missing => return Err(NOT_FOUND),
         _ => return Err(Failure::WRONG_TYPE),
     };
@@ -38,7 +43,16 @@ pub(super) fn scan(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 pub(super) fn load(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (key, chunk) = (args[1], args[3]);
     let iterator = args::integer(args[2]).filter(|iterator| *iterator != 0);
-    match (context.keys.get_mut(key), iterator.ok_or(INVALID_POSITION)?) {
+    let iterator = iterator.ok_or(INVALID_POSITION)?;
+    let is_native = match context.keys.get(key) {
+        Found::Missing => upload::is_start(iterator, chunk),
+        found => matches!(found, Found::Upload(_)),
+    };
+    if is_native {
+        let is_cuckoo = |sketch: &Sketch| sketch.kind() == Kind::Cuckoo;
+        return upload::load(context, key, iterator, chunk, is_cuckoo);
+    }
+    match (context.keys.get_mut(key), iterator) {
         (FoundMut::Missing, HEADER) => context.keys.put(key, from_header(chunk)?),
         (FoundMut::Missing, _) => return Err(NOT_FOUND),
         (FoundMut::Sketch(Sketch::RedisCuckoo(_) | Sketch::Cuckoo(_)), HEADER) => {
@@ -48,8 +62,9 @@ pub(super) fn load(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
             let offset = u64::try_from(iterator).ok();
             let offset = offset.and_then(|end| end.checked_sub(1 + chunk.len() as u64));
             let loaded = offset.and_then(|offset| filter.load_chunk(offset, chunk).ok());
-            loaded.ok_or("Couldn't load chunk!")?;
+            loaded.ok_or(BAD_CHUNK)?;
         }
+        (FoundMut::Sketch(Sketch::Cuckoo(_)), _) => return Err(BAD_CHUNK),
         _ => return Err(Failure::WRONG_TYPE),
     }
     context.journal.verbatim();

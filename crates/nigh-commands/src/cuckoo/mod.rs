@@ -5,7 +5,6 @@ mod create;
 mod dump;
 
 use nigh::Sketch;
-use smallvec::{SmallVec, smallvec};
 
 use crate::{Args, Command, Context, Failure, Found, FoundMut, Outcome};
 
@@ -53,9 +52,6 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Cuckoo {
 const NOT_FOUND: Failure = Failure::fixed("ERR not found");
 const EXISTS: Failure = Failure::fixed("ERR item exists");
 
-/// One answer for each item of a command, on the stack for all but large batches.
-type Answers = SmallVec<[bool; 64]>;
-
 /// Matches `$found`, a `$Found`. The first arm runs for a cuckoo filter of either layout.
 macro_rules! match_filter {
     ($found:expr, $Found:ident($filter:pat) => $work:expr, $($others:tt)+) => {
@@ -79,16 +75,18 @@ fn exists(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn exists_many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let items = &args[2..];
-    let mut answers: Answers = smallvec![false; items.len()];
-    let mut slots = answers.iter_mut();
-    let record = move |found| slots.next().into_iter().for_each(|slot| *slot = found);
+    let (items, reply) = (&args[2..], &mut *context.reply);
     match_filter!(context.keys.get(args[1]),
-        Found(filter) => filter.contains_each(items, record),
-        other => absent(other)?,
+        Found(filter) => {
+            reply.array(items.len());
+            filter.contains_runs(items, |run| reply.booleans(run));
+        },
+        other => {
+            let answer = absent(other)?;
+            reply.array(items.len());
+            items.iter().for_each(|_| reply.boolean(answer));
+        }
     );
-    context.reply.array(answers.len());
-    context.reply.booleans(&answers);
     Ok(())
 }
 

@@ -3,8 +3,9 @@
 //! A cell that only one item uses can be set last to suit that item. Taking the item away frees
 //! other cells in turn ("peeling"), and if all items come off, the reverse order fills the table.
 
-use super::cell::CellFormat;
+use super::cell::{CellFormat, windows};
 use super::geometry::{Geometry, MAX_ITEMS};
+use super::lookup::locate;
 use crate::cells::Cells;
 use crate::cuckoo::packed::Window;
 use crate::{Error, Result, budget, cpu};
@@ -63,25 +64,25 @@ fn attempt<const N: usize>(
     require_buildable(len)?;
     let geometry = Geometry::for_items(len, number);
     let mut sorted = Cells::<Record<N>>::zeroed(len)?;
-    let mut users = Cells::<Users>::zeroed(geometry.cells())?;
-    let mut order = Cells::<u32>::zeroed(geometry.cells() + 1)?;
-    let (mut sorted, mut users, mut order) = (sorted.edit(), users.edit(), order.edit());
-    let (sorted, users, order) = (sorted.all(), users.all(), order.all());
+    let mut sums = Cells::<Record<N>>::zeroed(geometry.cells())?;
+    let mut counts = Cells::<u8>::zeroed(geometry.cells())?;
+    let mut owners = Cells::<u32>::zeroed(geometry.cells() + 1)?;
+    let (mut sorted, mut sums) = (sorted.edit(), sums.edit());
+    let (mut counts, mut owners) = (counts.edit(), owners.edit());
+    let (sorted, owners) = (sorted.all(), owners.all());
+    let mut users = Users { geometry, counts: counts.all(), sums: sums.all() };
     cpu::vectorized(
         #[inline(always)]
-        || {
+        move || {
             sort_by_segment(records, geometry, sorted);
-            if peel(sorted, geometry, users, order) < records.len() {
+            if !users.enter(sorted) || users.peel(sorted, owners) < records.len() {
                 return Ok(None);
             }
             let mut table = Cells::zeroed(format.table_bytes(geometry.cells()))?;
-            let peeled = order[..records.len()]
-                .iter()
-                .map(|cell| (u64::from(*cell), sorted[(users[*cell as usize] >> 32) as usize]));
             if format.is_narrow() {
-                assign::<u64, N>(peeled.rev(), geometry, format, &mut table);
+                assign::<u64, N>(sorted, owners, geometry, format, &mut table);
             } else {
-                assign::<u128, N>(peeled.rev(), geometry, format, &mut table);
+                assign::<u128, N>(sorted, owners, geometry, format, &mut table);
             }
             Ok(Some(Solution { table, geometry, len }))
         },
@@ -114,65 +115,87 @@ fn sort_by_segment<const N: usize>(
     }
 }
 
-/// The items that use a cell: their number in the low half, and the wrapping sum of their indices
-/// in the high half, which names the item once only one is left.
-type Users = u64;
-
-/// Lists the peeled cells in `order`, leaves each one's item in `users`, and tells how many.
-///
-/// A first-in, first-out queue makes consecutive steps independent, so that the CPU overlaps them.
-#[inline(always)]
-fn peel<const N: usize>(
-    sorted: &[Record<N>],
+/// For each cell, the number of records that use it and their XOR, which is the record itself once
+/// only one is left.
+struct Users<'a, const N: usize> {
     geometry: Geometry,
-    users: &mut [Users],
-    order: &mut [u32],
-) -> usize {
-    for (index, record) in sorted.iter().enumerate() {
-        for cell in geometry.cells_of(record[0]) {
-            let users = &mut users[cell as usize];
-            *users = users.wrapping_add((index as u64) << 32 | 1);
+    counts: &'a mut [u8],
+    sums: &'a mut [Record<N>],
+}
+
+impl<const N: usize> Users<'_, N> {
+    /// Adds `step` to the cell's count, and gives the result.
+    #[inline(always)]
+    fn toggle(&mut self, cell: u64, record: Record<N>, step: i8) -> u8 {
+        for (sum, word) in self.sums[cell as usize].iter_mut().zip(record) {
+            *sum ^= word;
         }
+        let count = &mut self.counts[cell as usize];
+        *count = count.wrapping_add_signed(step);
+        *count
     }
-    // The queue is the part of `order` that follows the peeled cells. A cell joins it at most once.
-    let mut queued = 0;
-    for (cell, users) in users.iter().enumerate() {
-        order[queued] = cell as u32;
-        queued += usize::from(*users as u32 == 1);
-    }
-    let (mut peeled, mut next) = (0, 0);
-    while next < queued {
-        let own = order[next];
-        next += 1;
-        let only = users[own as usize];
-        if only as u32 == 0 {
-            continue;
+
+    /// Fails if a count overflows, as only repeated items make it.
+    #[inline(always)]
+    fn enter(&mut self, records: &[Record<N>]) -> bool {
+        for record in records {
+            for cell in self.geometry.cells_of(record[0]) {
+                if self.toggle(cell, *record, 1) == 0 {
+                    return false;
+                }
+            }
         }
-        for cell in geometry.cells_of(sorted[(only >> 32) as usize][0]) {
-            let users = &mut users[cell as usize];
-            *users = users.wrapping_sub(only);
-            order[queued] = cell as u32;
-            queued += usize::from(*users as u32 == 1);
-        }
-        users[own as usize] = only - 1;
-        order[peeled] = own;
-        peeled += 1;
+        true
     }
-    peeled
+
+    /// Lists the records that come off in `peeled` and their own cells in `owners`, and tells how
+    /// many there are.
+    ///
+    /// It sweeps along the table a segment at a time, so that the work stays in the cache. A
+    /// first-in, first-out queue makes consecutive steps independent, so that the CPU overlaps them.
+    #[inline(always)]
+    fn peel(&mut self, peeled: &mut [Record<N>], owners: &mut [u32]) -> usize {
+        // The queue is `owners[next..queued]`. A cell joins it at most once.
+        let (mut done, mut next, mut queued) = (0, 0, 0);
+        let segment = 1 << self.geometry.segment_bits;
+        for swept in (segment..=self.counts.len()).step_by(segment) {
+            for (cell, count) in (swept - segment..).zip(&self.counts[swept - segment..swept]) {
+                owners[queued] = cell as u32;
+                queued += usize::from(*count == 1);
+            }
+            while next < queued {
+                let own = owners[next];
+                next += 1;
+                if self.counts[own as usize] == 0 {
+                    continue;
+                }
+                let record = self.sums[own as usize];
+                for cell in self.geometry.cells_of(record[0]) {
+                    let left = self.toggle(cell, record, -1);
+                    owners[queued] = cell as u32;
+                    queued += usize::from((left == 1) & ((cell as usize) < swept));
+                }
+                (peeled[done], owners[done]) = (record, own);
+                done += 1;
+            }
+        }
+        done
+    }
 }
 
 #[inline(always)]
 fn assign<W: Window, const N: usize>(
-    steps: impl Iterator<Item = (u64, Record<N>)>,
+    peeled: &[Record<N>],
+    owners: &[u32],
     geometry: Geometry,
     format: CellFormat,
     table: &mut Cells<u8>,
 ) {
     let mut table = table.edit();
-    for (own, record) in steps {
-        let offsets = geometry.cells_of(record[0]).map(|cell| format.offset(cell));
+    for (record, own) in peeled.iter().zip(owners).rev() {
+        let windows = windows::<W>(&table, locate(geometry, format, record[0]));
         let value = W::from(record.get(1).copied().unwrap_or(0)) << format.fingerprint_bits;
-        let correction = format.residue::<W>(&table, offsets, record[0]) ^ value;
-        correction.toggle(&mut table, format.offset(own));
+        let correction = format.residue(windows, record[0]) ^ value;
+        correction.toggle(&mut table, format.offset((*own).into()));
     }
 }

@@ -35,16 +35,20 @@ impl CellFormat {
     /// The XOR of three cells and the item's fingerprint. For a stored item that leaves its value,
     /// above a fingerprint of zero.
     #[inline(always)]
-    pub(super) fn residue<W: Window>(self, table: &[u8], offsets: [u64; 3], scrambled: u64) -> W {
+    pub(super) fn residue<W: Window>(self, windows: [W; 3], scrambled: u64) -> W {
         let fingerprint = (scrambled ^ (scrambled >> 32)) & u64::ones(self.fingerprint_bits);
-        let cells =
-            W::load(table, offsets[0]) ^ W::load(table, offsets[1]) ^ W::load(table, offsets[2]);
-        (cells ^ fingerprint.into()) & W::ones(self.bits())
+        (windows[0] ^ windows[1] ^ windows[2] ^ fingerprint.into()) & W::ones(self.bits())
     }
 
+    /// Whether the fingerprint matched, and the value that goes with it.
     #[inline(always)]
-    pub(super) fn value<W: Window>(self, residue: W) -> Option<u64> {
+    pub(super) fn split<W: Window>(self, residue: W) -> (bool, u64) {
         let matches = residue.low_u64() & u64::ones(self.fingerprint_bits) == 0;
-        matches.then_some((residue >> self.fingerprint_bits).low_u64())
+        (matches, (residue >> self.fingerprint_bits).low_u64())
     }
+}
+
+#[inline(always)]
+pub(super) fn windows<W: Window>(table: &[u8], offsets: [u64; 3]) -> [W; 3] {
+    [W::load(table, offsets[0]), W::load(table, offsets[1]), W::load(table, offsets[2])]
 }

@@ -1,10 +1,11 @@
 //! The table's size, and the three cells of an item.
 
-use crate::hash::{GOLDEN, mix, mulhi};
+use crate::cuckoo::groups::scale;
+use crate::hash::{GOLDEN, mix};
 
 /// Beyond this, the two offsets that a hash supplies would share bits.
 pub(super) const MAX_SEGMENT_BITS: u32 = 18;
-/// Building numbers items and cells with 32 bits.
+/// Cells are numbered with 32 bits.
 pub(super) const MAX_ITEMS: u64 = 3_000_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +47,7 @@ impl Geometry {
     #[inline(always)]
     pub(super) fn cells_of(self, scrambled: u64) -> [u64; 3] {
         let len = 1 << self.segment_bits;
-        let first = mulhi(scrambled, u64::from(self.segments) << self.segment_bits);
+        let first = scale(scrambled, self.segments << self.segment_bits);
         [
             first,
             (first + len) ^ ((scrambled >> MAX_SEGMENT_BITS) & (len - 1)),

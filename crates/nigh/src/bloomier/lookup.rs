@@ -1,53 +1,98 @@
 //! Queries.
 
-use super::cell::CellFormat;
+use super::Bloomier;
+use super::cell::{CellFormat, windows};
 use super::geometry::Geometry;
-use crate::cuckoo::packed::Window;
+use crate::cuckoo::groups::{self, SHORTEST_BATCH};
 use crate::cuckoo::pipeline;
 use crate::{cpu, hash};
 
 /// The bit offsets of an item's cells, and its scrambled hash.
-pub(super) type Probe = ([u64; 3], u64);
+type Probe = ([u64; 3], u64);
+
+#[inline(always)]
+pub(super) fn locate(geometry: Geometry, format: CellFormat, scrambled: u64) -> [u64; 3] {
+    let [first, second, third] = geometry.cells_of(scrambled);
+    [format.offset(first), format.offset(second), format.offset(third)]
+}
 
 /// A copy of what a query needs, which a batch can keep in registers.
 #[derive(Clone, Copy)]
 pub(super) struct Lookup<'a> {
-    pub(super) table: &'a [u8],
-    pub(super) geometry: Geometry,
-    pub(super) format: CellFormat,
+    table: &'a [u8],
+    geometry: Geometry,
+    format: CellFormat,
+    seed: u64,
+    /// An empty table would still match some fingerprints.
+    has_items: bool,
 }
 
-impl Lookup<'_> {
+impl<'a> Lookup<'a> {
+    #[inline(always)]
+    pub(super) fn of(map: &'a Bloomier) -> Self {
+        let Bloomier { ref table, geometry, format, len, seed } = *map;
+        Self { table, geometry, format, seed, has_items: len > 0 }
+    }
+
     #[inline(always)]
     pub(super) fn probe(self, hash: u64) -> Probe {
         let scrambled = self.geometry.scramble(hash);
-        (self.geometry.cells_of(scrambled).map(|cell| self.format.offset(cell)), scrambled)
+        (locate(self.geometry, self.format, scrambled), scrambled)
     }
 
+    /// Whether the item is found, and if so its value.
     #[inline(always)]
-    pub(super) fn value<W: Window>(self, (offsets, scrambled): Probe) -> Option<u64> {
-        self.format.value(self.format.residue::<W>(self.table, offsets, scrambled))
+    pub(super) fn read(self, (offsets, scrambled): Probe) -> (bool, u64) {
+        let Self { table, format, .. } = self;
+        let (matches, value) = if format.is_narrow() {
+            format.split(format.residue::<u64>(windows(table, offsets), scrambled))
+        } else {
+            format.split(format.residue::<u128>(windows(table, offsets), scrambled))
+        };
+        (matches & self.has_items, value)
     }
 
+    /// Hands `report`, in runs, what `answer` makes of each item's [`read`](Self::read).
     #[inline(always)]
-    pub(super) fn each<W: Window, T: AsRef<[u8]>>(
+    pub(super) fn each<T: AsRef<[u8]>, A: Copy + Default>(
         self,
         items: &[T],
-        seed: u64,
-        mut found: impl FnMut(Option<u64>),
+        answer: impl Fn((bool, u64)) -> A,
+        mut report: impl FnMut(&[A]),
     ) {
-        pipeline::each(
-            items,
+        let Self { table, format, seed, .. } = self;
+        cpu::vectorized(
             #[inline(always)]
-            |item| {
-                let probe = self.probe(hash(item, seed));
-                for offset in probe.0 {
-                    cpu::prefetch(self.table, (offset / 8) as usize);
+            move || {
+                if self.has_items && format.is_narrow() && items.len() >= SHORTEST_BATCH {
+                    return groups::query(
+                        table,
+                        items,
+                        #[inline(always)]
+                        |item| hash(item, seed),
+                        #[inline(always)]
+                        |hash| self.probe(hash),
+                        #[inline(always)]
+                        |windows, scrambled| {
+                            answer(format.split(format.residue(windows, scrambled)))
+                        },
+                        report,
+                    );
                 }
-                probe
+                pipeline::each(
+                    items,
+                    #[inline(always)]
+                    |item| {
+                        let probe = self.probe(hash(item, seed));
+                        for offset in probe.0 {
+                            cpu::prefetch(table, (offset / 8) as usize);
+                        }
+                        probe
+                    },
+                    #[inline(always)]
+                    |probe| report(&[answer(self.read(probe))]),
+                );
             },
-            #[inline(always)]
-            |probe| found(self.value::<W>(probe)),
         );
     }
 }

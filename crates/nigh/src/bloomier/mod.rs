@@ -19,8 +19,7 @@ use self::geometry::Geometry;
 use self::lookup::Lookup;
 use self::sizing::{error_of, fingerprint_bits_for};
 use crate::cells::Cells;
-use crate::cuckoo::pipeline;
-use crate::{DEFAULT_SEED, Error, Result, budget, cpu, hash};
+use crate::{DEFAULT_SEED, Error, Result, budget, hash};
 
 pub(crate) mod public {
     pub use super::Bloomier;
@@ -41,7 +40,7 @@ const MAX_SEEDS: u64 = 16;
 ///
 /// An item costs 1.13 times the bits of the largest value plus `log2(1 / error)`, rounded up. The
 /// factor is higher below a million items: 1.19 at 100,000 and 1.41 at 1,000. A query reads three
-/// cache lines. Building takes about 30 bytes an item for a while, or 46 with values.
+/// cache lines. Building takes about 30 bytes an item for a while, or 55 with values.
 ///
 /// ```
 /// let ports = nigh::Bloomier::new(&[("http", 80), ("https", 443)], 1e-6)?;
@@ -131,41 +130,20 @@ impl Bloomier {
     /// [`get`](Self::get), given the item's [`hash`].
     #[inline]
     pub fn get_hash(&self, hash: u64) -> Option<u64> {
-        if self.is_empty() {
-            return None;
-        }
-        let lookup = self.lookup();
-        let probe = lookup.probe(hash);
-        if self.format.is_narrow() {
-            lookup.value::<u64>(probe)
-        } else {
-            lookup.value::<u128>(probe)
-        }
+        let lookup = Lookup::of(self);
+        value_of(lookup.read(lookup.probe(hash)))
     }
 
     /// [`get`](Self::get) for each item, with their cache misses overlapped.
     pub fn get_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<Option<u64>> {
-        pipeline::collect(items.len(), |mut sink| {
-            self.get_each(items, move |value| sink.put(value))
-        })
+        let mut values = Vec::with_capacity(items.len());
+        Lookup::of(self).each(items, value_of, |run| values.extend_from_slice(run));
+        values
     }
 
     /// Like [`get_many`](Self::get_many), but hands each answer to `found`.
-    #[inline]
     pub fn get_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(Option<u64>)) {
-        if self.is_empty() {
-            return items.iter().for_each(|_| found(None));
-        }
-        cpu::vectorized(
-            #[inline(always)]
-            || {
-                if self.format.is_narrow() {
-                    self.lookup().each::<u64, T>(items, self.seed, found);
-                } else {
-                    self.lookup().each::<u128, T>(items, self.seed, found);
-                }
-            },
-        );
+        Lookup::of(self).each(items, value_of, |run| run.iter().for_each(|value| found(*value)));
     }
 
     /// Whether [`get`](Self::get) gives a value.
@@ -182,7 +160,9 @@ impl Bloomier {
 
     /// [`contains`](Self::contains) for each item, with their cache misses overlapped.
     pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        pipeline::collect(items.len(), |mut sink| self.contains_each(items, move |is| sink.put(is)))
+        let mut answers = Vec::with_capacity(items.len());
+        Lookup::of(self).each(items, |(found, _)| found, |run| answers.extend_from_slice(run));
+        answers
     }
 
     /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
@@ -215,11 +195,11 @@ impl Bloomier {
     pub fn seed(&self) -> u64 {
         self.seed
     }
+}
 
-    #[inline(always)]
-    fn lookup(&self) -> Lookup<'_> {
-        Lookup { table: &self.table, geometry: self.geometry, format: self.format }
-    }
+#[inline(always)]
+fn value_of((found, value): (bool, u64)) -> Option<u64> {
+    found.then_some(value)
 }
 
 /// Tells a repeated item with two values, which is the caller's mistake, from a hash collision.

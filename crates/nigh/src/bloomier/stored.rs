@@ -35,7 +35,7 @@ impl Stored for Bloomier {
                 && format.value_bits <= u64::BITS
                 && geometry.segment_bits <= MAX_SEGMENT_BITS
                 && geometry.segments > 0
-                && len <= geometry.cells(),
+                && (len..=u32::MAX.into()).contains(&geometry.cells()),
             "a Bloomier filter has an impossible shape",
         )?;
         let table = input.cells(format.table_bytes(geometry.cells()))?;

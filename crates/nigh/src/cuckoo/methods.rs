@@ -13,6 +13,9 @@ pub enum Insertion {
     Refused,
 }
 
+/// The items of a batch that are handled together where it is not done in groups.
+pub(super) const RUN: usize = 256;
+
 pub(super) fn require_room(refused: usize) -> Result<()> {
     match refused {
         0 => Ok(()),
@@ -21,8 +24,8 @@ pub(super) fn require_room(refused: usize) -> Result<()> {
     }
 }
 
-/// Builds on the type's `key`, `prefetch`, `prefetch_newest`, `holds`, `copies`, `store`, `delete`,
-/// `len` and `contains_each`.
+/// Builds on the type's `hasher`, `prefetch`, `prefetch_newest`, `holds`, `copies`, `store`,
+/// `delete`, `len`, `offer_batch` and `contains_runs`.
 macro_rules! cuckoo_methods {
     ($type:ty) => {
         impl $type {
@@ -69,10 +72,11 @@ macro_rules! cuckoo_methods {
                 only_if_absent: bool,
                 report: impl FnMut(Insertion),
             ) -> Result<()> {
-                self.offer_keys(
+                let key_of = self.hasher();
+                self.offer_batch(
                     items,
                     #[inline(always)]
-                    |filter, item| filter.key(item.as_ref()),
+                    move |item| key_of(item.as_ref()),
                     only_if_absent,
                     report,
                 )
@@ -86,9 +90,14 @@ macro_rules! cuckoo_methods {
 
             /// [`contains`](Self::contains) for each item, with their cache misses overlapped.
             pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-                pipeline::collect(items.len(), |mut sink| {
-                    self.contains_each(items, move |found| sink.put(found));
-                })
+                let mut answers = Vec::with_capacity(items.len());
+                self.contains_runs(items, |run| answers.extend_from_slice(run));
+                answers
+            }
+
+            /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
+            pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(bool)) {
+                self.contains_runs(items, |run| run.iter().for_each(|answer| found(*answer)));
             }
 
             /// The stored copies of `item` and of any items that look like it: never too few.
@@ -108,6 +117,11 @@ macro_rules! cuckoo_methods {
             }
 
             #[inline(always)]
+            fn key(&self, item: &[u8]) -> Key {
+                self.hasher()(item)
+            }
+
+            #[inline(always)]
             fn offer(&mut self, key: Key, only_if_absent: bool) -> Result<Insertion> {
                 if only_if_absent && self.holds(key) {
                     return Ok(Insertion::Present);
@@ -115,11 +129,12 @@ macro_rules! cuckoo_methods {
                 Ok(if self.store(key)? { Insertion::Stored } else { Insertion::Refused })
             }
 
+            /// Offers the items one by one, prefetching ahead. This serves a filter of any shape.
             #[inline(always)]
-            fn offer_keys<T>(
+            fn offer_in_turn<T>(
                 &mut self,
                 items: &[T],
-                key_of: impl Fn(&Self, &T) -> Key,
+                key_of: impl Fn(&T) -> Key,
                 only_if_absent: bool,
                 mut report: impl FnMut(Insertion),
             ) -> Result<()> {
@@ -131,7 +146,7 @@ macro_rules! cuckoo_methods {
                             items,
                             #[inline(always)]
                             |filter, item| {
-                                let key = key_of(filter, item);
+                                let key = key_of(item);
                                 if only_if_absent {
                                     filter.prefetch(key);
                                 } else {
@@ -146,19 +161,28 @@ macro_rules! cuckoo_methods {
                 )
             }
 
+            /// Hands `report` the answers in runs. This serves a filter of any shape.
             #[inline(always)]
-            fn search_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(bool)) {
-                pipeline::each(
-                    items,
-                    #[inline(always)]
-                    |item| {
-                        let key = self.key(item.as_ref());
-                        self.prefetch(key);
-                        key
-                    },
-                    #[inline(always)]
-                    |key| found(self.holds(key)),
-                );
+            fn search_runs<T: AsRef<[u8]>>(&self, items: &[T], mut report: impl FnMut(&[bool])) {
+                let mut answers = [false; RUN];
+                for run in items.chunks(RUN) {
+                    let mut done = 0;
+                    pipeline::each(
+                        run,
+                        #[inline(always)]
+                        |item| {
+                            let key = self.key(item.as_ref());
+                            self.prefetch(key);
+                            key
+                        },
+                        #[inline(always)]
+                        |key| {
+                            answers[done % RUN] = self.holds(key);
+                            done += 1;
+                        },
+                    );
+                    report(&answers[..done]);
+                }
             }
         }
     };

@@ -52,22 +52,3 @@ pub(crate) fn each<T, K: Copy + Default>(
         },
     );
 }
-
-/// The answers that `fill` gives. `Vec::push` would store its length after every one.
-#[inline(always)]
-pub(crate) fn collect<A: Clone + Default>(len: usize, fill: impl FnOnce(Sink<'_, A>)) -> Vec<A> {
-    let mut answers = vec![A::default(); len];
-    fill(Sink(answers.iter_mut()));
-    answers
-}
-
-pub(crate) struct Sink<'a, A>(std::slice::IterMut<'a, A>);
-
-impl<A> Sink<'_, A> {
-    #[inline(always)]
-    pub(crate) fn put(&mut self, answer: A) {
-        if let Some(slot) = self.0.next() {
-            *slot = answer;
-        }
-    }
-}

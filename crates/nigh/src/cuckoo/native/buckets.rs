@@ -32,13 +32,8 @@ impl<W: Window> Buckets<W> {
     }
 
     #[inline(always)]
-    pub(super) fn read(self, bytes: &[u8], bucket: u64) -> W {
+    fn read(self, bytes: &[u8], bucket: u64) -> W {
         W::load(bytes, self.shape.offset(bucket)) & self.mask
-    }
-
-    #[inline(always)]
-    fn write(self, bytes: &mut Edit<'_, u8>, bucket: u64, old: W, new: W) {
-        (old ^ new).toggle(bytes, self.shape.offset(bucket));
     }
 
     #[inline(always)]
@@ -58,45 +53,56 @@ impl<W: Window> Buckets<W> {
         content >> ((SLOTS - 1) * self.shape.bits()) == W::ZERO
     }
 
-    /// Whether the bucket at either bit offset holds `fingerprint`, without a branch.
+    /// Whether the bucket at the bottom of either window holds `fingerprint`, without a branch.
     #[inline(always)]
-    pub(super) fn either_holds(self, bytes: &[u8], offsets: [u64; 2], fingerprint: u64) -> bool {
+    pub(super) fn either_holds(self, windows: [W; 2], fingerprint: u64) -> bool {
         let repeated = self.lows.wrapping_mul(fingerprint.into());
-        let borrows = |offset| {
-            let differences = W::load(bytes, offset) ^ repeated;
-            differences.wrapping_sub(self.lows) & !differences
-        };
-        (borrows(offsets[0]) | borrows(offsets[1])) & (self.lows << (self.shape.bits() - 1))
-            != W::ZERO
+        let [first, second] = [windows[0] ^ repeated, windows[1] ^ repeated];
+        let borrows =
+            (first.wrapping_sub(self.lows) & !first) | (second.wrapping_sub(self.lows) & !second);
+        borrows & (self.lows << (self.shape.bits() - 1)) != W::ZERO
     }
 
-    /// Stores the entry, or changes nothing. Taking the emptier bucket halves the evictions.
     #[inline(always)]
-    pub(super) fn insert(self, bytes: &mut Edit<'_, u8>, entry: Entry) -> bool {
-        let pair = [entry.bucket, self.shape.partner(entry)];
-        let (first, second) = (self.read(bytes, pair[0]), self.read(bytes, pair[1]));
-        let bucket = std::hint::select_unpredictable(second < first, pair[1], pair[0]);
+    pub(super) fn holds(self, bytes: &[u8], hash: u64) -> bool {
+        let ([first, second], fingerprint) = self.shape.locate(hash);
+        self.either_holds([W::load(bytes, first), W::load(bytes, second)], fingerprint)
+    }
+
+    /// Stores the fingerprint in one of the buckets at these bit offsets, or changes nothing. Taking
+    /// the emptier one makes evictions rarer.
+    #[inline(always)]
+    pub(super) fn insert(
+        self,
+        bytes: &mut Edit<'_, u8>,
+        offsets: [u64; 2],
+        fingerprint: u64,
+    ) -> bool {
+        let first = W::load(bytes, offsets[0]) & self.mask;
+        let second = W::load(bytes, offsets[1]) & self.mask;
+        let offset = std::hint::select_unpredictable(second < first, offsets[1], offsets[0]);
         let content = first.min(second);
         if !self.has_room(content) {
-            return Self::evict(self.shape, bytes, pair, entry.fingerprint);
+            return self.evict(bytes, offsets[0], fingerprint);
         }
-        self.push(bytes, bucket, content, entry.fingerprint);
+        self.push(bytes, offset, content, fingerprint);
         true
     }
 
     #[inline(always)]
-    fn push(self, bytes: &mut Edit<'_, u8>, bucket: u64, content: W, fingerprint: u64) {
-        self.write(bytes, bucket, content, content << self.shape.bits() | fingerprint.into());
+    fn push(self, bytes: &mut Edit<'_, u8>, offset: u64, content: W, fingerprint: u64) {
+        (content ^ (content << self.shape.bits() | fingerprint.into())).toggle(bytes, offset);
     }
 
     #[inline(never)]
-    fn evict(shape: Shape, bytes: &mut Edit<'_, u8>, pair: [u64; 2], fingerprint: u64) -> bool {
+    fn evict(&self, bytes: &mut Edit<'_, u8>, offset: u64, fingerprint: u64) -> bool {
+        let bucket = offset / self.shape.offset(1);
+        let pair = [bucket, self.shape.partner(Entry { bucket, fingerprint })];
         crate::cpu::vectorized(
             #[inline(always)]
             || {
-                let buckets = Self::new(shape);
-                buckets.search::<QUICK_SEARCH>(bytes, pair, fingerprint)
-                    || buckets.search_far(bytes, pair, fingerprint)
+                self.search::<QUICK_SEARCH>(bytes, pair, fingerprint)
+                    || self.search_far(bytes, pair, fingerprint)
             },
         )
     }
@@ -133,7 +139,7 @@ impl<W: Window> Buckets<W> {
             if with_room != 0 {
                 let slot = with_room.trailing_zeros() as usize;
                 let content = self.read(bytes, partners[slot]);
-                self.push(bytes, partners[slot], content, residents[slot]);
+                self.push(bytes, self.shape.offset(partners[slot]), content, residents[slot]);
                 self.shift_chain(bytes, &tree, node, slot, fingerprint);
                 return true;
             }
@@ -178,7 +184,7 @@ impl<W: Window> Buckets<W> {
         let old = self.read(bytes, entry.bucket);
         let from_slot = self.mask << (slot as u32 * self.shape.bits());
         let new = (old & !from_slot) | ((old >> self.shape.bits()) & from_slot);
-        self.write(bytes, entry.bucket, old, new);
+        (old ^ new).toggle(bytes, self.shape.offset(entry.bucket));
         true
     }
 }

@@ -8,6 +8,7 @@
 //! newest table that matches it may take the entry of some y, but x's own entry is then in that
 //! table or an older one, where it stands for y too. So removal loses nothing.
 
+mod batch;
 mod buckets;
 mod shape;
 pub(super) mod sizing;
@@ -16,10 +17,10 @@ mod table;
 
 use std::fmt;
 
-use self::buckets::{Buckets, MAX_NARROW_BITS};
+use self::buckets::Buckets;
 use self::shape::{SLOTS, Shape};
-use self::table::Table;
-use super::methods::{Insertion, cuckoo_methods, require_room};
+use self::table::{MAX_COPIES, Table};
+use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
 use super::pipeline;
 use crate::{DEFAULT_SEED, Error, Result, budget, cpu, hash};
 
@@ -32,8 +33,8 @@ type Key = u64;
 /// probability, however full the filter is or far it has grown. A fixed filter costs 10.6 bits an
 /// item at 1% and 13.7 at 0.1%, and an operation reads two cache lines for each sub-filter.
 ///
-/// Each insert stores a copy, and each removal takes one away. A sub-filter holds up to eight copies
-/// of an item; a further one is refused, and does not make the filter grow. Many repeated items
+/// Each insert stores a copy, and each removal takes one away. A sub-filter has room for about eight
+/// copies of an item; a further one is refused, and does not make it grow. Many repeated items
 /// crowd the buckets, so that the filter fills early: to count them, use
 /// [`CountingBloom`](crate::CountingBloom) or [`CountMin`](crate::CountMin).
 ///
@@ -98,7 +99,7 @@ impl Cuckoo {
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         let mut refused = 0;
         let tally = |insertion| refused += usize::from(insertion == Insertion::Refused);
-        self.offer_keys(hashes, |_, hash| *hash, false, tally)?;
+        self.offer_batch(hashes, |hash| *hash, false, tally)?;
         require_room(refused)
     }
 
@@ -116,20 +117,6 @@ impl Cuckoo {
     /// [`remove`](Self::remove), given the item's [`hash`].
     pub fn remove_hash(&mut self, hash: u64) -> bool {
         self.delete(hash)
-    }
-
-    /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
-    #[inline]
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], found: impl FnMut(bool)) {
-        cpu::vectorized(
-            #[inline(always)]
-            || match self.tables.as_slice() {
-                [table] if table.shape.bits() <= MAX_NARROW_BITS => {
-                    search_first_table(table, self.seed, items, found);
-                }
-                _ => self.search_each(items, found),
-            },
-        );
     }
 
     /// Frees the newest sub-filters whose items fit in the older ones, after many removals. Tells
@@ -154,8 +141,8 @@ impl Cuckoo {
     /// Removes every item, and frees all sub-filters but the first.
     pub fn clear(&mut self) {
         self.tables.truncate(1);
-        self.tables[0].bytes.edit().all().fill(0);
-        (self.tables[0].len, self.deletes) = (0, 0);
+        self.tables[0].clear();
+        self.deletes = 0;
     }
 
     /// The number of stored copies of all items.
@@ -199,13 +186,20 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn key(&self, item: &[u8]) -> Key {
-        hash(item, self.seed)
+    fn hasher(&self) -> impl Fn(&[u8]) -> Key + Copy + use<> {
+        let seed = self.seed;
+        #[inline(always)]
+        move |item| hash(item, seed)
+    }
+
+    #[inline(always)]
+    fn newest_mut(&mut self) -> &mut Table {
+        self.tables.last_mut().expect("a filter has a table")
     }
 
     #[inline(always)]
     fn newest(&self) -> &Table {
-        &self.tables[self.tables.len() - 1]
+        self.tables.last().expect("a filter has a table")
     }
 
     #[inline(always)]
@@ -222,6 +216,9 @@ impl Cuckoo {
 
     #[inline(always)]
     fn holds(&self, key: Key) -> bool {
+        if let Some((shape, bytes)) = self.newest().plain() {
+            return Buckets::<u64>::new(shape.first()).holds(bytes, key);
+        }
         let mut found = false;
         for table in &self.tables {
             found |= table.holds(key);
@@ -230,29 +227,33 @@ impl Cuckoo {
     }
 
     fn copies(&self, key: Key) -> u64 {
-        self.tables.iter().map(|table| table.copies(key)).sum()
+        self.tables.iter().map(|table| table.copies(table.shape.entry(key))).sum()
     }
 
     #[inline(always)]
     fn store(&mut self, key: Key) -> Result<bool> {
-        let newest = self.tables.len() - 1;
-        let newest = &mut self.tables[newest];
+        let newest = self.newest_mut();
         Ok(newest.insert(newest.shape.entry(key)) || self.store_elsewhere(key)?)
     }
 
-    /// Uses the room that removals left in older tables, and then grows.
+    /// Uses the room that removals left in older tables, then the stash, and then grows.
     #[inline(never)]
     fn store_elsewhere(&mut self, key: Key) -> Result<bool> {
-        if self.newest().copies(key) == u64::from(2 * SLOTS) {
+        let entry = self.newest().shape.entry(key);
+        if self.newest().copies(entry) >= MAX_COPIES {
             return Ok(false);
         }
         if self.tables.iter_mut().rev().skip(1).any(|table| table.insert(table.shape.entry(key))) {
             return Ok(true);
         }
+        let is_copy = self.holds(key);
+        if self.newest_mut().stash(entry, is_copy)? {
+            return Ok(true);
+        }
         let newest = self.newest();
         let next = Shape { level: newest.shape.level + 1, ..newest.shape };
         // Only repeated items jam a table this empty, and they would jam the next one too.
-        let crowded_copy = newest.len < newest.capacity / 2 && self.holds(key);
+        let crowded_copy = is_copy && newest.len < newest.capacity / 2;
         if !self.grows || !next.is_possible() || crowded_copy {
             return Ok(false);
         }
@@ -269,36 +270,11 @@ impl Cuckoo {
     }
 
     fn delete(&mut self, key: Key) -> bool {
-        let removed = self.tables.iter_mut().rev().any(|table| table.remove(key));
+        let removed =
+            self.tables.iter_mut().rev().any(|table| table.remove(table.shape.entry(key)));
         self.deletes = self.deletes.saturating_add(removed.into());
         removed
     }
-}
-
-/// The batch query of a filter that has not grown, which finds each position only once.
-#[inline(always)]
-fn search_first_table<T: AsRef<[u8]>>(
-    table: &Table,
-    seed: u64,
-    items: &[T],
-    mut found: impl FnMut(bool),
-) {
-    let shape = Shape { level: 0, ..table.shape };
-    let (buckets, bytes) = (Buckets::<u64>::new(shape), &*table.bytes);
-    pipeline::each(
-        items,
-        #[inline(always)]
-        |item| {
-            let entry = shape.entry(hash(item, seed));
-            let offsets = [shape.offset(entry.bucket), shape.offset(shape.partner(entry))];
-            for offset in offsets {
-                cpu::prefetch(bytes, (offset / 8) as usize);
-            }
-            (offsets, entry.fingerprint)
-        },
-        #[inline(always)]
-        |(offsets, fingerprint)| found(buckets.either_holds(bytes, offsets, fingerprint)),
-    );
 }
 
 impl fmt::Debug for Cuckoo {

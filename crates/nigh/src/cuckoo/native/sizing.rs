@@ -1,6 +1,6 @@
 //! The buckets for a capacity, and the fingerprint width for an error.
 
-use super::shape::{MAX_BITS, MAX_BUCKETS, MIN_BITS, SLOTS, Shape};
+use super::shape::{MAX_BITS, MIN_BITS, SLOTS, Shape};
 use super::{Cuckoo, Table};
 use crate::cuckoo::packed::padded_bytes;
 use crate::error::require_rate;
@@ -15,18 +15,18 @@ pub(super) fn capacity_of(buckets: u64) -> u64 {
     (slots - 3 * slots.isqrt()) * MAX_LOAD_PERCENT / 100
 }
 
-fn buckets_for(capacity: u64) -> Result<u64> {
-    let most = capacity_of(MAX_BUCKETS);
-    if !(1..=most).contains(&capacity) {
-        return Err(Error::invalid(format!(
-            "the capacity must be from 1 to {most}, not {capacity}"
-        )));
-    }
+fn buckets_for(capacity: u64) -> Result<u32> {
     // Bisects over pairs of buckets: `enough` pairs hold the capacity and `too_few` do not.
-    let (mut too_few, mut enough) = (0, capacity.min(MAX_BUCKETS / 2));
+    let (mut too_few, mut enough) = (0, u32::MAX / 2);
+    let held_by = |pairs: u32| capacity_of(2 * u64::from(pairs));
+    let most = held_by(enough);
+    if !(1..=most).contains(&capacity) {
+        let message = format!("the capacity must be from 1 to {most}, not {capacity}");
+        return Err(Error::invalid(message));
+    }
     while enough - too_few > 1 {
-        let middle = too_few.midpoint(enough);
-        *(if capacity_of(2 * middle) < capacity { &mut too_few } else { &mut enough }) = middle;
+        let middle = u32::midpoint(too_few, enough);
+        *(if held_by(middle) < capacity { &mut too_few } else { &mut enough }) = middle;
     }
     Ok(2 * enough)
 }

@@ -15,16 +15,16 @@ impl Stored for Cuckoo {
         out.u64(self.seed);
         out.u64(self.deletes);
         out.u8(self.grows.into());
-        out.u64(newest.base_buckets);
+        out.u32(newest.base_buckets);
         out.u8(newest.base_bits as u8);
         out.u8(newest.level as u8);
-        self.tables.iter().for_each(|table| out.cells(&table.bytes));
+        self.tables.iter().for_each(|table| table.write(out));
     }
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let (seed, deletes, grows) = (input.u64()?, input.u64()?, input.u8()?);
         let newest = Shape {
-            base_buckets: input.u64()?,
+            base_buckets: input.u32()?,
             base_bits: input.u8()?.into(),
             level: input.u8()?.into(),
         };
@@ -40,7 +40,7 @@ impl Stored for Cuckoo {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.tables.iter().map(|table| size_of::<Table>() + table.bytes.len()).sum()
+        self.tables.iter().map(Table::memory_bytes).sum()
     }
 
     fn state(&self) -> State {

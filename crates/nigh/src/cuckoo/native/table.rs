@@ -1,12 +1,22 @@
-//! One sub-filter: its buckets and their count of fingerprints.
+//! One sub-filter: its buckets, and a stash for the few entries that no eviction can place.
+//!
+//! Eight copies of one item take two whole buckets. Without the stash (Kirsch, Mitzenmacher and
+//! Wieder, 2008), another item with the same two would find a small filter full.
+
+use std::ops::ControlFlow;
 
 use super::buckets::{Buckets, MAX_NARROW_BITS};
 use super::shape::{Entry, SLOTS, Shape};
 use super::sizing::{capacity_of, table_bytes};
 use crate::cells::Cells;
-use crate::codec::Reader;
+use crate::codec::{Reader, Writer};
+use crate::cuckoo::groups;
 use crate::error::require_sound;
-use crate::{Result, cpu};
+use crate::{Result, budget, cpu};
+
+pub(super) const MAX_COPIES: u64 = 2 * SLOTS as u64;
+/// Queries read all of it. Copies may take only half, so that there is room for new items.
+const MAX_STASH: usize = 16;
 
 /// Evaluates `$work` with `$buckets` in the narrowest integer that holds a bucket.
 macro_rules! with_buckets {
@@ -23,7 +33,9 @@ macro_rules! with_buckets {
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Table {
-    pub(super) bytes: Cells<u8>,
+    bytes: Cells<u8>,
+    /// Canonical entries.
+    stash: Vec<Entry>,
     pub(super) shape: Shape,
     pub(super) len: u64,
     /// `len` never passes it, which bounds both the error and the work of an insert.
@@ -36,7 +48,16 @@ impl Table {
     }
 
     fn over(bytes: Cells<u8>, shape: Shape) -> Self {
-        Self { bytes, shape, len: 0, capacity: capacity_of(shape.buckets()) }
+        Self { bytes, stash: Vec::new(), shape, len: 0, capacity: capacity_of(shape.buckets()) }
+    }
+
+    pub(super) fn write(&self, out: &mut Writer) {
+        out.cells(&self.bytes);
+        out.u8(self.stash.len() as u8);
+        for entry in &self.stash {
+            out.u64(entry.bucket);
+            out.u32(entry.fingerprint as u32);
+        }
     }
 
     pub(super) fn read(input: &mut Reader<'_>, shape: Shape) -> Result<Self> {
@@ -46,12 +67,33 @@ impl Table {
             let slots = table.slots(bucket);
             let used = slots.map(|slot| slot != 0);
             sound &= used.is_sorted_by(|lower, higher| lower >= higher);
-            sound &= used == slots.map(|slot| slot.trailing_zeros() < shape.base_bits);
+            sound &= used == slots.map(|slot| shape.allows(slot));
             table.len += used.into_iter().map(u64::from).sum::<u64>();
         }
         require_sound(sound, "a cuckoo filter's bucket has a gap or an impossible fingerprint")?;
-        require_sound(table.len <= table.capacity, "a cuckoo filter holds more than it can")?;
+        let stashed = usize::from(input.u8()?);
+        table.stash = budget::vec_with_capacity(stashed)?;
+        for _ in 0..stashed {
+            let entry = Entry { bucket: input.u64()?, fingerprint: input.u32()?.into() };
+            let sound = entry.bucket < shape.buckets()
+                && shape.allows(entry.fingerprint)
+                && entry == shape.canonical(entry);
+            require_sound(sound, "a cuckoo filter's stash has an impossible entry")?;
+            table.stash.push(entry);
+        }
+        table.len += stashed as u64;
+        let fits = stashed <= MAX_STASH && table.len <= table.capacity;
+        require_sound(fits, "a cuckoo filter holds more than it can")?;
         Ok(table)
+    }
+
+    pub(super) fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.bytes.len() + size_of_val(self.stash.as_slice())
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.bytes.edit().all().fill(0);
+        (self.stash, self.len) = (Vec::new(), 0);
     }
 
     #[inline(always)]
@@ -59,64 +101,115 @@ impl Table {
         with_buckets!(self.shape, |buckets| buckets.slots(&self.bytes, bucket))
     }
 
-    /// The entry of `hash` in each of its buckets.
-    #[inline(always)]
-    fn entries(&self, hash: u64) -> [Entry; 2] {
-        let entry = self.shape.entry(hash);
-        [entry, Entry { bucket: self.shape.partner(entry), ..entry }]
-    }
-
     #[inline(always)]
     pub(super) fn prefetch(&self, hash: u64) {
-        for entry in self.entries(hash) {
-            cpu::prefetch(&self.bytes, (self.shape.offset(entry.bucket) / 8) as usize);
+        for offset in self.shape.locate(hash).0 {
+            cpu::prefetch(&self.bytes, (offset / 8) as usize);
         }
     }
 
     #[inline(always)]
     pub(super) fn holds(&self, hash: u64) -> bool {
-        let [first, second] = self.entries(hash);
-        let offsets = [self.shape.offset(first.bucket), self.shape.offset(second.bucket)];
-        with_buckets!(self.shape, |buckets| {
-            buckets.either_holds(&self.bytes, offsets, first.fingerprint)
-        })
+        if !self.stash.is_empty() {
+            return self.copies(self.shape.entry(hash)) > 0;
+        }
+        with_buckets!(self.shape, |buckets| buckets.holds(&self.bytes, hash))
     }
 
-    pub(super) fn copies(&self, hash: u64) -> u64 {
-        let entries = self.entries(hash);
-        let slots = entries.iter().flat_map(|entry| self.slots(entry.bucket));
-        slots.filter(|slot| *slot == entries[0].fingerprint).count() as u64
+    /// Its buckets, if it is a first table that has nothing but them and can be queried in vectors.
+    #[inline(always)]
+    pub(super) fn plain(&self) -> Option<(Shape, &[u8])> {
+        let plain = self.shape.level == 0 && self.shape.bits() <= MAX_NARROW_BITS;
+        (plain && self.stash.is_empty()).then_some((self.shape, &self.bytes))
     }
 
-    /// Stores the entry, or changes nothing.
+    pub(super) fn copies(&self, entry: Entry) -> u64 {
+        let slots = [entry.bucket, self.shape.partner(entry)].map(|bucket| self.slots(bucket));
+        let placed = slots.as_flattened().iter().filter(|slot| **slot == entry.fingerprint);
+        let canonical = self.shape.canonical(entry);
+        (placed.count() + self.stash.iter().filter(|held| **held == canonical).count()) as u64
+    }
+
+    /// Stores the entry in a bucket, or changes nothing.
     #[inline(always)]
     pub(super) fn insert(&mut self, entry: Entry) -> bool {
+        let offsets =
+            [self.shape.offset(entry.bucket), self.shape.offset(self.shape.partner(entry))];
         let stored = self.len < self.capacity
-            && with_buckets!(self.shape, |buckets| buckets.insert(&mut self.bytes.edit(), entry));
+            && with_buckets!(self.shape, |buckets| {
+                buckets.insert(&mut self.bytes.edit(), offsets, entry.fingerprint)
+            });
         self.len += u64::from(stored);
         stored
     }
 
-    pub(super) fn remove(&mut self, hash: u64) -> bool {
-        self.entries(hash).into_iter().any(|entry| self.remove_entry(entry))
+    /// [`insert`](Self::insert)s items until one fails, and tells how many did not.
+    #[inline(always)]
+    pub(super) fn insert_run<T>(&mut self, items: &[T], hash: impl Fn(&T) -> u64) -> usize {
+        let room = usize::try_from(self.capacity - self.len).unwrap_or(usize::MAX);
+        let (shape, mut stored) = (self.shape, 0);
+        with_buckets!(shape, |buckets| groups::each(
+            &mut self.bytes.edit(),
+            &items[..items.len().min(room)],
+            hash,
+            #[inline(always)]
+            |hash| shape.locate(hash),
+            #[inline(always)]
+            |bytes, group| {
+                let [firsts, seconds] = &group.offsets;
+                let located = firsts.iter().zip(seconds).zip(&group.tags).take(group.len);
+                for (index, ((first, second), fingerprint)) in located.enumerate() {
+                    if !buckets.insert(bytes, [*first, *second], *fingerprint) {
+                        stored += index;
+                        return ControlFlow::Break(());
+                    }
+                }
+                stored += group.len;
+                ControlFlow::Continue(())
+            },
+        ));
+        self.len += stored as u64;
+        stored
     }
 
-    fn remove_entry(&mut self, entry: Entry) -> bool {
-        let removed =
-            with_buckets!(self.shape, |buckets| buckets.remove(&mut self.bytes.edit(), entry));
+    /// Stashes an entry that [`insert`](Self::insert) could not place, if there is room.
+    pub(super) fn stash(&mut self, entry: Entry, is_copy: bool) -> Result<bool> {
+        if self.len == self.capacity || self.stash.len() >= MAX_STASH >> u8::from(is_copy) {
+            return Ok(false);
+        }
+        budget::reserve(&mut self.stash, 1)?;
+        self.stash.push(self.shape.canonical(entry));
+        self.len += 1;
+        Ok(true)
+    }
+
+    pub(super) fn remove(&mut self, entry: Entry) -> bool {
+        let (canonical, partner) = (self.shape.canonical(entry), self.shape.partner(entry));
+        let stashed = self.stash.iter().position(|held| *held == canonical);
+        let removed = stashed.map(|index| self.stash.swap_remove(index)).is_some()
+            || [entry, Entry { bucket: partner, ..entry }].into_iter().any(|entry| {
+                with_buckets!(self.shape, |buckets| buckets.remove(&mut self.bytes.edit(), entry))
+            });
         self.len -= u64::from(removed);
         removed
     }
 
     /// Moves entries to `older` tables until none is left or one finds no room.
     pub(super) fn drain_into(&mut self, older: &mut [Self]) {
-        for bucket in 0..self.shape.buckets() {
-            for fingerprint in self.slots(bucket).into_iter().filter(|slot| *slot != 0) {
-                let (entry, shape) = (Entry { bucket, fingerprint }, self.shape);
-                if !older.iter_mut().any(|to| to.insert(shape.narrow(entry, to.shape.level))) {
-                    return;
-                }
-                self.remove_entry(entry);
+        let shape = self.shape;
+        let mut moved = |table: &mut Self, entry| {
+            older.iter_mut().any(|to| to.insert(shape.narrow(entry, to.shape.level)))
+                && table.remove(entry)
+        };
+        while let Some(entry) = self.stash.last().copied() {
+            if !moved(self, entry) {
+                return;
+            }
+        }
+        for bucket in 0..shape.buckets() {
+            let mut held = self.slots(bucket).into_iter().filter(|slot| *slot != 0);
+            if !held.all(|fingerprint| moved(self, Entry { bucket, fingerprint })) {
+                return;
             }
         }
     }

@@ -14,7 +14,7 @@ mod table;
 use std::fmt;
 
 use self::table::{EMPTY, Key, Table};
-use super::methods::{Insertion, cuckoo_methods, require_room};
+use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
 use super::pipeline;
 use crate::{Error, Result, budget, cpu};
 
@@ -90,12 +90,13 @@ impl Cuckoo {
         Ok(Self { tables, slots: 0, items: 0, deletes: 0, max_iterations, expansion, bucket_size })
     }
 
-    /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
+    /// Like [`contains_each`](Self::contains_each), with several answers a call.
+    #[doc(hidden)]
     #[inline]
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], found: impl FnMut(bool)) {
+    pub fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(&[bool])) {
         cpu::vectorized(
             #[inline(always)]
-            || self.search_each(items, found),
+            || self.search_runs(items, report),
         );
     }
 
@@ -159,8 +160,20 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn key(&self, item: &[u8]) -> Key {
-        Key::of(item)
+    fn hasher(&self) -> impl Fn(&[u8]) -> Key + Copy + use<> {
+        #[inline(always)]
+        |item| Key::of(item)
+    }
+
+    #[inline(always)]
+    fn offer_batch<T>(
+        &mut self,
+        items: &[T],
+        key_of: impl Fn(&T) -> Key,
+        only_if_absent: bool,
+        report: impl FnMut(Insertion),
+    ) -> Result<()> {
+        self.offer_in_turn(items, key_of, only_if_absent, report)
     }
 
     #[inline(always)]
@@ -179,7 +192,7 @@ impl Cuckoo {
     fn holds(&self, key: Key) -> bool {
         let mut found = false;
         for table in &self.tables {
-            found |= table.find(key, self.bucket_size.into(), key.fingerprint).is_some();
+            found |= table.holds(key, self.bucket_size.into());
         }
         found
     }

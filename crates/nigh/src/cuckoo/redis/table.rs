@@ -67,9 +67,18 @@ impl Table {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn holds(&self, key: Key, bucket_size: usize) -> bool {
+        match bucket_size {
+            2 => self.marks::<2>(key, key.fingerprint) != 0,
+            4 => self.marks::<4>(key, key.fingerprint) != 0,
+            _ => self.find_in_buckets(key, bucket_size, key.fingerprint).is_some(),
+        }
+    }
+
     /// The first slot of the key's first bucket, or else of its second, that holds `wanted`.
     #[inline(always)]
-    pub(super) fn find(&self, key: Key, bucket_size: usize, wanted: u8) -> Option<usize> {
+    fn find(&self, key: Key, bucket_size: usize, wanted: u8) -> Option<usize> {
         match bucket_size {
             2 => self.find_in_word::<2>(key, wanted),
             4 => self.find_in_word::<4>(key, wanted),
@@ -77,9 +86,18 @@ impl Table {
         }
     }
 
-    /// Compares both buckets at once, since a branch for each slot would be unpredictable.
     #[inline(always)]
     fn find_in_word<const SIZE: usize>(&self, key: Key, wanted: u8) -> Option<usize> {
+        let (marks, [first, second]) = (self.marks::<SIZE>(key, wanted), self.starts(key, SIZE));
+        let slot = marks.trailing_zeros() as usize / 8;
+        let start = std::hint::select_unpredictable(slot < SIZE, first, second);
+        (marks != 0).then_some(start + slot % SIZE)
+    }
+
+    /// Compares both buckets at once, since a branch for each slot would be unpredictable. The
+    /// lowest set bit is in the first byte that holds `wanted`; a borrow may set others.
+    #[inline(always)]
+    fn marks<const SIZE: usize>(&self, key: Key, wanted: u8) -> u64 {
         let bucket = |start: usize| {
             let mut bytes = [0; 8];
             bytes[..SIZE].copy_from_slice(&self.slots[start..start + SIZE]);
@@ -89,11 +107,7 @@ impl Table {
         let ones = u64::from_le_bytes([1; 8]) >> (64 - 16 * SIZE);
         let differences =
             (bucket(first) | bucket(second) << (8 * SIZE)) ^ (ones * u64::from(wanted));
-        // A borrow can mark bytes above a zero one, but the lowest mark is always right.
-        let zeros = differences.wrapping_sub(ones) & !differences & (ones << 7);
-        let slot = zeros.trailing_zeros() as usize / 8;
-        let start = std::hint::select_unpredictable(slot < SIZE, first, second);
-        (zeros != 0).then_some(start + slot % SIZE)
+        differences.wrapping_sub(ones) & !differences & (ones << 7)
     }
 
     fn find_in_buckets(&self, key: Key, bucket_size: usize, wanted: u8) -> Option<usize> {

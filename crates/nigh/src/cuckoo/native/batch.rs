@@ -1,0 +1,67 @@
+//! Batches: in groups where the filter's shape allows, and otherwise one item after another.
+
+use super::buckets::Buckets;
+use super::{Cuckoo, Key};
+use crate::cuckoo::groups::{self, SHORTEST_BATCH};
+use crate::cuckoo::methods::{Insertion, RUN};
+use crate::{Result, cpu, hash};
+
+impl Cuckoo {
+    /// Like [`contains_each`](Self::contains_each), with several answers a call.
+    #[doc(hidden)]
+    #[inline]
+    pub fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(&[bool])) {
+        let (seed, plain) = (self.seed, self.newest().plain());
+        let Some((shape, bytes)) = plain.filter(|_| items.len() >= SHORTEST_BATCH) else {
+            return cpu::vectorized(
+                #[inline(always)]
+                || self.search_runs(items, report),
+            );
+        };
+        cpu::vectorized(
+            #[inline(always)]
+            move || {
+                let shape = shape.first();
+                let buckets = Buckets::<u64>::new(shape);
+                groups::query(
+                    bytes,
+                    items,
+                    #[inline(always)]
+                    |item| hash(item, seed),
+                    #[inline(always)]
+                    |hash| shape.locate(hash),
+                    #[inline(always)]
+                    |windows, fingerprint| buckets.either_holds(windows, fingerprint),
+                    report,
+                );
+            },
+        );
+    }
+
+    /// Fills the newest table in groups. An item that does not go straight in may change the tables,
+    /// and its neighbours are likely to be like it, so a run of them takes the general path.
+    #[inline(always)]
+    pub(super) fn offer_batch<T>(
+        &mut self,
+        mut items: &[T],
+        key_of: impl Fn(&T) -> Key + Copy,
+        only_if_absent: bool,
+        mut report: impl FnMut(Insertion),
+    ) -> Result<()> {
+        while !items.is_empty() {
+            if !only_if_absent && items.len() >= SHORTEST_BATCH {
+                let newest = self.newest_mut();
+                let stored = cpu::vectorized(
+                    #[inline(always)]
+                    move || newest.insert_run(items, key_of),
+                );
+                (0..stored).for_each(|_| report(Insertion::Stored));
+                items = &items[stored..];
+            }
+            let (run, rest) = items.split_at(items.len().min(RUN));
+            self.offer_in_turn(run, key_of, only_if_absent, &mut report)?;
+            items = rest;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,228 @@
+//! The native cuckoo filter's promises.
+
+use std::ops::Range;
+
+use nigh::host::{supported_levels, with_level};
+use nigh::{Cuckoo, ErrorKind, sizing, with_memory_budget};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+fn items(numbers: Range<u64>) -> Vec<[u8; 8]> {
+    numbers.map(u64::to_le_bytes).collect()
+}
+
+fn found(filter: &Cuckoo, items: &[[u8; 8]]) -> usize {
+    filter.contains_many(items).into_iter().filter(|found| *found).count()
+}
+
+/// False positives are binomial. They must lie within four deviations of what the filter reports,
+/// and that within the target.
+fn measure_error(filter: &Cuckoo, target: f64, probes: u64) -> f64 {
+    let wrong = found(filter, &items(1 << 40..(1 << 40) + probes)) as f64;
+    let expected = filter.false_positive_rate() * probes as f64;
+    assert!(filter.false_positive_rate() <= target, "{filter:?}");
+    assert!((wrong - expected).abs() <= 4.0 * expected.sqrt() + 1.0, "{wrong} for {expected}");
+    wrong / probes as f64
+}
+
+#[test]
+fn a_million_at_one_percent_fit_in_10_6_bits_each() {
+    let members = items(0..1_000_000);
+    let mut filter = Cuckoo::new(1_000_000, 0.01).unwrap();
+    filter.insert_many(&members).unwrap();
+    assert_eq!(found(&filter, &members), members.len());
+    let bits = 8.0 * filter.memory_bytes() as f64 / 1e6;
+    let error = measure_error(&filter, 0.01, 1_000_000);
+    println!("{bits:.3} bits an item, error {error}");
+    assert!(bits <= 10.6 && error <= 0.01);
+}
+
+#[test]
+fn every_fingerprint_width_holds_its_capacity_at_its_error() {
+    let members = items(0..20_000);
+    for bits in 8..=32 {
+        let error = 7.7 / 2f64.powi(bits);
+        let mut filter = Cuckoo::new(20_000, error).unwrap();
+        filter.insert_many(&members).unwrap();
+        assert_eq!(found(&filter, &members), members.len());
+        measure_error(&filter, error, 100_000);
+        assert!(members.iter().all(|item| filter.remove(item)));
+        assert!(filter.is_empty() && found(&filter, &members) == 0);
+    }
+}
+
+#[test]
+fn the_narrowest_fingerprints_fill_a_large_table() {
+    let mut filter = Cuckoo::new(2_000_000, 0.5).unwrap();
+    filter.insert_many(&items(0..2_000_000)).unwrap();
+    measure_error(&filter, 0.03, 100_000);
+}
+
+#[test]
+fn small_filters_hold_their_capacity_and_then_refuse() {
+    for asked in (1..=120).chain([200, 500, 1024]) {
+        for seed in 0..100 {
+            let mut filter = Cuckoo::new(asked, 0.01).unwrap().seeded(seed + 100 * asked).unwrap();
+            assert!(filter.capacity() >= asked);
+            filter.insert_many(&items(0..filter.capacity())).unwrap();
+            let full = filter.clone();
+            assert_eq!(filter.insert("one more").unwrap_err().kind(), ErrorKind::Full);
+            assert_eq!(filter, full);
+        }
+    }
+}
+
+#[test]
+fn growing_to_a_million_with_removals_loses_nothing() {
+    let mut random = StdRng::seed_from_u64(1);
+    let mut filter = Cuckoo::growing(1024, 0.01).unwrap();
+    let (mut live, mut next) = (Vec::new(), 0);
+    while live.len() < 1_000_000 {
+        let batch = items(next..next + 300);
+        next += 300;
+        filter.insert_many(&batch).unwrap();
+        live.extend(batch);
+        for _ in 0..100 {
+            assert!(filter.remove(live.swap_remove(random.random_range(0..live.len()))));
+        }
+        assert!(filter.false_positive_rate() <= 0.01);
+    }
+    assert_eq!((filter.len(), found(&filter, &live)), (live.len() as u64, live.len()));
+    let error = measure_error(&filter, 0.01, 1_000_000);
+    let bits = 8.0 * filter.memory_bytes() as f64 / live.len() as f64;
+    println!("{filter:?}, {bits:.1} bits an item, error {error}");
+    assert!(error <= 0.01);
+}
+
+/// With few base buckets and short fingerprints, items often look alike across sub-filters.
+#[test]
+fn lookalikes_survive_removal_and_compaction() {
+    for seed in 0..10 {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut filter = Cuckoo::growing(10, 0.5).unwrap().seeded(seed).unwrap();
+        let mut live = items(0..10_000);
+        filter.insert_many(&live).unwrap();
+        while !live.is_empty() {
+            for _ in 0..live.len().div_ceil(3) {
+                assert!(filter.remove(live.swap_remove(random.random_range(0..live.len()))));
+            }
+            filter.compact();
+            assert_eq!((filter.len(), found(&filter, &live)), (live.len() as u64, live.len()));
+        }
+        assert_eq!(filter, Cuckoo::growing(10, 0.5).unwrap().seeded(seed).unwrap());
+    }
+}
+
+#[test]
+fn steady_turnover_reuses_the_older_sub_filters() {
+    let mut filter = Cuckoo::growing(1000, 0.01).unwrap();
+    filter.insert_many(&items(0..6000)).unwrap();
+    let before = filter.sub_filters();
+    for number in 0..100_000u64 {
+        assert!(filter.remove(number.to_le_bytes()));
+        filter.insert((number + 6000).to_le_bytes()).unwrap();
+    }
+    assert_eq!(filter.sub_filters(), before);
+}
+
+#[test]
+fn one_item_added_125_times_takes_eight_slots() {
+    // In the smaller filters, other items often have both of the same buckets.
+    for (capacity, seed) in [20, 100, 1024].into_iter().flat_map(|n| (0..300).map(move |s| (n, s)))
+    {
+        let mut filter = Cuckoo::growing(capacity, 1e-5).unwrap().seeded(seed).unwrap();
+        let others = items(0..capacity - 8);
+        let (before, after) = others.split_at(others.len() / 2);
+        filter.insert_many(before).unwrap();
+        let mut stored = Vec::new();
+        filter.insert_each(&["again"; 125], |had_room| stored.push(had_room)).unwrap();
+        assert_eq!(filter.count("again"), 8);
+        assert!(stored[0] && !stored[8..].contains(&true));
+        filter.insert_many(after).unwrap();
+        assert_eq!((filter.sub_filters(), found(&filter, &others)), (1, others.len()));
+        assert_eq!(Cuckoo::from_bytes(&filter.to_bytes()).unwrap(), filter);
+        assert!(others.iter().all(|item| filter.remove(item)));
+        assert_eq!((filter.len(), filter.count("again")), (8, 8));
+    }
+}
+
+#[test]
+fn copies_that_crowd_each_other_do_not_inflate_the_filter() {
+    let mut filter = Cuckoo::growing(1024, 0.01).unwrap();
+    let members = items(0..100);
+    for _ in 0..125 {
+        filter.insert_each(&members, |_| {}).unwrap();
+    }
+    assert_eq!(found(&filter, &members), 100);
+    assert!(filter.sub_filters() <= 2, "{filter:?}");
+}
+
+#[test]
+fn growth_ends_at_the_widest_fingerprint() {
+    let mut filter = Cuckoo::growing(100, 1e-8).unwrap();
+    let error = filter.insert_many(&items(0..1000)).unwrap_err();
+    assert_eq!((error.kind(), filter.sub_filters()), (ErrorKind::Full, 2));
+    assert!(filter.len() == filter.capacity() && filter.false_positive_rate() <= 1e-8);
+}
+
+#[test]
+fn growth_that_is_refused_memory_changes_nothing() {
+    let mut filter = Cuckoo::growing(100, 0.01).unwrap();
+    filter.insert_many(&items(0..filter.capacity())).unwrap();
+    let full = filter.clone();
+    let error = with_memory_budget(100, || filter.insert("one more")).unwrap_err();
+    assert_eq!((error.kind(), &filter), (ErrorKind::OutOfMemory, &full));
+}
+
+#[test]
+fn batches_hashes_and_every_cpu_level_agree_with_single_calls() {
+    let (members, probes) = (items(0..5000), items(4000..6000));
+    for empty in [Cuckoo::new(5000, 0.01), Cuckoo::new(5000, 1e-7), Cuckoo::growing(20, 0.001)] {
+        let empty = empty.unwrap().seeded(9).unwrap();
+        let mut expected = empty.clone();
+        members.iter().for_each(|item| expected.insert(item).unwrap());
+        let answers: Vec<_> = probes.iter().map(|probe| expected.contains(probe)).collect();
+        for (level, batch) in
+            supported_levels().flat_map(|level| [1, 7, 17, 64, 999].map(|n| (level, n)))
+        {
+            with_level(level, || {
+                let mut filter = empty.clone();
+                members.chunks(batch).for_each(|batch| filter.insert_many(batch).unwrap());
+                assert_eq!(filter, expected);
+                let batches = probes.chunks(batch).flat_map(|batch| filter.contains_many(batch));
+                assert_eq!(batches.collect::<Vec<_>>(), answers);
+            });
+        }
+        let mut hashed = empty.clone();
+        let hashes: Vec<_> = members.iter().map(|item| nigh::hash(item, 9)).collect();
+        hashed.insert_hashes(&hashes).unwrap();
+        assert_eq!(hashed, expected);
+        assert_eq!(Cuckoo::from_bytes(&expected.to_bytes()).unwrap(), expected);
+        expected.clear();
+        assert_eq!(expected, empty);
+    }
+}
+
+#[test]
+fn sizing_matches_the_filter() {
+    for (capacity, error) in [(1, 0.02), (1000, 0.01), (123_456, 1e-6)] {
+        let bytes = sizing::cuckoo_bytes(capacity, error).unwrap();
+        assert_eq!(Cuckoo::new(capacity, error).unwrap().memory_bytes() as u64, bytes);
+        let best = sizing::cuckoo_error(capacity, bytes).unwrap();
+        assert!(best <= error);
+        assert_eq!(sizing::cuckoo_bytes(capacity, best).unwrap(), bytes);
+        assert!(sizing::cuckoo_bytes(capacity, best * 0.99).unwrap() > bytes);
+    }
+    assert!(sizing::cuckoo_error(1000, 1000).is_err());
+}
+
+#[test]
+fn bad_parameters_are_refused() {
+    let errors = [0.0, 1.0, f64::NAN, 1e-10].map(|error| (10, error));
+    for (capacity, error) in errors.into_iter().chain([(0, 0.01), (u64::MAX, 0.01)]) {
+        assert_eq!(Cuckoo::new(capacity, error).unwrap_err().kind(), ErrorKind::InvalidArgument);
+    }
+    let mut filter = Cuckoo::new(10, 0.01).unwrap();
+    filter.insert("item").unwrap();
+    assert!(filter.seeded(1).is_err());
+}
