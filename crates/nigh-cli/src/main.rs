@@ -1,1 +1,33 @@
-fn main() {}
+//! The `nigh` binary.
+
+mod server;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Sketches answer how many, seen before, how often, which are heaviest and what is p99, in a
+/// little memory and with a known error.
+#[derive(Parser)]
+#[command(name = "nigh", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(Box<server::Serve>),
+    Check(server::Check),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Serve(serve) => serve.run(),
+        Command::Check(check) => check.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("nigh: {error:#}");
+        ExitCode::from(2)
+    })
+}

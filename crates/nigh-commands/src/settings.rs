@@ -18,7 +18,6 @@ pub struct Settings {
     pub cf_max_iterations: u16,
     pub cf_expansion_factor: u16,
     pub cf_max_expansions: u32,
-    /// The one setting that a replayed command may depend on: the server logs it beside the command.
     pub hll_sparse_max_bytes: usize,
 }
 
@@ -62,19 +61,15 @@ pub struct Setting {
 }
 
 macro_rules! whole_number {
-    ($name:literal, $field:ident, $range:expr, $summary:literal) => {
+    ($name:literal, $settings:ident . $field:ident, $range:expr, $summary:literal) => {
         Setting {
             name: $name,
             summary: $summary,
             get: |settings| settings.$field.to_string(),
-            set: |settings, word| {
-                within($name, word, $range).map(|value| settings.$field = value as _)
-            },
+            set: |$settings, word| within($name, word, $range).map(|value| $settings.$field = value as _),
         }
     };
 }
-
-pub const HLL_SPARSE_MAX_BYTES: &str = "hll-sparse-max-bytes";
 
 #[rustfmt::skip]
 pub const SETTINGS: &[Setting] = &[
@@ -90,23 +85,31 @@ pub const SETTINGS: &[Setting] = &[
         get: |settings| double::format(settings.bf_error_rate),
         set: set_bf_error_rate,
     },
-    whole_number!("bf-initial-size", bf_initial_size, 1..=MAX_CAPACITY,
+    whole_number!("bf-initial-size", it.bf_initial_size, 1..=MAX_CAPACITY,
         "Its capacity"),
-    whole_number!("bf-expansion-factor", bf_expansion_factor, 0..=MAX_EXPANSION,
+    whole_number!("bf-expansion-factor", it.bf_expansion_factor, 0..=MAX_EXPANSION,
         "How much larger each new Bloom sub-filter is; 0 for none"),
-    whole_number!("cf-initial-size", cf_initial_size, 4..=MAX_CAPACITY,
+    whole_number!("cf-initial-size", it.cf_initial_size, (2 * i64::from(it.cf_bucket_size)).max(4)..=MAX_CAPACITY,
         "The capacity of a cuckoo filter created by an add"),
-    whole_number!("cf-bucket-size", cf_bucket_size, 1..=255,
+    whole_number!("cf-bucket-size", it.cf_bucket_size, 1..=(it.cf_initial_size as i64 / 2).min(255),
         "Fingerprints in each cuckoo bucket"),
-    whole_number!("cf-max-iterations", cf_max_iterations, 1..=65535,
+    whole_number!("cf-max-iterations", it.cf_max_iterations, 1..=65535,
         "Evictions that a cuckoo filter tries before it grows"),
-    whole_number!("cf-expansion-factor", cf_expansion_factor, 0..=MAX_EXPANSION,
+    whole_number!("cf-expansion-factor", it.cf_expansion_factor, 0..=MAX_EXPANSION,
         "How much larger each new cuckoo sub-filter is; 0 for none"),
-    whole_number!("cf-max-expansions", cf_max_expansions, 1..=65536,
+    whole_number!("cf-max-expansions", it.cf_max_expansions, 1..=65536,
         "The number of cuckoo sub-filters at which adds are refused"),
-    whole_number!("hll-sparse-max-bytes", hll_sparse_max_bytes, 0..=i64::MAX,
+    whole_number!("hll-sparse-max-bytes", it.hll_sparse_max_bytes, 0..=i64::MAX,
         "The size at which a PF* key turns dense"),
 ];
+
+impl Setting {
+    /// Whether PF* commands or the RESTORE of an old cuckoo filter read it. Unlike a creation,
+    /// they cannot be logged with it resolved, so the server logs the setting beside them.
+    pub fn affects_replay(&self) -> bool {
+        matches!(self.name, "hll-sparse-max-bytes" | "cf-bucket-size" | "cf-max-iterations" | "cf-expansion-factor")
+    }
+}
 
 pub fn find(name: &[u8]) -> Option<&'static Setting> {
     SETTINGS.iter().find(|setting| args::is(name, setting.name))

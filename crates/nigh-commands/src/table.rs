@@ -88,6 +88,17 @@ impl Access {
 }
 
 impl Keys {
+    /// The first and last positions that are always keys: 0 for none, and -1 for the last word.
+    pub fn fixed_range(self) -> (i32, i32) {
+        match self {
+            Self::None => (0, 0),
+            Self::First | Self::DestinationAndCounted => (1, 1),
+            Self::FirstTwo => (1, 2),
+            Self::Second => (2, 2),
+            Self::All | Self::DestinationAndSources => (1, -1),
+        }
+    }
+
     /// The keys among `args`. A bad count gives the destination alone, and the command refuses it.
     pub fn of<'a>(self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> {
         let (first, second): (Range<usize>, Range<usize>) = match self {

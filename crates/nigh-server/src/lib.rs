@@ -1,1 +1,28 @@
-//! The standalone server.
+//! The standalone server: RESP, connections, the keyspace, the write log and snapshots.
+//!
+//! Internal to nigh: nothing here is a stable API.
+
+mod batch;
+mod changes;
+mod chores;
+mod clients;
+mod clock;
+mod commands;
+mod config;
+mod engine;
+mod error;
+mod glob;
+mod net;
+mod persist;
+mod replay;
+mod resp;
+mod server;
+mod session;
+mod stats;
+mod store;
+
+pub use commands::specs;
+pub use config::{Config, Fsync, Limits, TlsFiles, parse_size};
+pub use error::{Damage, Error};
+pub use persist::{CheckReport, check};
+pub use server::Server;

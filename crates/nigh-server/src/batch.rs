@@ -1,0 +1,322 @@
+//! Runs one client's commands for one turn.
+//!
+//! Locks, log space, the clock and counters are all kept from one command to the next, so a
+//! pipeline pays for them once. Dropping the batch hands everything in.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+
+use nigh_commands::{Access, Args, Context, Failure, Group, Keys, Outcome, Reply, Settings, args};
+
+use crate::changes::{Changes, Recorder};
+use crate::clock;
+use crate::commands::{self, Handler, Row};
+use crate::engine::Engine;
+use crate::resp::Output;
+use crate::session::State;
+use crate::stats::Tally;
+use crate::store::{ALL_SHARDS, ShardSet, View, key_overhead};
+
+/// What logging a command may take beyond its own bytes and its keys: see [`nigh_commands::Journal`].
+const LOG_SLACK: usize = 2 << 10;
+/// The most commands that see one reading of the clock.
+const LONGEST_RUN: u64 = 256;
+
+pub(crate) struct Batch<'a> {
+    pub(crate) engine: &'a Engine,
+    pub(crate) client: &'a mut State,
+    pub(crate) reply: &'a mut Output,
+    pub(crate) keys: View<'a>,
+    pub(crate) changes: Changes<'a>,
+    pub(crate) settings: Settings,
+    /// Whether the running command has the log space that it may need.
+    pub(crate) has_room: bool,
+    /// Within EXEC, where the clock stands still: whether its log space was claimed at the start.
+    /// If so no command asks again, so that a failing disk cannot stop it half-way.
+    pub(crate) exec_is_logged: Option<bool>,
+    tally: &'a Tally,
+    run: Run,
+}
+
+/// Consecutive calls of one command, which are timed together.
+struct Run {
+    row: Option<&'static Row>,
+    calls: u64,
+    started: u64,
+}
+
+pub(crate) fn log_failure(cause: &io::Error) -> String {
+    format!("MISCONF the write log is unavailable: {cause}")
+}
+
+/// The most that running a command may add to the log, the removal of its expired keys included.
+#[inline]
+pub(crate) fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
+    let keys = match row.spec.keys {
+        Keys::First => args[1].len() + 32,
+        keys => keys.of(args).map(|key| key.len() + 32).sum(),
+    };
+    frame.len() + 2 * keys + LOG_SLACK
+}
+
+impl<'a> Batch<'a> {
+    pub(crate) fn new(
+        engine: &'a Engine,
+        client: &'a mut State,
+        reply: &'a mut Output,
+        buffer: &'a mut Vec<u8>,
+    ) -> Self {
+        let started = clock::micros();
+        Self {
+            keys: View::new(
+                &engine.store,
+                client.db,
+                if client.replaying { 0 } else { started / 1000 },
+            ),
+            changes: Changes::new(
+                engine.persistence.as_ref().map(|persistence| &persistence.log),
+                buffer,
+            ),
+            settings: *engine.settings.lock(),
+            has_room: false,
+            exec_is_logged: None,
+            tally: engine.stats.of_thread(client.thread),
+            run: Run { row: None, calls: 0, started },
+            engine,
+            client,
+            reply,
+        }
+    }
+
+    /// Replies to one request, or queues it.
+    #[inline]
+    pub(crate) fn execute(&mut self, args: Args<'_>, frame: &[u8]) {
+        let Some(name) = args.first() else { return };
+        let repeated = self.run.row.filter(|row| row.is_named(name));
+        let Some(row) = repeated.or_else(|| commands::find(name)) else {
+            return self.reject(None, &unknown_command(args));
+        };
+        if !row.spec.accepts(args.len()) {
+            return self.reject(Some(row), &Failure::Arity.text(&row.spec));
+        }
+        if !self.client.authenticated && !row.runs_before_auth {
+            return self.reject(Some(row), "NOAUTH Authentication required.");
+        }
+        if self.client.transaction.is_some() && !row.skips_queue {
+            return self.enqueue(row, args, frame);
+        }
+        match self.shards_for(row, args) {
+            0 => {}
+            shards => self.lock(shards),
+        }
+        let start = self.reply.bytes.len();
+        self.run(row, args, frame);
+        if row.spec.access.writes() && self.has_room {
+            self.note_write_reply(start);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn shards_for(&self, row: &Row, args: Args<'_>) -> ShardSet {
+        match row.spec.keys {
+            Keys::First => self.engine.store.shard_of(args[1]),
+            Keys::None if row.sees_all_keys => ALL_SHARDS,
+            keys => keys.of(args).fold(0, |shards, key| shards | self.engine.store.shard_of(key)),
+        }
+    }
+
+    /// Holds exactly these shards from now on.
+    #[inline]
+    pub(crate) fn lock(&mut self, shards: ShardSet) {
+        if self.keys.locked() != shards {
+            self.changes.append();
+            self.keys.lock(shards);
+        }
+    }
+
+    /// Runs a command whose shards are locked.
+    #[inline]
+    pub(crate) fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
+        self.count_call(row);
+        let outcome = match row.spec.access {
+            Access::Read => self.call(row, args, frame),
+            Access::TidyingRead => {
+                self.has_room = self.make_room(frame.len() + LOG_SLACK).is_ok();
+                self.call(row, args, frame)
+            }
+            Access::Write | Access::Shrink => self.write(row, args, frame),
+        };
+        self.keys.settle();
+        if let Err(failure) = outcome {
+            self.tally.commands[row.index].failed.add(1);
+            self.tally.errors.add(1);
+            self.reply.error(&failure.text(&row.spec));
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) -> Outcome {
+        self.has_room = false;
+        self.make_room(log_space(row, args, frame)).map_err(|cause| log_failure(&cause))?;
+        self.has_room = true;
+        if self.keys.first_expired().is_some() {
+            row.spec.keys.of(args).for_each(|key| self.reap(key));
+        }
+        let budget = if self.client.replaying { usize::MAX } else { self.budget(row, args)? };
+        let before = self.changes.count;
+        let outcome = nigh::with_memory_budget(budget, || self.call(row, args, frame));
+        if self.changes.count != before && row.changes_first_key {
+            self.keys.signal(args[1]);
+        }
+        outcome
+    }
+
+    #[inline]
+    fn make_room(&mut self, bytes: usize) -> io::Result<()> {
+        if self.exec_is_logged == Some(true) { Ok(()) } else { self.changes.make_room(bytes) }
+    }
+
+    /// What a write may allocate. One that needs nothing new goes on when memory is full.
+    #[inline]
+    fn budget(&self, row: &Row, args: Args<'_>) -> Outcome<usize> {
+        let headroom = self.engine.store.memory.headroom();
+        if row.spec.access == Access::Shrink {
+            return Ok(headroom);
+        }
+        let key = args[if row.spec.keys == Keys::FirstTwo { 2 } else { 1 }];
+        match headroom.checked_sub(key_overhead(key, None)) {
+            Some(budget) => Ok(budget),
+            None if self.keys.entry(key).is_some() => Ok(0),
+            None => Err("OOM command not allowed when used memory > 'maxmemory'.".into()),
+        }
+    }
+
+    #[inline]
+    fn call(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) -> Outcome {
+        let run = match row.handler {
+            Handler::Server(run) => return run(self, args),
+            Handler::Sketch(run) => run,
+        };
+        let mut journal = Recorder {
+            changes: &mut self.changes,
+            db: self.keys.db,
+            frame,
+            settings: (row.spec.group == Group::HyperLogLog).then_some(&self.settings),
+            has_room: self.has_room,
+        };
+        let mut context = Context {
+            keys: &mut self.keys,
+            reply: self.reply,
+            journal: &mut journal,
+            settings: &self.settings,
+            replaying: self.client.replaying,
+        };
+        run(&mut context, args)
+    }
+
+    pub(crate) fn record(&mut self, args: Args<'_>) {
+        self.changes.record(self.keys.db, args);
+    }
+
+    /// Removes the key if it has expired, and logs that, since nothing expires in a replay.
+    pub(crate) fn reap(&mut self, key: &[u8]) {
+        if self.keys.reap(key) {
+            self.record(&[b"DEL", key]);
+            self.tally.expired_keys.add(1);
+        }
+    }
+
+    /// Marks the reply from `start` on as one that may leave only once the log is written.
+    #[inline]
+    pub(crate) fn note_write_reply(&mut self, start: usize) {
+        if self.engine.persistence.is_some() {
+            let end = self.reply.bytes.len();
+            match self.client.write_replies.last_mut() {
+                Some((range, count)) if range.end == start => {
+                    (range.end, *count) = (end, *count + 1)
+                }
+                _ => self.client.write_replies.push((start..end, 1)),
+            }
+        }
+    }
+
+    /// Refuses a request without running it, which also dooms an open transaction.
+    #[cold]
+    pub(crate) fn reject(&mut self, row: Option<&Row>, text: &str) {
+        if let Some(transaction) = &mut self.client.transaction {
+            transaction.doom();
+        }
+        if let Some(row) = row {
+            self.tally.commands[row.index].rejected.add(1);
+        }
+        self.tally.errors.add(1);
+        self.reply.error(text);
+    }
+
+    #[inline]
+    fn count_call(&mut self, row: &'static Row) {
+        if self.run.row.is_some_and(|last| last.index != row.index || self.run.calls == LONGEST_RUN)
+        {
+            self.end_run();
+        }
+        self.run.row = Some(row);
+        self.run.calls += 1;
+    }
+
+    fn end_run(&mut self) {
+        let Some(row) = self.run.row else { return };
+        let now = clock::micros();
+        let micros = now.saturating_sub(std::mem::replace(&mut self.run.started, now));
+        self.tally.commands[row.index].calls.add(std::mem::take(&mut self.run.calls));
+        self.tally.commands[row.index].micros.add(micros);
+        let [misses, hits] = self.keys.lookups.each_ref().map(|count| count.take());
+        if !row.spec.access.writes() {
+            self.tally.misses.add(misses);
+            self.tally.hits.add(hits);
+        } else if let Some(persistence) = &self.engine.persistence {
+            persistence.write_micros.fetch_add(micros, Relaxed);
+        }
+        if !self.client.replaying && self.exec_is_logged.is_none() {
+            self.keys.now = now / 1000;
+        }
+    }
+
+    /// Brings the client's card and the counters up to date, for commands that show them.
+    pub(crate) fn publish(&mut self) {
+        self.end_run();
+        self.client.db = self.keys.db;
+        let mut card = self.client.card.lock();
+        (card.db, card.resp3, card.active) = (self.keys.db, self.reply.resp3, self.run.started);
+        card.queued = self.client.transaction.as_ref().map(|transaction| transaction.len());
+        card.watched = self.client.watches.len();
+        card.last_command = self.run.row.map_or(card.last_command, |row| &row.lowercase);
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        if let Some(persistence) =
+            self.engine.persistence.as_ref().filter(|_| self.changes.count > 0)
+        {
+            persistence.changes.fetch_add(self.changes.count, Relaxed);
+        }
+        self.lock(0);
+        self.publish();
+    }
+}
+
+#[cold]
+fn unknown_command(args: Args<'_>) -> String {
+    let mut text = format!("ERR unknown command '{}'", args::quoted(args[0]));
+    if args.len() > 1 {
+        text += ", with args beginning with: ";
+        let limit = text.len() + 128;
+        for arg in &args[1..] {
+            if text.len() >= limit {
+                break;
+            }
+            text += &format!("'{}' ", args::quoted(arg));
+        }
+    }
+    text
+}

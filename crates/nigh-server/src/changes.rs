@@ -1,0 +1,146 @@
+//! Collects the commands that repeat a client's changes, until they go to the log.
+
+use std::io;
+
+use nigh_commands::settings::SETTINGS;
+use nigh_commands::{Args, Journal, Settings};
+
+use crate::persist::Log;
+use crate::resp::encode_command;
+
+/// Claimed at a time, so that a pipeline of small writes rarely asks the log.
+const LEAST_CLAIM: usize = 32 << 10;
+
+/// Each append starts and ends in database 0, so appends can follow one another in any order.
+pub(crate) struct Changes<'a> {
+    log: Option<&'a Log>,
+    commands: &'a mut Vec<u8>,
+    selected: u8,
+    /// Log space that is ours, including what `commands` will take.
+    claim: u64,
+    /// How many changes have been recorded, with a log or without.
+    pub(crate) count: u64,
+}
+
+impl<'a> Changes<'a> {
+    pub(crate) fn new(log: Option<&'a Log>, buffer: &'a mut Vec<u8>) -> Self {
+        Self { log, commands: buffer, selected: 0, claim: 0, count: 0 }
+    }
+
+    /// Must succeed, under the keys' locks, before a change that takes up to `bytes` to record.
+    #[inline]
+    pub(crate) fn make_room(&mut self, bytes: usize) -> io::Result<()> {
+        let Some(log) = self.log else { return Ok(()) };
+        log.check()?;
+        let lacking = ((self.commands.len() + bytes) as u64).saturating_sub(self.claim);
+        if lacking > 0 {
+            let more = lacking.max(LEAST_CLAIM as u64);
+            log.claim(more)?;
+            self.claim += more;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn record(&mut self, db: u8, args: Args<'_>) {
+        if let Some(out) = self.begin(db, None) {
+            encode_command(out, args);
+        }
+    }
+
+    /// For a command whose result depends on `settings`.
+    pub(crate) fn record_with(&mut self, db: u8, settings: &Settings, args: Args<'_>) {
+        if let Some(out) = self.begin(db, Some(settings)) {
+            encode_command(out, args);
+        }
+    }
+
+    /// Where to write the next command, if anywhere.
+    #[inline]
+    fn begin(&mut self, db: u8, settings: Option<&Settings>) -> Option<&mut Vec<u8>> {
+        self.count += 1;
+        self.log?;
+        self.select(db);
+        if let Some(settings) = settings.filter(|settings| **settings != Settings::DEFAULT) {
+            self.write_settings(settings);
+        }
+        Some(self.commands)
+    }
+
+    /// A replay applies them to the next command alone.
+    #[cold]
+    fn write_settings(&mut self, settings: &Settings) {
+        for setting in SETTINGS.iter().filter(|setting| setting.affects_replay()) {
+            let value = (setting.get)(settings);
+            if value != (setting.get)(&Settings::DEFAULT) {
+                encode_command(
+                    self.commands,
+                    &[b"CONFIG", b"SET", setting.name.as_bytes(), value.as_bytes()],
+                );
+            }
+        }
+    }
+
+    #[inline]
+    fn select(&mut self, db: u8) {
+        if db != self.selected {
+            encode_command(self.commands, &[b"SELECT", itoa::Buffer::new().format(db).as_bytes()]);
+            self.selected = db;
+        }
+    }
+
+    /// Must come before the changed keys are unlocked, which keeps the log in their order.
+    pub(crate) fn append(&mut self) {
+        if let Some(log) = self.log
+            && !self.commands.is_empty()
+        {
+            self.select(0);
+            log.append(self.commands, &mut self.claim);
+            self.commands.clear();
+        }
+    }
+}
+
+impl Drop for Changes<'_> {
+    fn drop(&mut self) {
+        let Some(log) = self.log else { return };
+        if std::thread::panicking() {
+            log.abandon(&io::Error::other("a command failed part-way"));
+        }
+        if self.claim > 0 {
+            log.release(self.claim);
+        }
+    }
+}
+
+/// The [`Journal`] of one sketch command.
+pub(crate) struct Recorder<'r, 'a> {
+    pub(crate) changes: &'r mut Changes<'a>,
+    pub(crate) db: u8,
+    /// The command as it came.
+    pub(crate) frame: &'r [u8],
+    /// The settings, if its result depends on them.
+    pub(crate) settings: Option<&'r Settings>,
+    pub(crate) has_room: bool,
+}
+
+impl Journal for Recorder<'_, '_> {
+    fn verbatim(&mut self) {
+        if let Some(out) = self.changes.begin(self.db, self.settings) {
+            out.extend_from_slice(self.frame);
+        }
+    }
+
+    fn command(&mut self, args: Args<'_>) {
+        if let Some(out) = self.changes.begin(self.db, self.settings) {
+            encode_command(out, args);
+        }
+    }
+
+    fn tidied(&mut self) {
+        self.verbatim();
+    }
+
+    fn can_tidy(&self) -> bool {
+        self.has_room
+    }
+}

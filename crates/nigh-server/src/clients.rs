@@ -1,0 +1,106 @@
+//! The connected clients, as CLIENT LIST shows them.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use crate::clock;
+
+#[derive(Default)]
+pub(crate) struct Clients {
+    last_id: AtomicU64,
+    cards: Mutex<BTreeMap<u64, Arc<Mutex<Card>>>>,
+}
+
+/// What other threads may know of a client. Its session keeps it current.
+#[derive(Default)]
+pub(crate) struct Card {
+    pub(crate) id: u64,
+    addresses: String,
+    /// Microseconds since 1970.
+    connected: u64,
+    pub(crate) active: u64,
+    pub(crate) name: String,
+    pub(crate) library_name: String,
+    pub(crate) library_version: String,
+    pub(crate) db: u8,
+    pub(crate) resp3: bool,
+    pub(crate) queued: Option<usize>,
+    pub(crate) watched: usize,
+    pub(crate) last_command: &'static str,
+}
+
+impl Clients {
+    /// `None` if there are `limit` clients already.
+    pub(crate) fn admit(
+        &self,
+        peer: SocketAddr,
+        local: SocketAddr,
+        limit: usize,
+    ) -> Option<Arc<Mutex<Card>>> {
+        let mut cards = self.cards.lock();
+        if cards.len() >= limit {
+            return None;
+        }
+        let (id, now) = (self.last_id.fetch_add(1, Relaxed) + 1, clock::micros());
+        let addresses = format!("addr={peer} laddr={local}");
+        let card = Card {
+            id,
+            addresses,
+            connected: now,
+            active: now,
+            last_command: "NULL",
+            ..Card::default()
+        };
+        Some(Arc::clone(cards.entry(id).or_insert(Arc::new(Mutex::new(card)))))
+    }
+
+    pub(crate) fn remove(&self, id: u64) {
+        self.cards.lock().remove(&id);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.cards.lock().len()
+    }
+
+    /// A line for each client whose id is `wanted`.
+    pub(crate) fn list(&self, wanted: impl Fn(u64) -> bool) -> String {
+        self.cards
+            .lock()
+            .iter()
+            .filter(|(id, _)| wanted(**id))
+            .map(|(_, card)| card.lock().line())
+            .collect()
+    }
+}
+
+impl Card {
+    /// Clients parse the buffer and subscription fields as integers, so they are there as zeros.
+    pub(crate) fn line(&self) -> String {
+        let Self {
+            id,
+            addresses,
+            name,
+            db,
+            watched,
+            last_command,
+            library_name,
+            library_version,
+            ..
+        } = self;
+        let seconds_since = |micros| clock::micros().saturating_sub(micros) / 1_000_000;
+        format!(
+            "id={id} {addresses} name={name} age={} idle={} flags={} db={db} sub=0 psub=0 ssub=0 multi={} \
+             watch={watched} qbuf=0 qbuf-free=0 argv-mem=0 obl=0 oll=0 omem=0 tot-mem=0 cmd={last_command} \
+             user=default resp={} lib-name={library_name} lib-ver={library_version}\n",
+            seconds_since(self.connected),
+            seconds_since(self.active),
+            if self.queued.is_some() { 'x' } else { 'N' },
+            self.queued.map_or(-1, |queued| queued as i64),
+            2 + u8::from(self.resp3),
+        )
+    }
+}

@@ -1,0 +1,98 @@
+//! CONFIG. Changes last until the server stops.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use nigh_commands::settings::{self, SETTINGS};
+use nigh_commands::{Args, Outcome, Reply, args};
+
+use super::{Command, bad_subcommand, keyword};
+use crate::batch::Batch;
+use crate::engine::Engine;
+use crate::store::DATABASES;
+use crate::{Fsync, glob, parse_size};
+
+pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Server {
+    "CONFIG GET pattern ...|SET name value ...|RESETSTAT", -2, Read, None, config,
+        "Reads settings, or changes those of the sketches and `maxmemory` until the server stops.";
+});
+
+fn config(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+    match (keyword(args[1]).as_str(), &args[2..]) {
+        ("GET", patterns @ [_, ..]) => get(batch, patterns),
+        ("SET", pairs @ [_, _, ..]) if pairs.len() % 2 == 0 => set(batch, pairs)?,
+        ("RESETSTAT", []) => {
+            batch.engine.stats.reset();
+            batch.reply.ok();
+        }
+        _ => return Err(bad_subcommand(args, &["GET", "SET", "RESETSTAT"])),
+    }
+    Ok(())
+}
+
+/// What the command line has set, under the names that tools ask Redis for.
+fn server_settings(engine: &Engine) -> [(&'static str, String); 12] {
+    let config = &engine.config;
+    let fsync = match config.fsync {
+        Fsync::Always => "always",
+        Fsync::EverySecond => "everysec",
+        Fsync::Never => "no",
+    };
+    [
+        ("maxmemory", engine.store.memory.limit.load(Relaxed).to_string()),
+        ("maxmemory-policy", "noeviction".into()),
+        ("maxclients", config.limits.connections.to_string()),
+        ("proto-max-bulk-len", config.limits.argument_bytes.to_string()),
+        ("client-query-buffer-limit", config.limits.request_buffer.to_string()),
+        ("bind", config.bind.clone()),
+        ("port", config.port.to_string()),
+        ("databases", DATABASES.to_string()),
+        ("dir", config.dir.as_ref().map_or(String::new(), |dir| dir.display().to_string())),
+        ("save", String::new()),
+        ("appendonly", if config.dir.is_some() { "yes" } else { "no" }.into()),
+        ("appendfsync", fsync.into()),
+    ]
+}
+
+fn get(batch: &mut Batch<'_>, patterns: Args<'_>) {
+    let patterns: Vec<_> = patterns.iter().map(|pattern| pattern.to_ascii_lowercase()).collect();
+    let sketches = SETTINGS.iter().map(|setting| (setting.name, (setting.get)(&batch.settings)));
+    let mut found: Vec<_> = sketches.chain(server_settings(batch.engine)).collect();
+    found
+        .retain(|(name, _)| patterns.iter().any(|pattern| glob::matches(pattern, name.as_bytes())));
+    batch.reply.map(found.len());
+    for (name, value) in found {
+        batch.reply.text(name);
+        batch.reply.text(&value);
+    }
+}
+
+/// Sets all or none.
+fn set(batch: &mut Batch<'_>, pairs: Args<'_>) -> Outcome {
+    let mut shared = batch.engine.settings.lock();
+    let (mut changed, mut max_memory) = (*shared, None);
+    for &[name, value] in pairs.as_chunks().0 {
+        let result = if let Some(setting) = settings::find(name) {
+            (setting.set)(&mut changed, value)
+        } else if args::is(name, "maxmemory") {
+            parse_size(&args::quoted(value)).map(|bytes| max_memory = Some(bytes))
+        } else if server_settings(batch.engine).iter().any(|(fixed, _)| args::is(name, fixed)) {
+            Err("can't set immutable config".into())
+        } else {
+            let name = args::quoted(name);
+            return Err(format!(
+                "ERR Unknown option or number of arguments for CONFIG SET - '{name}'"
+            )
+            .into());
+        };
+        let name = args::quoted(name);
+        result.map_err(|reason| {
+            format!("ERR CONFIG SET failed (possibly related to argument '{name}') - {reason}")
+        })?;
+    }
+    (*shared, batch.settings) = (changed, changed);
+    if let Some(bytes) = max_memory {
+        batch.engine.store.memory.limit.store(bytes, Relaxed);
+    }
+    batch.reply.ok();
+    Ok(())
+}

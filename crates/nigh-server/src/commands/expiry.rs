@@ -1,0 +1,137 @@
+//! Setting and reading expiries. All are logged as absolute times.
+
+use std::num::NonZeroU64;
+
+use nigh_commands::{Args, Failure, Outcome, Reply, args};
+
+use super::{Command, integer, keyword};
+use crate::batch::Batch;
+use crate::store::Expiry;
+
+pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Keyspace {
+    "EXPIRE key seconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::Seconds),
+        "Sets an expiry: 1, or 0 if the key is missing or the condition fails.";
+    "PEXPIRE key milliseconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::Millis),
+        "The same in milliseconds.";
+    "EXPIREAT key unix-seconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::UnixSeconds),
+        "The same at a given time.";
+    "PEXPIREAT key unix-milliseconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::UnixMillis),
+        "The same at a given time in milliseconds.";
+    "TTL key", 2, Read, First, |batch, args| tell(batch, args, Time::Seconds),
+        "The seconds left: -1 without an expiry, -2 without the key.";
+    "PTTL key", 2, Read, First, |batch, args| tell(batch, args, Time::Millis), "The same in milliseconds.";
+    "EXPIRETIME key", 2, Read, First, |batch, args| tell(batch, args, Time::UnixSeconds),
+        "The same as a Unix time.";
+    "PEXPIRETIME key", 2, Read, First, |batch, args| tell(batch, args, Time::UnixMillis),
+        "The same as a Unix time in milliseconds.";
+    "PERSIST key", 2, Shrink, First, persist, "Removes an expiry: 1, or 0 if there was none.";
+});
+
+/// The ways in which commands give a time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Time {
+    Seconds,
+    Millis,
+    UnixSeconds,
+    UnixMillis,
+}
+
+impl Time {
+    /// Milliseconds in one unit, and the moment that it counts from.
+    fn scale(self, now: u64) -> (i64, i64) {
+        match self {
+            Self::Seconds => (1000, now as i64),
+            Self::Millis => (1, now as i64),
+            Self::UnixSeconds => (1000, 0),
+            Self::UnixMillis => (1, 0),
+        }
+    }
+
+    /// Milliseconds since 1970.
+    pub(super) fn deadline(self, amount: i64, now: u64, command: &[u8]) -> Outcome<i64> {
+        let (unit, origin) = self.scale(now);
+        amount
+            .checked_mul(unit)
+            .and_then(|millis| millis.checked_add(origin))
+            .ok_or_else(|| invalid_time(command))
+    }
+}
+
+pub(super) fn invalid_time(command: &[u8]) -> Failure {
+    format!("ERR invalid expire time in '{}' command", keyword(command).to_lowercase()).into()
+}
+
+/// `None` if the deadline has passed.
+pub(super) fn ahead(deadline: i64, now: u64) -> Expiry {
+    u64::try_from(deadline).ok().filter(|deadline| *deadline > now).and_then(NonZeroU64::new)
+}
+
+/// For a write that gives a key an expiry in the past.
+pub(super) fn expire_at_once(batch: &mut Batch<'_>, key: &[u8]) {
+    if batch.keys.remove(key).is_some() {
+        batch.record(&[b"DEL", key]);
+    }
+}
+
+fn expire(batch: &mut Batch<'_>, args: Args<'_>, time: Time) -> Outcome {
+    let [if_none, if_some, if_later, if_sooner] = conditions(&args[3..])?;
+    let (key, now) = (args[1], batch.keys.now);
+    let deadline = time.deadline(integer(args[2])?, now, args[0])?;
+    let applies = batch.keys.entry(key).is_some_and(|entry| {
+        match entry.expiry.map(|expiry| expiry.get() as i64) {
+            None => !if_some && !if_later,
+            Some(present) => {
+                !if_none && (!if_later || deadline > present) && (!if_sooner || deadline < present)
+            }
+        }
+    });
+    match ahead(deadline, now) {
+        _ if !applies => {}
+        None => expire_at_once(batch, key),
+        expiry => {
+            batch.keys.set_expiry(key, expiry);
+            batch.record(&[b"PEXPIREAT", key, itoa::Buffer::new().format(deadline).as_bytes()]);
+        }
+    }
+    batch.reply.integer(applies.into());
+    Ok(())
+}
+
+/// Whether each of NX, XX, GT and LT is given.
+fn conditions(options: Args<'_>) -> Outcome<[bool; 4]> {
+    let mut given = [false; 4];
+    for option in options {
+        let index = ["NX", "XX", "GT", "LT"].iter().position(|name| args::is(option, name));
+        given[index.ok_or_else(|| format!("ERR Unsupported option {}", args::quoted(option)))?] =
+            true;
+    }
+    match given {
+        [true, others @ ..] if others.contains(&true) => {
+            Err("ERR NX and XX, GT or LT options at the same time are not compatible".into())
+        }
+        [_, _, true, true] => {
+            Err("ERR GT and LT options at the same time are not compatible".into())
+        }
+        _ => Ok(given),
+    }
+}
+
+fn tell(batch: &mut Batch<'_>, args: Args<'_>, time: Time) -> Outcome {
+    let (unit, origin) = time.scale(batch.keys.now);
+    let rounded =
+        |expiry: NonZeroU64| (expiry.get() as i64 - origin).saturating_add(unit / 2) / unit;
+    batch
+        .reply
+        .integer(batch.keys.entry(args[1]).map_or(-2, |entry| entry.expiry.map_or(-1, rounded)));
+    Ok(())
+}
+
+fn persist(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+    let expiring = batch.keys.entry(args[1]).is_some_and(|entry| entry.expiry.is_some());
+    if expiring {
+        batch.keys.set_expiry(args[1], None);
+        batch.record(args);
+    }
+    batch.reply.integer(expiring.into());
+    Ok(())
+}

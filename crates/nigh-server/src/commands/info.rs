@@ -1,0 +1,232 @@
+//! INFO, under Redis's field names, so that existing exporters work.
+
+use std::fmt::{Display, Write};
+use std::sync::atomic::Ordering::Relaxed;
+
+use nigh_commands::args::is;
+use nigh_commands::{Args, Outcome};
+use nix::sys::resource::{UsageWho, getrusage};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::admin::last_save_time;
+use super::{BLOOM_MODULE_VERSION, Command, REDIS_VERSION, rows};
+use crate::batch::Batch;
+use crate::clock;
+use crate::engine::{Engine, machine_memory};
+use crate::store::DATABASES;
+
+pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Server {
+    "INFO [section ...]", -1, Read, None, info,
+        "Server, clients, memory, persistence, stats, replication, cpu, modules, cluster and keyspace; \
+         `commandstats` or `all` adds counts for each command.";
+});
+
+type Section = (&'static str, fn(&mut Report, &Engine));
+
+const SECTIONS: [Section; 10] = [
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", memory),
+    ("Persistence", persistence),
+    ("Stats", stats),
+    ("Replication", replication),
+    ("CPU", cpu),
+    ("Modules", modules),
+    ("Commandstats", command_stats),
+    ("Cluster", |report, _| report.field("cluster_enabled", 0)),
+];
+
+#[derive(Default)]
+struct Report(String);
+
+impl Report {
+    fn section(&mut self, title: &str) {
+        let gap = if self.0.is_empty() { "" } else { "\r\n" };
+        let _ = write!(self.0, "{gap}# {title}\r\n");
+    }
+
+    fn field(&mut self, name: impl Display, value: impl Display) {
+        let _ = write!(self.0, "{name}:{value}\r\n");
+    }
+
+    fn size(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        let power = (bytes.max(1).ilog2() / 10).min(4);
+        let scaled = bytes as f64 / 1024f64.powi(power as i32);
+        let human = if power == 0 {
+            format!("{bytes}B")
+        } else {
+            format!("{scaled:.2}{}", &"BKMGT"[power as usize..][..1])
+        };
+        self.field(format_args!("{name}_human"), human);
+    }
+}
+
+fn info(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+    let asked = |name| args[1..].iter().any(|word| is(word, name));
+    let usual = args.len() == 1 || asked("default");
+    let wanted = |title| {
+        asked(title) || asked("all") || asked("everything") || (usual && title != "Commandstats")
+    };
+    let keyspace = wanted("Keyspace").then(|| count_keys(batch));
+    batch.publish();
+    // Asking the system about the process is slow enough that other clients should not wait.
+    if batch.exec_is_logged.is_none() {
+        batch.lock(0);
+    }
+
+    let mut report = Report::default();
+    for (title, write) in SECTIONS.into_iter().filter(|(title, _)| wanted(title)) {
+        report.section(title);
+        write(&mut report, batch.engine);
+    }
+    if let Some(counts) = keyspace {
+        report.section("Keyspace");
+        for (db, (keys, expiring)) in
+            counts.into_iter().enumerate().filter(|(_, (keys, _))| *keys > 0)
+        {
+            report.field(
+                format_args!("db{db}"),
+                format_args!("keys={keys},expires={expiring},avg_ttl=0"),
+            );
+        }
+    }
+    batch.reply.verbatim(&report.0);
+    Ok(())
+}
+
+fn count_keys(batch: &mut Batch<'_>) -> [(usize, usize); DATABASES as usize] {
+    let own_db = batch.keys.db;
+    let counts = std::array::from_fn(|db| {
+        batch.keys.db = db as u8;
+        batch.keys.count()
+    });
+    batch.keys.db = own_db;
+    counts
+}
+
+fn server(report: &mut Report, engine: &Engine) {
+    let uptime = engine.started.elapsed().as_secs();
+    report.field("redis_version", REDIS_VERSION);
+    report.field("nigh_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", "standalone");
+    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field("arch_bits", usize::BITS);
+    report.field("process_id", std::process::id());
+    report.field("run_id", format_args!("{:040x}", engine.run_id));
+    report.field("tcp_port", engine.config.port);
+    report.field("server_time_usec", clock::micros());
+    report.field("uptime_in_seconds", uptime);
+    report.field("uptime_in_days", uptime / 86_400);
+    report.field("threads", engine.config.threads);
+}
+
+fn clients(report: &mut Report, engine: &Engine) {
+    report.field("connected_clients", engine.clients.len());
+    report.field("maxclients", engine.config.limits.connections);
+    report.field("blocked_clients", 0);
+}
+
+fn memory(report: &mut Report, engine: &Engine) {
+    let (memory, pid, mut system) =
+        (&engine.store.memory, Pid::from_u32(std::process::id()), System::new());
+    let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, only_memory);
+    report.size("used_memory", memory.used());
+    report.size(
+        "used_memory_rss",
+        system.process(pid).map_or(0, |process| process.memory() as usize),
+    );
+    report.size("used_memory_peak", memory.peak());
+    report.field("used_memory_dataset", memory.dataset());
+    report.size("total_system_memory", machine_memory());
+    report.size("maxmemory", memory.limit.load(Relaxed));
+    report.field("maxmemory_policy", "noeviction");
+}
+
+/// Snapshots stand under Redis's `rdb_` names and the log under `aof_`.
+fn persistence(report: &mut Report, engine: &Engine) {
+    let health = |well: bool| if well { "ok" } else { "err" };
+    let persistence = engine.persistence.as_ref();
+    let status = persistence.map(|persistence| persistence.status());
+    let saved_well = health(status.is_none_or(|status| !status.failed));
+    report.field("loading", 0);
+    report.field(
+        "rdb_changes_since_last_save",
+        persistence.map_or(0, |persistence| persistence.changes.load(Relaxed)),
+    );
+    report.field("rdb_bgsave_in_progress", u8::from(status.is_some_and(|status| status.running)));
+    report.field("rdb_last_save_time", last_save_time(engine));
+    report.field("rdb_last_bgsave_status", saved_well);
+    report.field(
+        "rdb_last_bgsave_time_sec",
+        status.and_then(|status| status.last_seconds).map_or(-1, |seconds| seconds as i64),
+    );
+    report.field("rdb_saves", status.map_or(0, |status| status.saves));
+    report.field("aof_enabled", u8::from(persistence.is_some()));
+    report.field("aof_rewrite_in_progress", 0);
+    report.field("aof_last_bgrewrite_status", saved_well);
+    report.field(
+        "aof_last_write_status",
+        health(persistence.is_none_or(|persistence| persistence.log.is_writable())),
+    );
+    if let Some((persistence, status)) = persistence.zip(status) {
+        report.field("aof_current_size", status.snapshot_bytes + persistence.log_bytes());
+        report.field("aof_base_size", status.snapshot_bytes);
+    }
+}
+
+fn stats(report: &mut Report, engine: &Engine) {
+    let stats = &engine.stats;
+    let calls = rows().iter().map(|row| stats.total(|tally| &tally.commands[row.index].calls));
+    report.field("total_connections_received", stats.total(|tally| &tally.connections));
+    report.field("total_commands_processed", calls.sum::<u64>());
+    report.field("total_net_input_bytes", stats.total(|tally| &tally.bytes_in));
+    report.field("total_net_output_bytes", stats.total(|tally| &tally.bytes_out));
+    report.field("rejected_connections", stats.total(|tally| &tally.rejected_connections));
+    report.field("expired_keys", stats.total(|tally| &tally.expired_keys));
+    report.field("evicted_keys", 0);
+    report.field("keyspace_hits", stats.total(|tally| &tally.hits));
+    report.field("keyspace_misses", stats.total(|tally| &tally.misses));
+    report.field("total_error_replies", stats.total(|tally| &tally.errors));
+}
+
+fn replication(report: &mut Report, _: &Engine) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+}
+
+fn cpu(report: &mut Report, _: &Engine) {
+    if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
+        for (name, time) in
+            [("used_cpu_sys", usage.system_time()), ("used_cpu_user", usage.user_time())]
+        {
+            report.field(name, format_args!("{}.{:06}", time.tv_sec(), time.tv_usec()));
+        }
+    }
+}
+
+fn modules(report: &mut Report, _: &Engine) {
+    report.field(
+        "module",
+        format_args!(
+            "name=bf,ver={BLOOM_MODULE_VERSION},api=1,filters=0,usedby=[],using=[],options=[]"
+        ),
+    );
+}
+
+fn command_stats(report: &mut Report, engine: &Engine) {
+    for row in rows() {
+        let calls = engine.stats.total(|tally| &tally.commands[row.index].calls);
+        let micros = engine.stats.total(|tally| &tally.commands[row.index].micros);
+        let rejected = engine.stats.total(|tally| &tally.commands[row.index].rejected);
+        let failed = engine.stats.total(|tally| &tally.commands[row.index].failed);
+        if calls + rejected > 0 {
+            let each = micros as f64 / calls.max(1) as f64;
+            report.field(
+                format_args!("cmdstat_{}", row.lowercase),
+                format_args!("calls={calls},usec={micros},usec_per_call={each:.2},rejected_calls={rejected},failed_calls={failed}"),
+            );
+        }
+    }
+}

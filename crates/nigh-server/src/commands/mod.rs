@@ -1,0 +1,145 @@
+//! The server's own commands, and the table that joins them with the sketch commands.
+
+mod admin;
+mod client;
+mod config;
+mod connection;
+mod dump;
+mod expiry;
+mod info;
+mod introspection;
+mod keys;
+mod sets;
+mod strings;
+pub(crate) mod transactions;
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use nigh_commands::{Args, Context, Failure, Group, Keys, Outcome, Spec, args};
+
+use crate::batch::Batch;
+use crate::store::DATABASES;
+
+/// What clients switch features on.
+const REDIS_VERSION: &str = "8.8.0";
+const BLOOM_MODULE_VERSION: i64 = 80800;
+const LONGEST_NAME: usize = 24;
+
+struct Command {
+    spec: Spec,
+    run: fn(&mut Batch<'_>, Args<'_>) -> Outcome,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Handler {
+    Server(fn(&mut Batch<'_>, Args<'_>) -> Outcome),
+    Sketch(fn(&mut Context<'_>, Args<'_>) -> Outcome),
+}
+
+pub(crate) struct Row {
+    pub(crate) spec: Spec,
+    pub(crate) handler: Handler,
+    pub(crate) index: usize,
+    name: &'static str,
+    pub(crate) lowercase: String,
+    pub(crate) runs_before_auth: bool,
+    /// It runs at once inside MULTI.
+    pub(crate) skips_queue: bool,
+    pub(crate) sees_all_keys: bool,
+    /// It changes its first key in place, which the keyspace cannot see for itself.
+    pub(crate) changes_first_key: bool,
+}
+
+impl Row {
+    fn new(index: usize, (spec, handler): (Spec, Handler)) -> Self {
+        let name = spec.name();
+        Self {
+            lowercase: name.to_lowercase(),
+            runs_before_auth: matches!(name, "AUTH" | "HELLO" | "QUIT" | "RESET"),
+            skips_queue: matches!(name, "MULTI" | "EXEC" | "DISCARD" | "WATCH" | "QUIT" | "RESET"),
+            sees_all_keys: (spec.group == Group::Keyspace && spec.keys == Keys::None)
+                || name == "INFO",
+            changes_first_key: spec.group != Group::Keyspace,
+            spec,
+            handler,
+            index,
+            name,
+        }
+    }
+
+    /// A quick test, which mixed letter case fails.
+    #[inline]
+    pub(crate) fn is_named(&self, name: &[u8]) -> bool {
+        name == self.name.as_bytes() || name == self.lowercase.as_bytes()
+    }
+}
+
+static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+    let own = [
+        keys::COMMANDS,
+        expiry::COMMANDS,
+        dump::COMMANDS,
+        strings::COMMANDS,
+        sets::COMMANDS,
+        connection::COMMANDS,
+        client::COMMANDS,
+        transactions::COMMANDS,
+        admin::COMMANDS,
+        config::COMMANDS,
+        info::COMMANDS,
+        introspection::COMMANDS,
+    ];
+    let sketches =
+        nigh_commands::commands().map(|command| (command.spec, Handler::Sketch(command.run)));
+    let own = own.into_iter().flatten().map(|command| (command.spec, Handler::Server(command.run)));
+    sketches.chain(own).enumerate().map(|(index, command)| Row::new(index, command)).collect()
+});
+
+static BY_NAME: LazyLock<HashMap<&[u8], &Row>> =
+    LazyLock::new(|| rows().iter().map(|row| (row.name.as_bytes(), row)).collect());
+
+pub(crate) fn rows() -> &'static [Row] {
+    &ROWS
+}
+
+/// Every command that the server has.
+pub fn specs() -> impl Iterator<Item = &'static Spec> {
+    rows().iter().map(|row| &row.spec)
+}
+
+pub(crate) fn find(name: &[u8]) -> Option<&'static Row> {
+    let mut capitals = [0; LONGEST_NAME];
+    capitals.get_mut(..name.len())?.copy_from_slice(name);
+    capitals.make_ascii_uppercase();
+    BY_NAME.get(&capitals[..name.len()]).copied()
+}
+
+fn integer(word: &[u8]) -> Outcome<i64> {
+    args::integer(word).ok_or(Failure::NOT_INTEGER)
+}
+
+fn database(word: &[u8]) -> Outcome<u8> {
+    let index = u8::try_from(integer(word)?).ok().filter(|index| *index < DATABASES);
+    index.ok_or("ERR DB index is out of range".into())
+}
+
+/// A subcommand or option in capitals, to match on.
+fn keyword(word: &[u8]) -> String {
+    args::quoted(word).to_ascii_uppercase()
+}
+
+/// The error for a subcommand that matched nothing: its arguments are wrong if it is `known`.
+fn bad_subcommand(args: Args<'_>, known: &[&str]) -> Failure {
+    let (command, subcommand) = (keyword(args[0]), keyword(args[1]));
+    if known.contains(&subcommand.as_str()) {
+        let name = format!("{command}|{subcommand}").to_lowercase();
+        return format!("ERR wrong number of arguments for '{name}' command").into();
+    }
+    format!(
+        "ERR unknown subcommand '{}'. {command} has {}.",
+        args::quoted(args[1]),
+        known.join(", ")
+    )
+    .into()
+}

@@ -1,0 +1,42 @@
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+/// Why the server could not start, stop or check a folder. Each message is one line.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is already in use: choose another port with --port")]
+    PortInUse(SocketAddr),
+    #[error("cannot listen on {address} (see --bind and --port): {cause}")]
+    Listen { address: String, cause: io::Error },
+    #[error(
+        "--bind {0} is reachable from other machines: set a password with NIGH_PASSWORD or \
+         --password-file, or pass --allow-anonymous"
+    )]
+    Anonymous(String),
+    #[error("cannot use {} for TLS: {cause}", .path.display())]
+    Tls { path: PathBuf, cause: String },
+    #[error("{} is in use by another nigh: stop it, or choose another --dir", .0.display())]
+    FolderInUse(PathBuf),
+    #[error("{} holds no nigh data", .0.display())]
+    NoData(PathBuf),
+    #[error("{}: {cause}", .path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("{0}; nothing was changed, and `nigh check --repair` can keep what is sound")]
+    Damaged(Damage),
+    #[error("{} was written by a newer nigh: {detail}", .path.display())]
+    NewerFormat { path: PathBuf, detail: String },
+    #[error("{} does not fit in this machine's memory", .0.display())]
+    OutOfMemory(PathBuf),
+    #[error(transparent)]
+    System(#[from] io::Error),
+}
+
+/// A place in the data folder that cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{} is damaged at offset {offset}: {reason}", .path.display())]
+pub struct Damage {
+    pub path: PathBuf,
+    pub offset: u64,
+    pub reason: String,
+}

@@ -1,0 +1,210 @@
+//! Moves one client's bytes.
+//!
+//! It reads even while replies wait, since many clients send a whole pipeline before reading any.
+//! Commands pause while much is unsent, so a client that never reads can only make the server hold
+//! what it has really sent.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use nigh_commands::Reply;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use crate::Fsync;
+use crate::clients::Card;
+use crate::engine::Engine;
+use crate::session::{Interrupt, KEPT_BUFFER, Session};
+
+const FIRST_READ: usize = 2 << 10;
+const PAUSE_AT_UNSENT: usize = 16 << 20;
+/// After a turn of more than this, the thread's other clients go first.
+const LONG_TURN: usize = 4 << 10;
+/// How long a closing client has to take its last replies.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub(super) struct Connection {
+    engine: Arc<Engine>,
+    session: Session,
+    input: Vec<u8>,
+    /// How much of the input has run, and how much of the output is sent.
+    consumed: usize,
+    sent: usize,
+    /// The input holds no whole command.
+    starved: bool,
+    ended: bool,
+    unflushed: bool,
+}
+
+impl Connection {
+    pub(super) fn new(engine: Arc<Engine>, card: Arc<Mutex<Card>>, thread: usize) -> Self {
+        let session = Session::new(&engine, card, thread);
+        Self {
+            engine,
+            session,
+            input: Vec::new(),
+            consumed: 0,
+            sent: 0,
+            starved: true,
+            ended: false,
+            unflushed: false,
+        }
+    }
+
+    pub(super) async fn serve(
+        mut self,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    ) -> io::Result<()> {
+        loop {
+            poll_fn(|cx| self.poll_work(cx, &mut stream)).await?;
+            if self.starved && self.ended {
+                return poll_fn(|cx| self.poll_send(cx, &mut stream)).await;
+            }
+            let consumed = self.take_turn().await;
+            match self.session.state.interrupt.take() {
+                None => {}
+                Some(Interrupt::Save) => self.save().await,
+                Some(Interrupt::Close) => return self.close(stream).await,
+                Some(Interrupt::Shutdown(shutdown)) => {
+                    let _ =
+                        tokio::time::timeout(LINGER, poll_fn(|cx| self.poll_send(cx, &mut stream)))
+                            .await;
+                    self.engine.shut_down(shutdown);
+                    // Closing now would tell the client that the shutdown is over.
+                    return std::future::pending().await;
+                }
+            }
+            if consumed > LONG_TURN || !self.starved {
+                let _ = poll_fn(|cx| Poll::Ready(self.poll_send(cx, &mut stream))).await?;
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    async fn take_turn(&mut self) -> usize {
+        let turn = self.session.take_turn(&self.engine, &self.input[self.consumed..]);
+        self.consumed += turn.consumed;
+        self.starved = turn.starved || self.consumed == self.input.len();
+        let limit = self.session.state.limits(&self.engine).request_buffer;
+        if turn.starved && self.input.len() - self.consumed > limit {
+            self.session
+                .output
+                .error(&format!("ERR Protocol error: too big request (the limit is {limit})"));
+            self.session.state.interrupt = Some(Interrupt::Close);
+        }
+        if let Some(persistence) = &self.engine.persistence {
+            let logged = match self.session.commit(&self.engine) {
+                Some(position) if self.engine.config.fsync == Fsync::Always => {
+                    self.engine.requests.sync.ring();
+                    persistence.log.synced(position).await
+                }
+                _ => Ok(()),
+            };
+            self.session.acknowledge(logged);
+        }
+        turn.consumed
+    }
+
+    async fn save(&mut self) {
+        match self.engine.requests.save().await {
+            Ok(Ok(())) => self.session.output.ok(),
+            Ok(Err(cause)) => {
+                self.session.output.error(&format!("ERR the snapshot failed: {cause}"))
+            }
+            Err(_) => self.session.output.error("ERR the server is shutting down"),
+        }
+    }
+
+    /// Closing with input unread would reset the connection, and the last reply could be lost.
+    async fn close(mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
+        self.input = Vec::new();
+        poll_fn(|cx| self.poll_send(cx, &mut stream)).await?;
+        stream.shutdown().await?;
+        drop(self);
+        tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink()))
+            .await?
+            .map(drop)
+    }
+
+    /// Sends and receives until there is a command to run, or the input has ended.
+    fn poll_work(
+        &mut self,
+        cx: &mut Context<'_>,
+        stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    ) -> Poll<io::Result<()>> {
+        let _ = self.poll_send(cx, stream)?;
+        let limits = self.session.state.limits(&self.engine);
+        let (request_limit, pause_at) =
+            (limits.request_buffer, PAUSE_AT_UNSENT.min(limits.reply_buffer));
+        let paused = self.session.output.bytes.len() - self.sent >= pause_at;
+        while paused || self.starved {
+            if self.ended {
+                return if self.starved { Poll::Ready(Ok(())) } else { Poll::Pending };
+            }
+            if paused && self.input.len() - self.consumed > request_limit {
+                tracing::warn!(
+                    "closing a client that sent over {request_limit} bytes without reading its replies"
+                );
+                return Poll::Ready(Err(io::Error::other("the request buffer is full")));
+            }
+            ready!(self.poll_receive(cx, stream))?;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_receive(
+        &mut self,
+        cx: &mut Context<'_>,
+        stream: &mut (impl AsyncRead + Unpin),
+    ) -> Poll<io::Result<()>> {
+        let was_filled = self.input.len() == self.input.capacity();
+        discard_front(&mut self.input, &mut self.consumed);
+        // The buffer grows with what arrives, and never on the word of a length prefix.
+        let small = self.input.capacity() < KEPT_BUFFER / 4;
+        let room = if was_filled && small { 2 * self.input.capacity() } else { 0 };
+        self.input.try_reserve(room.max(FIRST_READ))?;
+        let received = ready!(pin!(stream.read_buf(&mut self.input)).poll(cx))?;
+        self.engine.stats.of_thread(self.session.state.thread).bytes_in.add(received as u64);
+        self.ended = received == 0;
+        self.starved &= self.ended;
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        stream: &mut (impl AsyncWrite + Unpin),
+    ) -> Poll<io::Result<()>> {
+        let output = &mut self.session.output.bytes;
+        while self.sent < output.len() {
+            let sent = ready!(Pin::new(&mut *stream).poll_write(cx, &output[self.sent..]))?;
+            self.engine.stats.of_thread(self.session.state.thread).bytes_out.add(sent as u64);
+            self.sent += sent;
+            self.unflushed = true;
+            discard_front(output, &mut self.sent);
+        }
+        if self.unflushed {
+            ready!(Pin::new(stream).poll_flush(cx))?;
+            self.unflushed = false;
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// Drops the `used` bytes once that costs no more than using them did.
+fn discard_front(buffer: &mut Vec<u8>, used: &mut usize) {
+    if *used > 0 && *used >= buffer.len() - *used {
+        buffer.drain(..std::mem::take(used));
+        buffer.shrink_to(KEPT_BUFFER.max(4 * buffer.len()));
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.session.disconnect(&self.engine);
+    }
+}

@@ -1,0 +1,181 @@
+//! Durability: a write log, and snapshots that replace it. `docs/formats.md` describes the files.
+
+mod check;
+pub(crate) mod disk;
+mod log;
+mod names;
+mod record;
+mod recovery;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+pub use self::check::{CheckReport, check};
+use self::disk::Disk;
+pub(crate) use self::log::Log;
+use self::record::FILE_HEADER_LEN;
+use self::recovery::Findings;
+use crate::engine::Engine;
+use crate::store::Store;
+use crate::{Error, clock};
+
+/// A restart may replay for this long, and a further microsecond for each 100 bytes of data.
+const REPLAY_MICROS: u64 = 10_000_000;
+const BYTES_PER_REPLAY_MICRO: u64 = 100;
+
+pub(crate) struct Persistence {
+    disk: Arc<dyn Disk>,
+    pub(crate) log: Log,
+    /// Held for the whole of a save.
+    saving: Mutex<()>,
+    status: Mutex<SaveStatus>,
+    /// Changing commands since the last snapshot, and the time that writes took.
+    pub(crate) changes: AtomicU64,
+    pub(crate) write_micros: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SaveStatus {
+    pub(crate) running: bool,
+    pub(crate) failed: bool,
+    pub(crate) saves: u64,
+    /// Seconds since 1970.
+    pub(crate) last_save: u64,
+    pub(crate) last_seconds: Option<u64>,
+    pub(crate) snapshot_bytes: u64,
+    /// What the logs held at the start, until a snapshot replaces them.
+    inherited_log_bytes: u64,
+    /// The log's position at the last snapshot.
+    position: u64,
+}
+
+impl Persistence {
+    /// Loads the folder into `engine`, which has no persistence yet.
+    pub(crate) fn open(disk: Arc<dyn Disk>, engine: &Engine) -> Result<Self, Error> {
+        let loaded = recovery::load(&*disk, engine, &mut Findings::Refuse)?;
+        let log =
+            loaded.resume(&disk).map_err(|cause| Error::File { path: disk.path(""), cause })?;
+        let status = SaveStatus {
+            running: false,
+            failed: false,
+            saves: 0,
+            last_save: clock::micros() / 1_000_000,
+            last_seconds: None,
+            snapshot_bytes: loaded.snapshot_bytes,
+            inherited_log_bytes: loaded
+                .logs
+                .iter()
+                .map(|log| log.sound_len - FILE_HEADER_LEN)
+                .sum(),
+            position: 0,
+        };
+        let (changes, write_micros) = Default::default();
+        Ok(Self {
+            disk,
+            log,
+            saving: Mutex::new(()),
+            status: Mutex::new(status),
+            changes,
+            write_micros,
+        })
+    }
+
+    pub(crate) fn status(&self) -> SaveStatus {
+        *self.status.lock()
+    }
+
+    /// Marks a save as running ahead of its start, and tells whether one already was.
+    pub(crate) fn announce_save(&self) -> bool {
+        std::mem::replace(&mut self.status.lock().running, true)
+    }
+
+    /// The bytes logged since the last snapshot.
+    pub(crate) fn log_bytes(&self) -> u64 {
+        let status = self.status();
+        status.inherited_log_bytes + self.log.position() - status.position
+    }
+
+    /// Whether the files, or the time to replay them, are out of proportion to the data. A merge
+    /// is short to log and slow to repeat, so size alone would not do.
+    pub(crate) fn needs_snapshot(&self, store: &Store, slack: u64) -> bool {
+        let (data, log_bytes) = (store.memory.dataset() as u64, self.log_bytes());
+        let large = self.status().snapshot_bytes + log_bytes > 2 * data + slack;
+        let slow = self.write_micros.load(Relaxed) > REPLAY_MICROS + data / BYTES_PER_REPLAY_MICRO;
+        self.log.is_abandoned() || (log_bytes > 0 && (large || slow))
+    }
+
+    /// Writes a snapshot while clients go on, and removes the files that it replaces.
+    pub(crate) fn save(&self, store: &Store) -> io::Result<()> {
+        let _saving = self.saving.lock();
+        self.announce_save();
+        let start = Instant::now();
+        let result = self.write_snapshot(store);
+        let mut status = self.status.lock();
+        (status.running, status.failed) = (false, result.is_err());
+        match &result {
+            Ok(()) => {
+                status.saves += 1;
+                status.last_save = clock::micros() / 1_000_000;
+                status.last_seconds = Some(start.elapsed().as_secs());
+                tracing::info!(
+                    "saved a snapshot of {} bytes in {:.2?}",
+                    status.snapshot_bytes,
+                    start.elapsed()
+                );
+            }
+            Err(cause) => tracing::error!("could not save a snapshot: {cause}"),
+        }
+        result
+    }
+
+    fn write_snapshot(&self, store: &Store) -> io::Result<()> {
+        let generation = self.log.generation() + 1;
+        let abandoned = self.log.is_abandoned();
+        let mut covered = [0; 3];
+        let mut capture_with = |switch: &mut dyn FnMut() -> io::Result<()>| {
+            store.capture(|| {
+                covered = [
+                    self.log.position(),
+                    self.changes.load(Relaxed),
+                    self.write_micros.load(Relaxed),
+                ];
+                switch()
+            })
+        };
+        // An abandoned log takes no writes, so the snapshot can come first and the new log after.
+        let capture =
+            if abandoned { capture_with(&mut || Ok(())) } else { self.log.rotate(capture_with) }?;
+        let snapshot_bytes = snapshot::write(&*self.disk, generation, capture)?;
+        if abandoned {
+            self.log.restart(generation)?;
+        }
+        let [position, changes, write_micros] = covered;
+        self.changes.fetch_sub(changes, Relaxed);
+        self.write_micros.fetch_sub(write_micros, Relaxed);
+        let mut status = self.status.lock();
+        *status = SaveStatus { snapshot_bytes, inherited_log_bytes: 0, position, ..*status };
+        drop(status);
+        names::remove_obsolete(&*self.disk, generation)
+    }
+
+    /// Leaves a snapshot and an empty log if `snapshot` is set, and otherwise a synced log. No
+    /// client may be left.
+    pub(crate) fn close(&self, store: &Store, snapshot: bool) -> Result<(), Error> {
+        let mut result = self.log.retry().and_then(|()| self.log.sync());
+        if let Err(cause) = &result {
+            self.log.abandon(cause);
+        }
+        let unsaved = self.log_bytes() > 0 || self.status().snapshot_bytes == 0;
+        if result.is_err() || (snapshot && unsaved) {
+            result = self.save(store);
+        }
+        result.map_err(|cause| Error::File { path: self.disk.path(""), cause })
+    }
+}

@@ -1,0 +1,200 @@
+//! A snapshot file: one record for each key, in no order, then the end record.
+//!
+//! ```text
+//! payload: type u8 | database u8 | expiry u64 (0 for none) | key length u64 | key | value
+//! ```
+
+use std::io::{self, Read};
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use nigh::{ErrorKind, Sketch};
+use nigh_commands::dump::{self, Restored};
+use nigh_commands::{ModuleValue, Settings, Upload};
+
+use super::disk::{Disk, DiskFile};
+use super::names::Role;
+use super::record::{self, Payload, RecordReader, Step};
+use super::recovery::Findings;
+use crate::Error;
+use crate::store::{
+    ALL_SHARDS, Capture, Captured, CapturedValue, DATABASES, Expiry, Set, Store, Value, View,
+};
+
+const TYPE_STRING: u8 = 1;
+const TYPE_SET: u8 = 2;
+const TYPE_SKETCH: u8 = 3;
+const TYPE_UPLOAD: u8 = 4;
+
+/// Writes this small keep the buffer in the cache, and let clients have the core in between.
+const WRITE_LEN: usize = 256 << 10;
+/// One sync of a whole large file would hold up the log's writes on the same disk.
+const SYNC_LEN: u64 = 16 << 20;
+
+/// Writes the snapshot that starts `generation`, makes it durable, and tells its size.
+pub(super) fn write(disk: &dyn Disk, generation: u64, capture: Capture<'_>) -> io::Result<u64> {
+    let name = Role::UnfinishedSnapshot.of(generation);
+    let unfinished = name.to_string();
+    let attempt = || {
+        let file = disk.create(&unfinished)?;
+        let mut out =
+            SnapshotWriter { file, buffer: record::file_header(name), written: 0, synced: 0 };
+        capture.flatten().try_for_each(|key| out.write_key(key))?;
+        let len = out.finish()?;
+        disk.rename(&unfinished, &Role::Snapshot.of(generation).to_string())?;
+        disk.sync().map(|()| len)
+    };
+    // The first error is the one to report, and the next start removes what this cannot.
+    attempt().inspect_err(|_| drop(disk.remove(&unfinished)))
+}
+
+struct SnapshotWriter {
+    file: Arc<dyn DiskFile>,
+    buffer: Vec<u8>,
+    written: u64,
+    synced: u64,
+}
+
+impl SnapshotWriter {
+    fn write_key(&mut self, Captured { db, key, expiry, mut value }: Captured) -> io::Result<()> {
+        let (value_type, value_len) = match &value {
+            CapturedValue::String(bytes) => (TYPE_STRING, bytes.len()),
+            CapturedValue::Set(bytes) => (TYPE_SET, bytes.len()),
+            CapturedValue::Sketch(image) => (TYPE_SKETCH, image.remaining()),
+            CapturedValue::Upload(upload) => (TYPE_UPLOAD, upload.chunks().map(<[u8]>::len).sum()),
+        };
+        let expiry = expiry.map_or(0, u64::from).to_le_bytes();
+        let head =
+            [&[value_type, db][..], &expiry, &(key.len() as u64).to_le_bytes(), &key].concat();
+        self.buffer.extend(record::header((head.len() + value_len) as u64, self.offset()));
+
+        let mut hasher = crc32fast::Hasher::new();
+        self.put(&head, &mut hasher)?;
+        match &mut value {
+            CapturedValue::String(bytes) | CapturedValue::Set(bytes) => {
+                self.put(bytes, &mut hasher)?
+            }
+            CapturedValue::Upload(upload) => {
+                upload.chunks().try_for_each(|chunk| self.put(chunk, &mut hasher))?
+            }
+            CapturedValue::Sketch(image) => {
+                while let len @ 1.. = image.append_to(&mut self.buffer, WRITE_LEN) {
+                    self.appended(len, &mut hasher)?;
+                }
+            }
+        }
+        self.buffer.extend(hasher.finalize().to_le_bytes());
+        Ok(())
+    }
+
+    fn offset(&self) -> u64 {
+        self.written + self.buffer.len() as u64
+    }
+
+    fn put(&mut self, bytes: &[u8], hasher: &mut crc32fast::Hasher) -> io::Result<()> {
+        bytes.chunks(WRITE_LEN).try_for_each(|chunk| {
+            self.buffer.extend_from_slice(chunk);
+            self.appended(chunk.len(), hasher)
+        })
+    }
+
+    fn appended(&mut self, len: usize, hasher: &mut crc32fast::Hasher) -> io::Result<()> {
+        hasher.update(&self.buffer[self.buffer.len() - len..]);
+        if self.buffer.len() < WRITE_LEN {
+            return Ok(());
+        }
+        self.file.write(&self.buffer, self.written)?;
+        self.written = self.offset();
+        self.buffer.clear();
+        if self.written - self.synced >= SYNC_LEN {
+            self.file.sync()?;
+            self.synced = self.written;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<u64> {
+        self.buffer.extend(record::end_record(self.offset()));
+        self.file.write(&self.buffer, self.written)?;
+        self.file.sync().map(|()| self.offset())
+    }
+}
+
+/// Loads the snapshot into `store`, and tells its size.
+pub(super) fn load(
+    disk: &dyn Disk,
+    generation: u64,
+    store: &Store,
+    findings: &mut Findings,
+) -> Result<u64, Error> {
+    let mut reader = RecordReader::open(disk, Role::Snapshot.of(generation))?;
+    if !reader.has_sound_header()? {
+        findings.report(reader.damage("the file's header is wrong"))?;
+    }
+    let mut view = View::new(store, 0, 0);
+    view.lock(ALL_SHARDS);
+    loop {
+        match reader.step(read_key)? {
+            Step::Record(Ok((db, key, expiry, value))) => {
+                view.db = db;
+                view.insert(&key, value, expiry);
+            }
+            Step::Record(Err(error)) => match error.kind() {
+                ErrorKind::OutOfMemory => return Err(Error::OutOfMemory(reader.path())),
+                ErrorKind::UnsupportedVersion => return Err(reader.newer(error.to_string())),
+                _ => findings.report(reader.damage(error.to_string()))?,
+            },
+            Step::Damaged(reason) => findings.report(reader.damage(reason))?,
+            Step::Stop => {
+                return findings.report(reader.damage("the file is cut off")).map(|()| reader.len);
+            }
+            Step::End => return Ok(reader.len),
+        }
+    }
+}
+
+fn read_key(payload: &mut Payload<'_>) -> nigh::Result<(u8, Vec<u8>, Expiry, Value)> {
+    let [value_type, db] = read_array(payload)?;
+    let expiry = NonZeroU64::new(u64::from_le_bytes(read_array(payload)?));
+    let key_len = u64::from_le_bytes(read_array(payload)?);
+    let key = read_bytes(payload, key_len)?;
+    if db >= DATABASES || expiry.is_some_and(|expiry| i64::try_from(expiry.get()).is_err()) {
+        return Err(malformed());
+    }
+    let len = payload.input.limit();
+    let value = match value_type {
+        TYPE_STRING => Value::String(read_bytes(payload, len)?),
+        TYPE_SET => match dump::restore(&read_bytes(payload, len)?, &Settings::DEFAULT) {
+            Ok(Restored::Set(members)) => Value::Set(Set::from_members(&members)?),
+            _ => return Err(malformed()),
+        },
+        TYPE_SKETCH => match nigh::host::read_image(payload, len)? {
+            Sketch::RedisHyperLogLog(_) => return Err(malformed()),
+            sketch => Value::Module(ModuleValue::Sketch(sketch)),
+        },
+        TYPE_UPLOAD => {
+            Value::Module(ModuleValue::Upload(Box::new(Upload::start(&read_bytes(payload, len)?)?)))
+        }
+        _ => return Err(malformed()),
+    };
+    Ok((db, key, expiry, value))
+}
+
+fn read_array<const N: usize>(payload: &mut Payload<'_>) -> nigh::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    payload.read_exact(&mut bytes).map_err(|_| malformed())?;
+    Ok(bytes)
+}
+
+fn read_bytes(payload: &mut Payload<'_>, len: u64) -> nigh::Result<Vec<u8>> {
+    if len > payload.input.limit() {
+        return Err(malformed());
+    }
+    let mut bytes = vec![0; len as usize];
+    payload.read_exact(&mut bytes).map_err(|_| malformed())?;
+    Ok(bytes)
+}
+
+fn malformed() -> nigh::Error {
+    nigh::Error::new(ErrorKind::Corrupt, "a key's record is malformed")
+}

@@ -1,0 +1,162 @@
+//! Writes replies in RESP2 or RESP3.
+
+use nigh_commands::{Args, Reply, double};
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) resp3: bool,
+    /// Whether an error reply has said that memory ran out, which a replay must not pass over.
+    pub(crate) ran_out_of_memory: bool,
+}
+
+/// Appends a command as a client would send it.
+pub(crate) fn encode_command(out: &mut Vec<u8>, args: Args<'_>) {
+    number_line(out, b'*', args.len() as i64);
+    args.iter().for_each(|arg| bulk(out, arg));
+}
+
+#[inline(always)]
+fn number_line(out: &mut Vec<u8>, tag: u8, value: i64) {
+    match u64::try_from(value) {
+        Ok(digit @ 0..10) => out.extend_from_slice(&[tag, b'0' + digit as u8, b'\r', b'\n']),
+        Ok(value @ 10..100_000_000) => {
+            // Appending a fixed size and cutting it back avoids a call to memcpy.
+            let digits = eight_digits(value);
+            let zeros = digits.trailing_zeros() / 8;
+            let text = u128::from(digits | 0x3030_3030_3030_3030) | 0x0A0D << 64;
+            let len = out.len() + 11 - zeros as usize;
+            out.extend_from_slice(&((text >> (8 * zeros)) << 8 | u128::from(tag)).to_le_bytes());
+            out.truncate(len);
+        }
+        _ => text_line(out, tag, itoa::Buffer::new().format(value).as_bytes()),
+    }
+}
+
+/// One decimal digit in each byte, the first in the lowest. Each step splits every lane in two,
+/// dividing by a multiplication that is exact in the lane's range.
+#[inline(always)]
+fn eight_digits(value: u64) -> u64 {
+    let fours = (value / 10_000) | (value % 10_000) << 32;
+    let high = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
+    let twos = high | (fours - 100 * high) << 16;
+    let high = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
+    high | (twos - 10 * high) << 8
+}
+
+fn text_line(out: &mut Vec<u8>, tag: u8, text: &[u8]) {
+    out.push(tag);
+    out.extend_from_slice(text);
+    out.extend_from_slice(b"\r\n");
+}
+
+fn bulk(out: &mut Vec<u8>, bytes: &[u8]) {
+    number_line(out, b'$', bytes.len() as i64);
+    out.reserve(bytes.len() + 2);
+    out.extend_from_slice(bytes);
+    out.extend_from_slice(b"\r\n");
+}
+
+impl Output {
+    pub(crate) fn set(&mut self, len: usize) {
+        number_line(&mut self.bytes, if self.resp3 { b'~' } else { b'*' }, len as i64);
+    }
+
+    pub(crate) fn null_array(&mut self) {
+        self.bytes.extend_from_slice(if self.resp3 { b"_\r\n" } else { b"*-1\r\n" });
+    }
+
+    pub(crate) fn text(&mut self, text: &str) {
+        self.bulk(text.as_bytes());
+    }
+
+    /// Text that a client may show as it is, line breaks included.
+    pub(crate) fn verbatim(&mut self, text: &str) {
+        if !self.resp3 {
+            return self.text(text);
+        }
+        number_line(&mut self.bytes, b'=', text.len() as i64 + 4);
+        self.bytes.extend_from_slice(format!("txt:{text}\r\n").as_bytes());
+    }
+
+    /// A line break in the text, which may quote a client, would start a reply of its own.
+    fn one_line(&mut self, tag: u8, text: &str) {
+        self.bytes.push(tag);
+        self.bytes
+            .extend(text.bytes().map(|byte| if byte.is_ascii_control() { b' ' } else { byte }));
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    #[inline]
+    fn truth_values(&self) -> [[u8; 4]; 2] {
+        if self.resp3 { [*b"#f\r\n", *b"#t\r\n"] } else { [*b":0\r\n", *b":1\r\n"] }
+    }
+}
+
+impl Reply for Output {
+    fn is_resp3(&self) -> bool {
+        self.resp3
+    }
+
+    fn ok(&mut self) {
+        self.bytes.extend_from_slice(b"+OK\r\n");
+    }
+
+    fn status(&mut self, text: &str) {
+        self.one_line(b'+', text);
+    }
+
+    fn error(&mut self, text: &str) {
+        self.ran_out_of_memory |= text.starts_with("OOM");
+        self.one_line(b'-', text);
+    }
+
+    #[inline]
+    fn integer(&mut self, value: i64) {
+        number_line(&mut self.bytes, b':', value);
+    }
+
+    fn boolean(&mut self, value: bool) {
+        self.bytes.extend_from_slice(&self.truth_values()[usize::from(value)]);
+    }
+
+    fn double(&mut self, value: f64) {
+        let text = double::format(value);
+        if self.resp3 {
+            text_line(&mut self.bytes, b',', text.as_bytes())
+        } else {
+            self.text(&text)
+        }
+    }
+
+    fn bulk(&mut self, bytes: &[u8]) {
+        bulk(&mut self.bytes, bytes);
+    }
+
+    #[inline]
+    fn null(&mut self) {
+        if self.resp3 {
+            self.bytes.extend_from_slice(b"_\r\n");
+        } else {
+            self.bytes.extend_from_slice(b"$-1\r\n");
+        }
+    }
+
+    fn array(&mut self, len: usize) {
+        number_line(&mut self.bytes, b'*', len as i64);
+    }
+
+    fn map(&mut self, pairs: usize) {
+        if self.resp3 {
+            number_line(&mut self.bytes, b'%', pairs as i64)
+        } else {
+            self.array(2 * pairs)
+        }
+    }
+
+    fn booleans(&mut self, values: &[bool]) {
+        let [no, yes] = self.truth_values().map(u32::from_le_bytes);
+        self.bytes
+            .extend(values.iter().flat_map(|value| if *value { yes } else { no }.to_le_bytes()));
+    }
+}

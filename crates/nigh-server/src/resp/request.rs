@@ -1,0 +1,158 @@
+//! Splits requests into words that borrow from the read buffer.
+
+use nigh_commands::args;
+
+use super::inline;
+use crate::Limits;
+
+/// A sign, 19 digits and CRLF.
+const LONGEST_NUMBER: usize = 22;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Parsed {
+    /// A frame of this many bytes, whose words are in the caller's vector. There may be none.
+    Frame(usize),
+    /// An inline command of this many bytes, and the frame that it stands for.
+    Inline(usize, Vec<u8>),
+    Incomplete,
+    /// What follows "Protocol error: ".
+    Malformed(String),
+}
+
+/// Remembers how far an incomplete frame was checked, so that a long one is scanned twice in all
+/// and not once for each read.
+#[derive(Default)]
+pub(crate) struct Parser {
+    /// The offset of the first incomplete word, and the number of words still missing.
+    partial: Option<(usize, usize)>,
+}
+
+impl Parser {
+    /// `input` must start at the same request until that has been parsed.
+    #[inline]
+    pub(crate) fn parse<'a>(
+        &mut self,
+        input: &'a [u8],
+        limits: &Limits,
+        words: &mut Vec<&'a [u8]>,
+    ) -> Parsed {
+        words.clear();
+        match input.first() {
+            Some(b'*') => self.frame(input, limits, words).unwrap_or_else(|stop| stop),
+            Some(_) => inline::parse(input, limits),
+            None => Parsed::Incomplete,
+        }
+    }
+
+    #[inline]
+    fn frame<'a>(
+        &mut self,
+        input: &'a [u8],
+        limits: &Limits,
+        words: &mut Vec<&'a [u8]>,
+    ) -> Result<Parsed, Parsed> {
+        if let Some((offset, missing)) = self.partial.take() {
+            self.words(input, offset, missing, limits, |_| {})?;
+        }
+        let (count, offset) = match *input {
+            [_, digit @ b'1'..=b'9', b'\r', b'\n', ..] => (i64::from(digit - b'0'), 4),
+            _ => number(input, "invalid multibulk length")?,
+        };
+        let count = usize::try_from(count).unwrap_or(0);
+        if count > limits.arguments {
+            return Err(over_limit("invalid multibulk length", limits.arguments));
+        }
+        self.words(input, offset, count, limits, |word| words.push(word)).map(Parsed::Frame)
+    }
+
+    /// Takes `count` bulk strings from `offset` on, and tells where they end.
+    #[inline(always)]
+    fn words<'a>(
+        &mut self,
+        input: &'a [u8],
+        offset: usize,
+        count: usize,
+        limits: &Limits,
+        mut take: impl FnMut(&'a [u8]),
+    ) -> Result<usize, Parsed> {
+        let mut rest = &input[offset..];
+        let short_is_allowed = limits.argument_bytes >= 99;
+        for missing in (1..=count).rev() {
+            let parsed = match short_word(rest) {
+                Some(parsed) if short_is_allowed => parsed,
+                _ => any_word(rest, limits).inspect_err(|stop| {
+                    if *stop == Parsed::Incomplete {
+                        self.partial = Some((input.len() - rest.len(), missing));
+                    }
+                })?,
+            };
+            take(parsed.0);
+            rest = parsed.1;
+        }
+        Ok(input.len() - rest.len())
+    }
+}
+
+/// The usual case: a complete, well-formed word of under 100 bytes, and what follows it.
+#[inline(always)]
+fn short_word(input: &[u8]) -> Option<(&[u8], &[u8])> {
+    let head = u64::from_le_bytes(*input.first_chunk::<8>()?);
+    let (first, second) = ((head >> 8) as usize & 0xFF ^ 0x30, (head >> 16) as usize & 0xFF ^ 0x30);
+    let (len, rest) = if head & 0xFFFF_00FF == u64::from_le_bytes(*b"$\0\r\n\0\0\0\0") && first < 10
+    {
+        (first, &input[4..])
+    } else if head & 0xFF_FF00_00FF == u64::from_le_bytes(*b"$\0\0\r\n\0\0\0")
+        && (1..10).contains(&first)
+        && second < 10
+    {
+        (first * 10 + second, &input[5..])
+    } else {
+        return None;
+    };
+    let (word, rest) = rest.split_at_checked(len + 2)?;
+    (word[len..] == *b"\r\n").then(|| (&word[..len], rest))
+}
+
+#[inline(never)]
+fn any_word<'a>(input: &'a [u8], limits: &Limits) -> Result<(&'a [u8], &'a [u8]), Parsed> {
+    const BAD_LENGTH: &str = "invalid bulk length";
+    match input.first() {
+        None => return Err(Parsed::Incomplete),
+        Some(b'$') => {}
+        Some(other) => {
+            return Err(Parsed::Malformed(format!("expected '$', got '{}'", other.escape_ascii())));
+        }
+    }
+    let (len, start) = number(input, BAD_LENGTH)?;
+    let len = usize::try_from(len).map_err(|_| Parsed::Malformed(BAD_LENGTH.into()))?;
+    if len > limits.argument_bytes {
+        return Err(over_limit(BAD_LENGTH, limits.argument_bytes));
+    }
+    match input[start..].split_at_checked(len) {
+        Some((word, [b'\r', b'\n', rest @ ..])) => Ok((word, rest)),
+        Some((_, [_, _, ..])) => {
+            Err(Parsed::Malformed("a bulk string does not end with CRLF".into()))
+        }
+        _ => Err(Parsed::Incomplete),
+    }
+}
+
+/// The number after a line's type byte, and the length of the line.
+fn number(line: &[u8], complaint: &str) -> Result<(i64, usize), Parsed> {
+    let window = &line[1..line.len().min(1 + LONGEST_NUMBER)];
+    let Some(end) = window.iter().position(|byte| *byte == b'\n') else {
+        let may_go_on = window.len() < LONGEST_NUMBER;
+        return Err(if may_go_on {
+            Parsed::Incomplete
+        } else {
+            Parsed::Malformed(complaint.into())
+        });
+    };
+    let value = window[..end].strip_suffix(b"\r").and_then(args::integer);
+    value.map(|value| (value, end + 2)).ok_or_else(|| Parsed::Malformed(complaint.into()))
+}
+
+#[cold]
+fn over_limit(complaint: &str, limit: usize) -> Parsed {
+    Parsed::Malformed(format!("{complaint} (the limit is {limit})"))
+}

@@ -1,0 +1,146 @@
+//! Reads the whole store as it was at one moment, while clients go on writing.
+//!
+//! A key is captured once: by the snapshot's walk, or just before a client first changes it.
+//! Capturing copies a small value, and only freezes a large sketch.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use nigh::host::Image;
+use nigh_commands::{ModuleValue, Upload, dump};
+use parking_lot::MutexGuard;
+
+use super::{DATABASES, Entry, Expiry, Memory, SHARDS, Store, Value};
+
+/// Bounds on one visit to a shard, and so on how long its clients wait.
+const KEYS_PER_VISIT: usize = 128;
+const BYTES_PER_VISIT: usize = 128 << 10;
+
+pub(crate) struct Captured {
+    pub(crate) db: u8,
+    pub(crate) key: Vec<u8>,
+    pub(crate) expiry: Expiry,
+    pub(crate) value: CapturedValue,
+}
+
+pub(crate) enum CapturedValue {
+    String(Vec<u8>),
+    /// As a DUMP payload.
+    Set(Vec<u8>),
+    Sketch(Image),
+    Upload(Upload),
+}
+
+/// While `running`, an entry whose epoch is not the backlog's has yet to be captured.
+#[derive(Default)]
+pub(super) struct Backlog {
+    pub(super) epoch: u32,
+    running: bool,
+    captured: Vec<Captured>,
+    bytes: usize,
+}
+
+impl Backlog {
+    /// Must come before any change to `entry`.
+    #[inline]
+    pub(super) fn preserve(&mut self, db: u8, key: &[u8], entry: &mut Entry, memory: &Memory) {
+        if self.running && entry.epoch != self.epoch {
+            self.capture(db, key, entry, memory);
+        }
+    }
+
+    #[cold]
+    fn capture(&mut self, db: u8, key: &[u8], entry: &mut Entry, memory: &Memory) {
+        entry.epoch = self.epoch;
+        let value = match &entry.value {
+            Value::String(bytes) => CapturedValue::String(bytes.clone()),
+            Value::Set(set) => CapturedValue::Set(dump::of_set(set.members())),
+            Value::Module(ModuleValue::Sketch(sketch)) => CapturedValue::Sketch(sketch.image()),
+            Value::Module(ModuleValue::Upload(upload)) => {
+                CapturedValue::Upload(Upload::clone(upload))
+            }
+        };
+        let copied = match &value {
+            CapturedValue::String(bytes) | CapturedValue::Set(bytes) => bytes.len(),
+            CapturedValue::Sketch(image) => image.copied_bytes(),
+            CapturedValue::Upload(_) => 0,
+        };
+        let bytes = size_of::<Captured>() + key.len() + copied;
+        self.bytes += bytes;
+        memory.captured.fetch_add(bytes, Relaxed);
+        self.captured.push(Captured { db, key: key.to_vec(), expiry: entry.expiry, value });
+    }
+}
+
+/// Gives every key of one moment, in batches. There is one at a time.
+pub(crate) struct Capture<'a> {
+    store: &'a Store,
+    /// For each shard, the database being walked and the index below which keys remain.
+    cursors: [(u8, usize); SHARDS],
+    next_shard: usize,
+    /// The size of the batch last given, which counts as used until the next is asked for.
+    lent_bytes: usize,
+}
+
+impl Store {
+    /// Runs `at_that_moment` while no command does, and captures the store as it is then.
+    pub(crate) fn capture<E>(
+        &self,
+        at_that_moment: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Capture<'_>, E> {
+        let mut shards: Vec<_> = self.shards.iter().map(|shard| shard.0.lock()).collect();
+        at_that_moment()?;
+        for shard in &mut shards {
+            shard.backlog.epoch = shard.backlog.epoch.wrapping_add(1);
+            shard.backlog.running = true;
+        }
+        Ok(Capture {
+            store: self,
+            cursors: [(0, usize::MAX); SHARDS],
+            next_shard: 0,
+            lent_bytes: 0,
+        })
+    }
+}
+
+impl Iterator for Capture<'_> {
+    type Item = Vec<Captured>;
+
+    /// Visits the shards in turn, so that no backlog waits for long.
+    fn next(&mut self) -> Option<Self::Item> {
+        let memory = &self.store.memory;
+        memory.captured.fetch_sub(std::mem::take(&mut self.lent_bytes), Relaxed);
+        let mut in_turn = (0..SHARDS).map(|step| (self.next_shard + step) % SHARDS);
+        let index = in_turn.find(|index| self.cursors[*index].0 < DATABASES)?;
+        self.next_shard = index + 1;
+
+        let mut guard = self.store.shards[index].0.lock();
+        let (shard, (db, below)) = (&mut *guard, &mut self.cursors[index]);
+        for _ in 0..KEYS_PER_VISIT {
+            if *db == DATABASES || shard.backlog.bytes >= BYTES_PER_VISIT {
+                break;
+            }
+            let entries = &mut shard.databases[usize::from(*db)].entries;
+            *below = (*below).min(entries.len()).wrapping_sub(1);
+            match entries.get_index_mut(*below) {
+                Some((key, entry)) => shard.backlog.preserve(*db, key, entry, memory),
+                // The cursor has wrapped round, which is also how a database's walk starts.
+                None => *db += 1,
+            }
+        }
+        self.lent_bytes = std::mem::take(&mut shard.backlog.bytes);
+        let batch = std::mem::take(&mut shard.backlog.captured);
+        MutexGuard::unlock_fair(guard);
+        Some(batch)
+    }
+}
+
+impl Drop for Capture<'_> {
+    fn drop(&mut self) {
+        for shard in &self.store.shards {
+            let backlog = &mut shard.0.lock().backlog;
+            self.lent_bytes += backlog.bytes;
+            *backlog = Backlog { epoch: backlog.epoch, ..Backlog::default() };
+        }
+        self.store.memory.captured.fetch_sub(self.lent_bytes, Relaxed);
+    }
+}

@@ -1,0 +1,131 @@
+//! The keys behind one lock.
+
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
+use indexmap::map::raw_entry_v1::RawEntryMut;
+use smallvec::SmallVec;
+
+use super::capture::Backlog;
+use super::{DATABASES, Value};
+
+/// Milliseconds since 1970, or `None` for a key that stays.
+pub(crate) type Expiry = Option<NonZeroU64>;
+
+/// Set when a key that a client watches has changed.
+pub(crate) type Watcher = Arc<AtomicBool>;
+
+const INLINE_KEY: usize = 16;
+type Key = SmallVec<[u8; INLINE_KEY]>;
+
+pub(crate) struct Entry {
+    pub(crate) value: Value,
+    pub(crate) expiry: Expiry,
+    /// See [`Backlog`].
+    pub(super) epoch: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Shard {
+    pub(super) databases: [Database; DATABASES as usize],
+    pub(super) backlog: Backlog,
+    watchers: HashMap<(u8, Vec<u8>), Vec<Watcher>>,
+}
+
+/// Removing a key moves the last one into its place. So a walk from the last index down meets
+/// every key that stays, whatever happens between its steps; SCAN and snapshots rely on that.
+#[derive(Default)]
+pub(super) struct Database {
+    /// Always given the store's hash, so it needs no hasher.
+    pub(super) entries: IndexMap<Key, Entry, ()>,
+    pub(super) expiries: BTreeSet<(NonZeroU64, Key)>,
+}
+
+/// What a key takes besides its value: its slots in the tables, and its name if that is long.
+pub(crate) fn key_overhead(key: &[u8], expiry: Expiry) -> usize {
+    let spilled = if key.len() > INLINE_KEY { key.len() + 16 } else { 0 };
+    let indexed = expiry.map_or(0, |_| 2 * size_of::<(u64, Key)>() + spilled);
+    size_of::<(u64, Key, Entry)>() + 16 + spilled + indexed
+}
+
+impl Entry {
+    pub(crate) fn memory_bytes(&self, key: &[u8]) -> usize {
+        key_overhead(key, self.expiry) + self.value.memory_bytes()
+    }
+
+    #[inline]
+    pub(super) fn is_alive(&self, now: u64) -> bool {
+        self.expiry.is_none_or(|expiry| expiry.get() > now)
+    }
+}
+
+impl Database {
+    #[inline]
+    pub(super) fn index_of(&self, hash: u64, key: &[u8]) -> Option<usize> {
+        self.entries.raw_entry_v1().index_from_hash(hash, |candidate| candidate.as_slice() == key)
+    }
+
+    /// The key must be absent.
+    pub(super) fn insert(&mut self, hash: u64, key: &[u8], entry: Entry) {
+        if let Some(expiry) = entry.expiry {
+            self.expiries.insert((expiry, Key::from_slice(key)));
+        }
+        if let RawEntryMut::Vacant(slot) =
+            self.entries.raw_entry_mut_v1().from_hash(hash, |_| false)
+        {
+            slot.insert_hashed_nocheck(hash, Key::from_slice(key), entry);
+        }
+    }
+
+    pub(super) fn remove(&mut self, index: usize) -> Entry {
+        let (key, entry) = self.entries.swap_remove_index(index).expect("the index is of a key");
+        if let Some(expiry) = entry.expiry {
+            self.expiries.remove(&(expiry, key));
+        }
+        if self.entries.len() < self.entries.capacity() / 4 {
+            self.entries.shrink_to(2 * self.entries.len());
+        }
+        entry
+    }
+
+    /// The key that expires first, if it has by `now`.
+    #[inline]
+    pub(super) fn first_expired(&self, now: u64) -> Option<&[u8]> {
+        self.expiries
+            .first()
+            .filter(|(expiry, _)| expiry.get() <= now)
+            .map(|(_, key)| key.as_slice())
+    }
+}
+
+impl Shard {
+    pub(super) fn watch(&mut self, db: u8, key: &[u8], watcher: &Watcher) {
+        self.watchers.entry((db, key.to_vec())).or_default().push(Arc::clone(watcher));
+    }
+
+    pub(super) fn unwatch(&mut self, db: u8, key: &[u8], watcher: &Watcher) {
+        let name = (db, key.to_vec());
+        if let Some(watchers) = self.watchers.get_mut(&name) {
+            watchers.retain(|other| !Arc::ptr_eq(other, watcher));
+            if watchers.is_empty() {
+                self.watchers.remove(&name);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_watched(&self) -> bool {
+        !self.watchers.is_empty()
+    }
+
+    pub(super) fn signal(&self, db: u8, key: &[u8]) {
+        if self.is_watched() {
+            let watchers = self.watchers.get(&(db, key.to_vec()));
+            watchers.into_iter().flatten().for_each(|watcher| watcher.store(true, Relaxed));
+        }
+    }
+}
