@@ -1,5 +1,7 @@
 //! The `nigh` binary.
 
+mod atomic_file;
+mod remote;
 mod server;
 
 use std::process::ExitCode;
@@ -19,12 +21,15 @@ struct Cli {
 enum Command {
     Serve(Box<server::Serve>),
     Check(server::Check),
+    #[command(flatten)]
+    Remote(remote::Command),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(serve) => serve.run(),
         Command::Check(check) => check.run(),
+        Command::Remote(command) => command.run(),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("nigh: {error:#}");

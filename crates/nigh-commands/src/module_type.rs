@@ -117,10 +117,7 @@ impl ModuleValue {
             Self::Sketch(Sketch::RedisTopK(sketch)) => sketch.save_fields(out),
             Self::Sketch(Sketch::RedisTDigest(sketch)) => sketch.save_fields(out),
             Self::Sketch(sketch) => save_native(sketch, out),
-            Self::Upload(upload) => {
-                out.unsigned(upload.chunks().len() as u64);
-                upload.chunks().for_each(|chunk| out.string(chunk));
-            }
+            Self::Upload(upload) => upload.save(out),
         }
     }
 }

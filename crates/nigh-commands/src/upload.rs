@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use nigh::Sketch;
-use nigh::host::{CHECKSUM_LEN, HEADER_LEN, charge, copy_of, file_len, read_image};
+use nigh::host::{CHECKSUM_LEN, FieldSink, HEADER_LEN, charge, copy_of, file_len, read_image};
 use nigh::{Error, ErrorKind};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -43,6 +43,16 @@ impl Upload {
 
     pub fn chunks(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.chunks.iter().map(|chunk| chunk.as_slice())
+    }
+
+    /// Writes the bytes so far as strings that do not depend on how they arrived.
+    pub(crate) fn save(&self, out: &mut dyn FieldSink) {
+        let (mut joined, mut string) = (Joined { current: &[], rest: self.chunks() }, Vec::new());
+        out.unsigned(self.received.div_ceil(CHUNK_LEN as u64));
+        while joined.by_ref().take(CHUNK_LEN as u64).read_to_end(&mut string).is_ok_and(|len| len > 0) {
+            out.string(&string);
+            string.clear();
+        }
     }
 
     pub fn is_complete(&self) -> bool {

@@ -1,0 +1,15 @@
+import pytest
+import redis
+from servers import nigh_server
+
+
+@pytest.fixture
+def port():
+    with nigh_server() as port:
+        yield port
+
+
+@pytest.fixture
+def client(port):
+    with redis.Redis(port=port) as client:
+        yield client
