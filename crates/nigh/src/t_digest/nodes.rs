@@ -35,13 +35,17 @@ impl Centroid {
     }
 
     #[inline(always)]
-    pub(super) fn spread_if(self, spread: bool) -> Self {
-        Self { word: self.word | if spread { SPREAD } else { 0 }, ..self }
+    pub(super) fn spread(mean: f64, weight: u64) -> Self {
+        Self { mean, word: weight | SPREAD }
     }
 
     #[inline(always)]
     pub(super) fn weight(self) -> u64 {
         self.word & MAX_WEIGHT
+    }
+
+    pub(super) fn less(self, weight: u64) -> Self {
+        Self { word: self.word - weight, ..self }
     }
 
     #[inline(always)]
@@ -197,15 +201,10 @@ impl Nodes {
         }
     }
 
-    /// The words that all nodes would take in a buffer, at most.
-    pub(super) fn words(&self) -> usize {
-        2 * self.centroids.len() + self.buffer.len()
-    }
-
-    /// Buffers every node of `other`, and takes over its extremes.
-    pub(super) fn push_all(&mut self, other: &Self) {
+    /// Buffers every node of `other`, with these in place of its centroids, and takes its extremes.
+    pub(super) fn push_all(&mut self, other: &Self, centroids: impl Iterator<Item = Centroid>) {
         self.range = widened(self.range, other.range);
-        other.centroids.iter().copied().chain(other.buffered()).for_each(|node| self.push(node));
+        centroids.chain(other.buffered()).for_each(|node| self.push(node));
     }
 
     pub(super) fn shrink_buffer(&mut self, limit: usize) {

@@ -47,6 +47,9 @@ pub struct TDigest {
     nodes: Nodes,
 }
 
+/// A digest this many times lighter is merged in whole centroids, whose errors are then small.
+const MINOR: u64 = 32;
+
 fn max_centroids(compression: u32) -> usize {
     usize::try_from(7 * u64::from(compression) / 2 + 3).unwrap_or(usize::MAX)
 }
@@ -56,7 +59,7 @@ fn buffer_words(compression: u32) -> usize {
 }
 
 fn rank_error(compression: u32) -> f64 {
-    sweep::widest_cell(max_centroids(compression))
+    sweep::widest_group(max_centroids(compression))
 }
 
 /// The most memory that [`TDigest::new`] takes for `error`.
@@ -175,10 +178,18 @@ impl TDigest {
     /// Adds all that `other` has seen. Their compressions may differ, and this one keeps its own.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.nodes.admit(other.len())?;
-        let (limit, words) = (buffer_words(self.compression), other.nodes.words());
-        // Both are swept at once, since each sweep blurs a little.
+        let (limit, theirs) = (buffer_words(self.compression), &other.nodes.centroids);
+        let cut = !self.is_empty() && other.len() > self.len() / MINOR;
+        let nodes = theirs.len() * if cut { sweep::PARTS } else { 1 };
+        let words = 2 * nodes + other.nodes.buffered_words();
+        // All of it is swept at once, since each sweep blurs a little.
         self.nodes.reserve(words, limit.max(self.nodes.buffered_words() + words))?;
-        self.nodes.push_all(&other.nodes);
+        if cut {
+            let parts = (0..theirs.len()).flat_map(|index| sweep::parts(theirs, index));
+            self.nodes.push_all(&other.nodes, parts);
+        } else {
+            self.nodes.push_all(&other.nodes, theirs.iter().copied());
+        }
         if self.nodes.buffered_words() > limit {
             self.sweep();
         }

@@ -1,154 +1,266 @@
-//! Groups sorted nodes into centroids.
+//! Takes a sorted buffer into the centroids.
 //!
-//! First the copies of each value are joined. If few enough nodes remain, that is all. Otherwise the
-//! ranks are cut into cells, and the nodes whose middles share a cell become one centroid. Cell j of
-//! n ends at the quantile 8(j/n)^4, mirrored above the median. That lies between the paper's scales
-//! k1, which is too coarse at p99.9, and k2, which spends half its centroids beyond it.
+//! 1. Each new node joins the spread centroid whose mean is nearest, if that has room. Otherwise it
+//!    becomes a centroid itself, or adds to one of exactly its value.
+//! 2. Only if that leaves too many centroids, light neighbours are grouped.
 //!
-//! A repeated value stays apart if it fills its cell, or is on its way to: if it is frequent among
-//! the new nodes.
+//! The paper regroups everything each time, so its centroids drift over each other and blur. Here a
+//! steady stream soon stops at step 1, each centroid keeps its own range of values, and the errors of
+//! the start fade.
+//!
+//! With u = q(1 − q), a centroid at quantile q may weigh in proportion to sqrt(u(u + ε)). That is the
+//! paper's scale k2 out to p99.95, and beyond it k1: k2 would spend half of the centroids there.
+//!
+//! A value that is frequent among the new nodes joins no other, so it can grow too heavy to be grouped.
 
 use super::super::nodes::{Centroid, Sorted, real};
 
-/// A frequent value's share of the new weight, times the number of cells: 1.5% by default.
-const FREQUENT_SHARE: u64 = 5;
+const EPSILON: f64 = 1.0 / 2048.0;
+/// With this coefficient over n, n full centroids cover all quantiles. It is about 2 ln(4 / ε).
+const COVERING: f64 = 18.0;
+/// Grouping aims this much higher, as it leaves centroids partly empty and must free some places.
+const GROUPING: f64 = 1.5;
+/// Centroids may then grow by this much more, so that chance does not keep founding new ones.
+const SLACK: f64 = 1.5;
+/// The most that [`parts`] gives.
+pub(super) const PARTS: usize = 5;
+/// A frequent value's share of the new weight, times the number of centroids: 1.4% by default.
+const FREQUENT_SHARE: u128 = 5;
 /// Fewer copies than this are no sign of more to come.
 const FREQUENT_COPIES: u64 = 4;
 
-/// Leaves room for some values that stay apart, each of which splits a cell.
-fn cells_for(max_centroids: usize) -> usize {
-    max_centroids - max_centroids.div_ceil(16)
+/// The share of all ranks that a centroid at the median is grouped up to.
+pub(super) fn widest_group(most: usize) -> f64 {
+    COVERING / 4.0 * GROUPING / most as f64
 }
 
-/// The share of all ranks that the cell at the median holds, at most.
-pub(super) fn widest_cell(max_centroids: usize) -> f64 {
-    4.0 / cells_for(max_centroids) as f64
-}
-
-/// At most `most` centroids for nodes of the given total `weight`.
+/// At most `most` centroids, for nodes of the given total `weight`.
 pub(super) fn sweep(sorted: &Sorted<'_>, weight: u64, most: usize) -> Vec<Centroid> {
-    let nodes = joined(&sorted.nodes(), sorted.values);
-    let exact = || !nodes.iter().any(|node| node.is_spread());
-    let mut centroids = if nodes.len() <= most && exact() {
-        nodes
+    let mut looseness = GROUPING * COVERING / most as f64;
+    let limit = Limit::new(weight, looseness * SLACK);
+    let Sorted { centroids, weighted, values } = *sorted;
+    let (mut centroids, frequent) = if weighted.is_empty() {
+        let frequent = frequent_values(values, most);
+        (absorb(centroids, values, &frequent, limit), frequent)
     } else {
-        let attempts = std::iter::successors(Some(cells_for(most)), |cells| Some(cells * 7 / 8));
-        let mut results = attempts.map(|cells| {
-            grouped(&nodes, &frequent(sorted, cells), Cells::new(cells, weight), most)
-        });
-        results.find(|centroids| centroids.len() <= most).expect("one cell gives one centroid")
+        let mut fresh = Vec::with_capacity(weighted.len() + values.len());
+        interleave(&mut fresh, weighted, values);
+        let frequent = frequent_nodes(&fresh, most);
+        (absorb(centroids, &fresh, &frequent, limit), frequent)
     };
+    if centroids.len() > most {
+        group(&mut centroids, &frequent, Limit::new(weight, looseness));
+    }
+    while centroids.len() > most {
+        looseness *= 1.125;
+        // Frequent values take at most two fifths of the places, so this ends.
+        group(&mut centroids, &frequent, Limit::new(weight, looseness));
+    }
     centroids.shrink_to_fit();
     centroids
 }
 
-/// Interleaves `nodes` and `values`, with one node for all copies of a value.
-fn joined(nodes: &[Centroid], values: &[f64]) -> Vec<Centroid> {
-    let mut all: Vec<Centroid> = Vec::with_capacity(nodes.len() + values.len());
-    let mut push = |node: Centroid| match all.last_mut() {
-        Some(last) if last.mean == node.mean && !last.is_spread() && !node.is_spread() => {
-            *last = Centroid::new(last.mean, last.weight() + node.weight());
-        }
-        _ => all.push(node),
-    };
-    let mut values = values.iter().copied().peekable();
-    for &node in nodes {
-        while let Some(value) = values.next_if(|value| *value < node.mean) {
-            push(Centroid::new(value, 1));
-        }
-        push(node);
-    }
-    values.for_each(|value| push(Centroid::new(value, 1)));
-    all
+/// The most that a centroid may weigh.
+#[derive(Clone, Copy)]
+struct Limit {
+    total: u64,
+    /// The rest scale both sides of the squared test from shares to weights.
+    offset: f64,
+    factor: f64,
 }
 
-/// The values that are frequent among the buffered nodes, in order.
-fn frequent(sorted: &Sorted<'_>, cells: usize) -> Vec<f64> {
-    let Sorted { weighted, values, .. } = *sorted;
-    let weight = values.len() as u64 + weighted.iter().map(|node| node.weight()).sum::<u64>();
-    let least = (weight / cells as u64).saturating_mul(FREQUENT_SHARE).max(FREQUENT_COPIES);
-    let least = least.max(weight.saturating_mul(FREQUENT_SHARE) / cells as u64);
-    let later = values.get(least as usize - 1..).unwrap_or_default();
-    let repeats = values.iter().zip(later).fold(false, |any, (a, b)| any | (a == b));
-    if weighted.is_empty() && !repeats {
-        return Vec::new();
-    }
-    let fresh = joined(weighted, values).into_iter();
-    fresh.filter(|node| !node.is_spread() && node.weight() >= least).map(|node| node.mean).collect()
-}
-
-/// Walks up the cells.
-struct Cells {
-    count: f64,
-    total: f64,
-    /// 8 × total / count^4.
-    scale: f64,
-    /// The present cell's number from 1, and the ranks at which it starts and ends.
-    number: f64,
-    start: f64,
-    end: f64,
-}
-
-impl Cells {
-    fn new(count: usize, weight: u64) -> Self {
-        let (count, total) = (count as f64, real(weight));
-        let scale = 8.0 * total / (count * count * count * count);
-        Self { count, total, scale, number: 0.0, start: 0.0, end: 0.0 }
-    }
-
-    /// Moves to the cell that holds `rank`, and tells whether that is another one.
-    #[inline(always)]
-    fn advance_to(&mut self, rank: f64) -> bool {
-        let moves = rank >= self.end;
-        while rank >= self.end {
-            self.number += 1.0;
-            let from_edge = self.number.min(self.count - self.number);
-            let tail = self.scale * (from_edge * from_edge) * (from_edge * from_edge);
-            self.start = self.end;
-            self.end = match () {
-                () if from_edge == self.number => tail,
-                () if from_edge > 0.0 => self.total - tail,
-                () => f64::INFINITY,
-            };
-        }
-        moves
+impl Limit {
+    fn new(total: u64, coefficient: f64) -> Self {
+        let offset = EPSILON * square(real(total));
+        Self { total, offset, factor: square(coefficient / real(total)) }
     }
 
     #[inline(always)]
-    fn width(&self) -> f64 {
-        self.end.min(self.total) - self.start
+    fn allows(self, before: u64, weight: u64) -> bool {
+        let to_edge = before.min(self.total - before - weight);
+        let u = real(to_edge) * real(self.total - to_edge);
+        square(real(weight)) <= self.factor * u * (u + self.offset)
     }
-}
-
-fn grouped(nodes: &[Centroid], frequent: &[f64], mut cells: Cells, most: usize) -> Vec<Centroid> {
-    let mut centroids = Vec::with_capacity(most);
-    let mut frequent = frequent.iter().peekable();
-    let (mut before, mut first, mut last_was_apart) = (0, 0, false);
-    for (index, node) in nodes.iter().enumerate() {
-        let weight = real(node.weight());
-        let moved = cells.advance_to(real(before) + weight / 2.0);
-        let apart = !node.is_spread()
-            && (frequent.next_if_eq(&&node.mean).is_some() || weight >= cells.width());
-        if (moved || apart || last_was_apart) && index > 0 {
-            centroids.push(centroid_of(&nodes[first..index], cells.total));
-            first = index;
-        }
-        (before, last_was_apart) = (before + node.weight(), apart);
-    }
-    centroids.push(centroid_of(&nodes[first..], cells.total));
-    centroids
 }
 
 #[inline(always)]
-fn centroid_of(nodes: &[Centroid], total: f64) -> Centroid {
-    let (first, last) = (nodes[0], nodes[nodes.len() - 1]);
-    let (mut weight, mut offset, unit) = (first.weight(), 0.0, 1.0 / total);
-    // Offsets keep the precision of values far from 0. Halves and shares cannot overflow.
-    for node in &nodes[1..] {
-        weight += node.weight();
-        offset += (node.mean * 0.5 - first.mean * 0.5) * (real(node.weight()) * unit);
+fn square(x: f64) -> f64 {
+    x * x
+}
+
+/// A bare value or a weighted node.
+trait Fresh: Copy {
+    fn node(self) -> Centroid;
+}
+
+impl Fresh for f64 {
+    #[inline(always)]
+    fn node(self) -> Centroid {
+        Centroid::new(self, 1)
     }
-    let half = offset * (total / real(weight));
-    let mean = (first.mean + half + half).min(last.mean);
-    Centroid::new(mean, weight).spread_if(first.is_spread() || nodes.len() > 1)
+}
+
+impl Fresh for Centroid {
+    #[inline(always)]
+    fn node(self) -> Centroid {
+        self
+    }
+}
+
+/// Appends `nodes` and `fresh` in order, with one node for all copies of a value.
+fn interleave(out: &mut Vec<Centroid>, nodes: &[Centroid], fresh: &[impl Fresh]) {
+    let mut push = |node: Centroid| match out.last_mut() {
+        Some(last) if last.mean == node.mean && !last.is_spread() && !node.is_spread() => {
+            *last = Centroid::new(last.mean, last.weight() + node.weight());
+        }
+        _ => out.push(node),
+    };
+    let mut fresh = fresh.iter().map(|fresh| fresh.node()).peekable();
+    for &node in nodes {
+        while let Some(earlier) = fresh.next_if(|fresh| fresh.mean < node.mean) {
+            push(earlier);
+        }
+        push(node);
+    }
+    fresh.for_each(push);
+}
+
+fn frequent_weight(fresh_weight: u64, most: usize) -> u64 {
+    let share = (u128::from(fresh_weight) * FREQUENT_SHARE).div_ceil(most as u128);
+    (share as u64).max(FREQUENT_COPIES)
+}
+
+fn frequent_values(values: &[f64], most: usize) -> Vec<f64> {
+    let least = frequent_weight(values.len() as u64, most) as usize;
+    let later = values.get(least - 1..).unwrap_or_default();
+    // No early exit, so that the usual case runs in vectors.
+    if !values.iter().zip(later).fold(false, |any, (a, b)| any | (a == b)) {
+        return Vec::new();
+    }
+    values.chunk_by(|a, b| a == b).filter(|run| run.len() >= least).map(|run| run[0]).collect()
+}
+
+fn frequent_nodes(fresh: &[Centroid], most: usize) -> Vec<f64> {
+    let least = frequent_weight(fresh.iter().map(|node| node.weight()).sum(), most);
+    let frequent = fresh.iter().filter(|node| !node.is_spread() && node.weight() >= least);
+    frequent.map(|node| node.mean).collect()
+}
+
+/// Step 1.
+fn absorb<T: Fresh>(
+    centroids: &[Centroid],
+    mut fresh: &[T],
+    mut frequent: &[f64],
+    limit: Limit,
+) -> Vec<Centroid> {
+    let mut out = Vec::with_capacity(centroids.len() + fresh.len().min(32));
+    let (mut before, unit) = (0, 1.0 / real(limit.total));
+    for (index, &centroid) in centroids.iter().enumerate() {
+        // A repeated value claims only itself, and leaves the gaps beside it to its neighbours.
+        let end = match centroids.get(index + 1) {
+            _ if !centroid.is_spread() => centroid.mean.next_up(),
+            Some(next) if next.is_spread() => {
+                (centroid.mean * 0.5 + next.mean * 0.5).min(next.mean)
+            }
+            Some(next) => next.mean,
+            None => f64::INFINITY,
+        };
+        let (mut sum, mut count) = (Sum::of(centroid, unit), 0);
+        while let Some(node) =
+            fresh.get(count).map(|fresh| fresh.node()).filter(|node| node.mean < end)
+        {
+            sum.add(node);
+            count += 1;
+        }
+        let nearest;
+        (nearest, fresh) = fresh.split_at(count);
+        let has_frequent = frequent.first().is_some_and(|value| *value < end);
+        if centroid.is_spread() && !has_frequent && limit.allows(before, sum.weight) {
+            let lowest = out.last().map_or(f64::MIN, |last: &Centroid| last.mean);
+            out.push(sum.centroid(limit.total, lowest, end.min(f64::MAX)));
+        } else {
+            frequent = &frequent[frequent.partition_point(|value| *value < end)..];
+            interleave(&mut out, &[centroid], nearest);
+        }
+        before += sum.weight;
+    }
+    interleave(&mut out, &[], fresh);
+    out
+}
+
+/// Step 2.
+fn group(centroids: &mut Vec<Centroid>, frequent: &[f64], limit: Limit) {
+    let stays_apart = |node: Centroid| !node.is_spread() && frequent.contains(&node.mean);
+    let (mut kept, mut next, mut before, unit) = (0, 0, 0, 1.0 / real(limit.total));
+    while let Some(&first) = centroids.get(next) {
+        let (mut sum, start) = (Sum::of(first, unit), next);
+        next += 1;
+        while let Some(&node) = centroids.get(next)
+            && limit.allows(before, sum.weight + node.weight())
+            && !stays_apart(first)
+            && !stays_apart(node)
+        {
+            sum.add(node);
+            next += 1;
+        }
+        centroids[kept] = match next - start {
+            1 => first,
+            _ => sum.centroid(limit.total, first.mean, centroids[next - 1].mean),
+        };
+        (kept, before) = (kept + 1, before + sum.weight);
+    }
+    centroids.truncate(kept);
+}
+
+/// Cuts a spread centroid into parts with the same mean, as if its values lay evenly between its
+/// neighbours. When digests of like weight merge, whole centroids would each land in one place, and
+/// shift ranks by up to half their weight.
+pub(super) fn parts(centroids: &[Centroid], index: usize) -> impl Iterator<Item = Centroid> {
+    let whole = centroids[index];
+    let reach = |neighbour: Option<&Centroid>| {
+        neighbour.map_or(0.0, |other| {
+            let rival = if other.is_spread() { other.weight() } else { 0 };
+            let half_gap = (other.mean * 0.5 - whole.mean * 0.5).abs();
+            half_gap * (real(whole.weight()) / real(whole.weight() + rival))
+        })
+    };
+    // The nearer side decides, so that no part falls into a gap in the data.
+    let half_reach = reach(centroids[..index].last()).min(reach(centroids.get(index + 1)));
+    let each = if whole.is_spread() { whole.weight() / PARTS as u64 } else { 0 };
+    let outer = [-1.6, -0.8, 0.8, 1.6].into_iter().filter(move |_| each > 0);
+    let outer = outer.map(move |step| Centroid::spread(whole.mean + step * half_reach, each));
+    outer.chain([whole.less(each * (PARTS as u64 - 1))])
+}
+
+/// A weighted mean in the making. Offsets keep the precision of values far from 0, and halves and
+/// shares of the total cannot overflow.
+struct Sum {
+    origin: f64,
+    half_offsets: f64,
+    weight: u64,
+    /// The share of a weight of 1.
+    unit: f64,
+}
+
+impl Sum {
+    #[inline(always)]
+    fn of(first: Centroid, unit: f64) -> Self {
+        Self { origin: first.mean, half_offsets: 0.0, weight: first.weight(), unit }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, node: Centroid) {
+        self.half_offsets +=
+            (node.mean * 0.5 - self.origin * 0.5) * (real(node.weight()) * self.unit);
+        self.weight += node.weight();
+    }
+
+    /// Rounding must not take the mean out of order, so it is held from `lowest` to `highest`.
+    #[inline(always)]
+    fn centroid(&self, total: u64, lowest: f64, highest: f64) -> Centroid {
+        let half = self.half_offsets * (real(total) / real(self.weight));
+        let mean = self.origin + half + half;
+        let mean = if mean < lowest { lowest } else { mean };
+        Centroid::spread(if mean > highest { highest } else { mean }, self.weight)
+    }
 }

@@ -1,96 +1,88 @@
-//! Finds a counter's position from its item's hash.
+//! Finds a counter's position from its item's hash, by linear probing.
 //!
-//! Each group has eight slots, filled from the first, and a word of their one-byte tags. A full
-//! group spills into the next. Nothing is removed: the index is rebuilt when counters are dropped.
+//! At most a quarter of the slots are in use, so the first nearly always settles a search. Nothing is
+//! removed: the index is rebuilt when counters are dropped.
 
-use crate::hash::mulhi;
 use crate::{Result, budget};
 
-/// Counters for each group of eight slots, at most. About one group in a hundred then fills.
-const LOAD: usize = 3;
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-/// Set in the tag of every slot in use.
-const USED: u64 = ONES << 7;
+/// Above every position.
+const EMPTY: u32 = u32::MAX;
 
 #[derive(Clone, Default)]
-pub(super) struct Index(Vec<Group>);
+pub(super) struct Index(Vec<u32>);
 
-#[derive(Clone, Copy, Default)]
-struct Group {
-    tags: u64,
-    positions: [u32; 8],
+/// An index that is being written, with its slice at hand for a whole run of inserts.
+pub(super) struct Slots<'a>(&'a mut [u32]);
+
+fn slots_for(counters: usize) -> usize {
+    counters.saturating_mul(4).checked_next_power_of_two().unwrap_or(usize::MAX)
 }
 
 #[inline(always)]
-fn tag(hash: u64) -> u64 {
-    (hash >> 24 & 0x7F) | 0x80
+fn slot(slots: &[u32], probe: u64) -> usize {
+    probe as usize & slots.len().wrapping_sub(1)
 }
 
 impl Index {
     pub(super) fn bytes_for(counters: usize) -> usize {
-        counters.div_ceil(LOAD).saturating_mul(size_of::<Group>())
+        slots_for(counters).saturating_mul(size_of::<u32>())
     }
 
     pub(super) fn for_counters(counters: usize) -> Result<Self> {
-        let mut groups = budget::vec_with_capacity(counters.div_ceil(LOAD))?;
-        groups.resize(counters.div_ceil(LOAD), Group::default());
-        Ok(Self(groups))
+        let mut slots = budget::vec_with_capacity(slots_for(counters))?;
+        slots.resize(slots_for(counters), EMPTY);
+        Ok(Self(slots))
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.0.capacity() * size_of::<Group>()
+        self.0.capacity() * size_of::<u32>()
     }
 
     pub(super) fn clear(&mut self) {
-        self.0.iter_mut().for_each(|group| group.tags = 0);
+        self.0.fill(EMPTY);
     }
 
     #[inline(always)]
-    fn home(&self, hash: u64) -> usize {
-        mulhi(hash, self.0.len() as u64) as usize
+    pub(super) fn slots(&mut self) -> Slots<'_> {
+        Slots(&mut self.0)
     }
 
     #[inline(always)]
-    fn after(&self, group: usize) -> usize {
-        if group + 1 == self.0.len() { 0 } else { group + 1 }
-    }
-
-    #[inline(always)]
-    pub(super) fn find(&self, hash: u64, is_it: impl Fn(usize) -> bool) -> Option<usize> {
-        let mut at = self.home(hash);
+    pub(super) fn find(&self, mut probe: u64, is_it: impl Fn(usize) -> bool) -> Option<usize> {
         loop {
-            let group = self.0.get(at)?;
-            // Marks each zero byte, and at times the one above it, which `is_it` then refuses.
-            let differences = group.tags ^ (tag(hash) * ONES);
-            let mut matches = differences.wrapping_sub(ONES) & !differences & USED;
-            while matches != 0 {
-                let position = group.positions[matches.trailing_zeros() as usize / 8] as usize;
-                if is_it(position) {
-                    return Some(position);
-                }
-                matches &= matches - 1;
+            match *self.0.get(slot(&self.0, probe))? {
+                EMPTY => return None,
+                position if is_it(position as usize) => return Some(position as usize),
+                _ => probe = probe.wrapping_add(1),
             }
-            if group.tags >> 63 == 0 {
-                return None;
+        }
+    }
+}
+
+impl Slots<'_> {
+    /// Gives the first position for which `is_it` holds, or else records `next` and gives that.
+    /// `is_it(next)` must hold. Then no branch tells the two cases apart, and none is mispredicted.
+    #[inline(always)]
+    pub(super) fn find_or_add(
+        &mut self,
+        mut probe: u64,
+        next: usize,
+        is_it: impl Fn(usize) -> bool,
+    ) -> usize {
+        loop {
+            let slot = &mut self.0[slot(self.0, probe)];
+            let position = next.min(*slot as usize);
+            if is_it(position) {
+                *slot = position as u32;
+                return position;
             }
-            at = self.after(at);
+            probe = probe.wrapping_add(1);
         }
     }
 
-    /// There must be no more counters than the index was made for.
+    /// Records a position above all others.
     #[inline(always)]
     pub(super) fn add(&mut self, hash: u64, position: usize) {
-        let mut at = self.home(hash);
-        loop {
-            let group = &mut self.0[at];
-            let free = !group.tags & USED;
-            if free != 0 {
-                let slot = free.trailing_zeros() as usize / 8;
-                group.tags |= tag(hash) << (8 * slot);
-                group.positions[slot] = position as u32;
-                return;
-            }
-            at = self.after(at);
-        }
+        self.find_or_add(hash, position, |other| other == position);
     }
 }

@@ -11,25 +11,27 @@ use crate::hash::murmur::tail64;
 use crate::hash::{DEFAULT_SEED, GOLDEN, hash, mulhi};
 use crate::{Result, budget};
 
-const LONGEST_INLINE: usize = 15;
+pub(super) const LONGEST_INLINE: usize = 15;
 const LONG: u64 = 0xFF << 56;
 /// In the store, each item follows its length.
 const PREFIX: usize = size_of::<u64>();
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Key([u64; 2]);
 
 impl Key {
     /// The key to search for. That of a long item is not yet in any store.
     #[inline(always)]
     pub(super) fn of(item: &[u8]) -> Self {
+        Self::inline(item).unwrap_or_else(|| Self([hash(item, DEFAULT_SEED), LONG]))
+    }
+
+    /// The key of a short item.
+    #[inline(always)]
+    pub(super) fn inline(item: &[u8]) -> Option<Self> {
         let len = item.len();
-        if len > LONGEST_INLINE {
-            return Self([hash(item, DEFAULT_SEED), LONG]);
-        }
-        let length_byte = (len as u64) << 56;
-        if len < 4 {
-            return Self([tail64(item), length_byte]);
+        if !(4..=LONGEST_INLINE).contains(&len) {
+            return (len < 4).then(|| Self::padded([tail64(item), 0], len));
         }
         // Four overlapping reads serve every other length, so mixed lengths mispredict no branch.
         let four = |at: usize| {
@@ -38,7 +40,18 @@ impl Key {
         let step = (len - 4).min(4);
         let first = four(0) | four(step) << (8 * step);
         let last = four(len - 4) << 32 | four(len - 4 - step);
-        Self([first, last >> 8 >> (8 * (LONGEST_INLINE - len)).min(63) | length_byte])
+        Some(Self::padded([first, last >> 8 >> (8 * (LONGEST_INLINE - len)).min(63)], len))
+    }
+
+    #[inline(always)]
+    pub(super) fn padded([first, second]: [u64; 2], len: usize) -> Self {
+        Self([first, second | (len as u64) << 56])
+    }
+
+    /// Whether they are equal, in one branch.
+    #[inline(always)]
+    pub(super) fn is(&self, other: Self) -> bool {
+        (self.0[0] ^ other.0[0]) | (self.0[1] ^ other.0[1]) == 0
     }
 
     #[inline(always)]
@@ -48,8 +61,14 @@ impl Key {
 
     #[inline(always)]
     pub(super) fn hash(self) -> u64 {
-        let (a, b) = (self.0[0] ^ GOLDEN, self.0[1].min(LONG) ^ GOLDEN.rotate_left(32));
-        (mulhi(a, b) ^ a.wrapping_mul(b)).wrapping_mul(GOLDEN)
+        Self([self.0[0], self.0[1].min(LONG)]).inline_hash()
+    }
+
+    /// [`hash`](Self::hash), for the key of a short item.
+    #[inline(always)]
+    pub(super) fn inline_hash(self) -> u64 {
+        let fold = |a: u64, b: u64| mulhi(a, b) ^ a.wrapping_mul(b);
+        fold(fold(self.0[0], GOLDEN) ^ self.0[1], GOLDEN)
     }
 
     fn start(self) -> usize {
@@ -80,7 +99,7 @@ impl Store {
     pub(super) fn matches(&self, stored: &Key, sought: Key, item: &[u8]) -> bool {
         match sought.is_long() {
             true => stored.0[0] == sought.0[0] && self.item(stored) == item,
-            false => *stored == sought,
+            false => stored.is(sought),
         }
     }
 

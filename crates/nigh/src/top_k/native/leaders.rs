@@ -31,6 +31,11 @@ impl Leaders {
         Self { k, heap: BinaryHeap::new(), bar: 0 }
     }
 
+    #[inline(always)]
+    pub(super) fn bar(&self) -> u64 {
+        self.bar
+    }
+
     pub(super) fn k(&self) -> usize {
         self.k
     }

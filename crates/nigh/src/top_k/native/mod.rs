@@ -15,9 +15,12 @@ mod key;
 mod leaders;
 mod stored;
 mod table;
+#[cfg(target_arch = "x86_64")]
+mod wide_keys;
 
 use std::fmt;
 
+use self::key::Key;
 use self::table::{Counter, Table};
 use crate::error::{require_rate, require_same};
 use crate::{Error, Result};
@@ -36,8 +39,8 @@ const DEFAULT_LEAST: u32 = 4096;
 /// after merges. With m counters they are at most 2/m of the total weight apart, and far closer on
 /// skewed data. Counts are exact until more than m distinct items have come.
 ///
-/// **Cost.** It grows to about 45 bytes a counter, plus the bytes of items longer than 15. By default
-/// that is 290 KB for the top 100. An insert takes constant time on average.
+/// **Cost.** It grows to 48 to 64 bytes a counter, plus the bytes of items longer than 15. By default
+/// that is 340 KB for the top 100. An insert takes constant time on average.
 ///
 /// ```
 /// let mut top = nigh::TopK::with_k(2)?;
@@ -66,6 +69,11 @@ pub struct TopItem<'a> {
     pub low: u64,
     /// Its true count is at most this.
     pub high: u64,
+}
+
+#[inline(always)]
+fn weighted<T: AsRef<[u8]>>((item, weight): &(T, u64)) -> (&[u8], u64) {
+    (item.as_ref(), *weight)
 }
 
 fn counters_for(k: u32, error: f64) -> Result<u32> {
@@ -165,7 +173,7 @@ impl TopK {
     /// Counts `item` `weight` times. All weights together may come to 2^63 - 1.
     #[inline]
     pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> Result<()> {
-        self.add(item.as_ref(), weight).map(drop)
+        self.insert_with(&[(item, weight)], Key::inline, weighted, |_| {})
     }
 
     /// Counts each item once. On an error, the items before it stay counted.
@@ -193,24 +201,66 @@ impl TopK {
         items: &[(T, u64)],
         expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<()> {
-        self.insert_all(items, |(item, weight)| (item.as_ref(), *weight), expelled)
+        self.insert_all(items, weighted, expelled)
     }
 
     fn insert_all<T>(
         &mut self,
         items: &[T],
         parts: impl Fn(&T) -> (&[u8], u64),
+        expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<()> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(wide) = wide_keys::WideKeys::detect() {
+            return crate::cpu::vectorized(
+                #[inline(always)]
+                || {
+                    self.insert_with(
+                        items,
+                        #[inline(always)]
+                        |item| wide.inline(item),
+                        parts,
+                        expelled,
+                    )
+                },
+            );
+        }
+        self.insert_with(items, Key::inline, parts, expelled)
+    }
+
+    #[inline(always)]
+    fn insert_with<T>(
+        &mut self,
+        mut items: &[T],
+        inline_key: impl Fn(&[u8]) -> Option<Key>,
+        parts: impl Fn(&T) -> (&[u8], u64),
         mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<()> {
-        for item in items {
-            let (item, weight) = parts(item);
-            let displaced = self.add(item, weight)?;
+        while let Some(first) = items.first() {
+            let mut room = MAX_TOTAL - self.total;
+            let (mut done, mut displaced) = self.table.add_while_simple(
+                items,
+                #[inline(always)]
+                |item| {
+                    let (item, weight) = parts(item);
+                    let key = inline_key(item).filter(|_| (1..=room).contains(&weight))?;
+                    room -= weight;
+                    Some((key, weight))
+                },
+            );
+            self.total = MAX_TOTAL - room;
+            if done == 0 {
+                let (item, weight) = parts(first);
+                (done, displaced) = (1, self.add(item, weight)?);
+            }
+            (1..done).for_each(|_| expelled(None));
             expelled(displaced.map(|position| self.table.item(&self.table.counters()[position])));
+            items = &items[done..];
         }
         Ok(())
     }
 
-    #[inline(always)]
+    /// Handles any item.
     fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<usize>> {
         if weight == 0 {
             return Ok(None);

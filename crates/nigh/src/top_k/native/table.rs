@@ -7,7 +7,7 @@ use crate::{Result, budget};
 
 const LEADS: u64 = 1 << 63;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Counter {
     key: Key,
     /// The weight seen since the item arrived, and [`LEADS`] if it is among the top k.
@@ -45,8 +45,9 @@ impl Counter {
 
 #[derive(Clone)]
 pub(super) struct Table {
-    /// Grows up to `limit`. The index always has room for its capacity.
+    /// Grows up to `limit`, and the index with it. Only the first `len` are in use.
     counters: Vec<Counter>,
+    len: usize,
     limit: usize,
     /// The most that an item without a counter can have had.
     floor: u64,
@@ -58,7 +59,7 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new(k: usize, limit: usize) -> Self {
         let (index, store, leaders) = (Index::default(), Store::default(), Leaders::new(k));
-        Self { counters: Vec::new(), limit, floor: 0, index, store, leaders }
+        Self { counters: Vec::new(), len: 0, limit, floor: 0, index, store, leaders }
     }
 
     /// The heap memory of a full table of short items.
@@ -86,7 +87,7 @@ impl Table {
     }
 
     pub(super) fn counters(&self) -> &[Counter] {
-        &self.counters
+        &self.counters[..self.len]
     }
 
     pub(super) fn leaders(&self) -> impl Iterator<Item = &Counter> {
@@ -109,6 +110,36 @@ impl Table {
         self.index.find(hash, is_it)
     }
 
+    /// Counts items for as long as there is room and `parts` gives a short item's key and a weight of
+    /// at least 1, or until one may lead. Tells how many it counted, and whom the last displaced.
+    #[inline(always)]
+    pub(super) fn add_while_simple<T>(
+        &mut self,
+        items: &[T],
+        mut parts: impl FnMut(&T) -> Option<(Key, u64)>,
+    ) -> (usize, Option<usize>) {
+        let (counters, mut slots) = (&mut self.counters[..], self.index.slots());
+        let (mut len, missed, bar) = (self.len, self.floor, self.leaders.bar());
+        let (mut rest, mut contender) = (items.iter(), None);
+        while let Some(next) = counters.get_mut(len)
+            && let Some((key, weight)) = rest.as_slice().first().and_then(&mut parts)
+        {
+            rest.next();
+            *next = Counter { key, word: 0, missed };
+            let is_it = |position: usize| counters[position].key.is(key);
+            let position = slots.find_or_add(key.inline_hash(), len, is_it);
+            len += usize::from(position == len);
+            counters[position].word += weight;
+            if counters[position].follows_above(bar) {
+                contender = Some(position);
+                break;
+            }
+        }
+        self.len = len;
+        let displaced = contender.and_then(|at| self.leaders.raised(&mut self.counters, at));
+        (items.len() - rest.len(), displaced)
+    }
+
     /// Counts `weight`, at least 1, and gives the position of the leader that this displaced.
     #[inline(always)]
     pub(super) fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<usize>> {
@@ -127,13 +158,13 @@ impl Table {
 
     /// Adds the counts of a table with the same limit.
     pub(super) fn merge(&mut self, other: &Self) -> Result<()> {
-        self.reserve(other.counters.len(), other.store.len())?;
+        self.reserve(other.len, other.store.len())?;
         // First suppose that `other` has a counter for nothing, then correct that where it has.
         if other.floor > 0 {
             self.floor += other.floor;
-            self.counters.iter_mut().for_each(|counter| counter.missed += other.floor);
+            self.counters[..self.len].iter_mut().for_each(|counter| counter.missed += other.floor);
         }
-        for theirs in &other.counters {
+        for theirs in other.counters() {
             let (item, hash) = (other.item(theirs), theirs.key.hash());
             let found = self.find(theirs.key, hash, item);
             let position = found.unwrap_or_else(|| self.push(theirs.key, hash, item));
@@ -167,15 +198,15 @@ impl Table {
             (counter.word, counter.missed) = (count, missed);
             counter.set_leads(leads);
         }
-        self.leaders.rebuild(&self.counters);
+        self.leaders.rebuild(&self.counters[..self.len]);
         Ok(true)
     }
 
     /// Makes room for new counters, as far as the limit allows, and for their long items.
     #[inline(always)]
     fn reserve(&mut self, counters: usize, long_bytes: usize) -> Result<()> {
-        let needed = (self.counters.len() + counters).min(self.limit);
-        if needed > self.counters.capacity() {
+        let needed = (self.len + counters).min(self.limit);
+        if needed > self.counters.len() {
             self.grow(needed)?;
         }
         self.store.reserve(long_bytes)
@@ -183,10 +214,11 @@ impl Table {
 
     #[cold]
     fn grow(&mut self, needed: usize) -> Result<()> {
-        let capacity = needed.max(2 * self.counters.len()).max(3).min(self.limit);
+        let capacity = needed.max(2 * self.counters.len()).max(4).min(self.limit);
         let (index, additional) = (Index::for_counters(capacity)?, capacity - self.counters.len());
         self.leaders.reserve(capacity)?;
         budget::reserve(&mut self.counters, additional)?;
+        self.counters.resize(capacity, Counter::default());
         self.index = index;
         self.reindex();
         Ok(())
@@ -194,20 +226,22 @@ impl Table {
 
     fn reindex(&mut self) {
         self.index.clear();
-        for (position, counter) in self.counters.iter().enumerate() {
-            self.index.add(counter.key.hash(), position);
+        let mut slots = self.index.slots();
+        for (position, counter) in self.counters[..self.len].iter().enumerate() {
+            slots.add(counter.key.hash(), position);
         }
     }
 
     /// Gives a new item a counter, at a count of 0. Room must have been reserved.
     #[inline(always)]
     fn push(&mut self, key: Key, hash: u64, item: &[u8]) -> usize {
-        if self.counters.len() == self.limit {
+        if self.len == self.limit {
             self.drop_lower_half();
         }
-        let position = self.counters.len();
-        self.index.add(hash, position);
-        self.counters.push(Counter { key: self.store.add(key, item), word: 0, missed: self.floor });
+        let (position, key) = (self.len, self.store.add(key, item));
+        self.index.slots().add(hash, position);
+        self.counters[position] = Counter { key, word: 0, missed: self.floor };
+        self.len += 1;
         position
     }
 
@@ -215,17 +249,18 @@ impl Table {
     #[inline(never)]
     fn drop_lower_half(&mut self) {
         self.floor = self.median_high().max(self.floor);
-        let mut kept = 0;
-        for position in 0..self.counters.len() {
-            // Always written, since whether it stays cannot be predicted.
-            let counter = self.counters[position];
-            self.counters[kept] = counter;
-            kept += usize::from((counter.high() > self.floor) | counter.leads());
+        let (counters, floor, mut kept) = (&mut self.counters[..], self.floor, 0);
+        for position in 0..counters.len() {
+            // Always written, since whether it stays cannot be predicted. A leader's word is so high
+            // that it passes, and too low to overflow.
+            let counter = counters[position];
+            counters[kept] = counter;
+            kept += usize::from(counter.word + counter.missed > floor);
         }
-        self.counters.truncate(kept);
-        self.store.keep_only(self.counters.iter_mut().map(|counter| &mut counter.key));
+        self.len = kept;
+        self.store.keep_only(counters[..kept].iter_mut().map(|counter| &mut counter.key));
         self.reindex();
-        self.leaders.rebuild(&self.counters);
+        self.leaders.rebuild(&self.counters[..self.len]);
     }
 
     /// The highest upper bound that half of the counters reach.
@@ -247,10 +282,10 @@ impl Table {
 
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
-        let shape = |table: &Self| (table.k(), table.limit, table.floor, table.counters.len());
+        let shape = |table: &Self| (table.k(), table.limit, table.floor, table.len);
         let same = |(a, b): (&Counter, &Counter)| {
             (a.word, a.missed, self.item(a)) == (b.word, b.missed, other.item(b))
         };
-        shape(self) == shape(other) && self.counters.iter().zip(&other.counters).all(same)
+        shape(self) == shape(other) && self.counters().iter().zip(other.counters()).all(same)
     }
 }

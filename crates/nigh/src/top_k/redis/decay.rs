@@ -14,6 +14,8 @@ const CERTAIN: u32 = 1 << 31;
 const TABULATED: usize = 256;
 /// From this chance up, making each trial is cheaper than computing how many fail in a row.
 const LIKELY: u32 = CERTAIN / 16;
+/// One of Steele and Vigna's multipliers with good spectral scores.
+const MULTIPLIER: u64 = 0xF135_7AEA_2E62_A9C5;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Decay {
@@ -35,9 +37,22 @@ impl Draws {
     /// Uniform below [`CERTAIN`].
     #[inline(always)]
     fn next(&mut self) -> u32 {
-        // From Steele and Vigna's multipliers with good spectral scores.
-        self.0 = self.0.wrapping_mul(0xF135_7AEA_2E62_A9C5);
+        self.0 = self.0.wrapping_mul(MULTIPLIER);
         (self.0 >> 33) as u32
+    }
+
+    /// What the first `N` calls of `next` would give, without one waiting for another.
+    #[inline(always)]
+    pub(super) fn first<const N: usize>(&self) -> [u32; N] {
+        let powers: [u64; N] = const {
+            let (mut powers, mut at) = ([MULTIPLIER; N], 0);
+            while at < N {
+                powers[at] = MULTIPLIER.wrapping_pow(at as u32 + 1);
+                at += 1;
+            }
+            powers
+        };
+        powers.map(|power| (self.0.wrapping_mul(power) >> 33) as u32)
     }
 }
 
@@ -62,6 +77,18 @@ impl Decay {
         self.base
     }
 
+    /// Too high for a count beyond the table.
+    #[inline(always)]
+    pub(super) fn tabulated_chance(&self, count: u32) -> u32 {
+        self.chances[(count as usize).min(TABULATED - 1)]
+    }
+
+    /// Whether `draw` fails at every count beyond the table.
+    #[inline(always)]
+    pub(super) fn table_settles(&self, draw: u32) -> bool {
+        draw >= self.chances[TABULATED - 1]
+    }
+
     fn chance(&self, count: u32) -> u32 {
         match self.chances.get(count as usize) {
             Some(chance) => *chance,
@@ -70,23 +97,8 @@ impl Decay {
         }
     }
 
-    /// [`add`](Self::add) for a weight of 1. Which case applies is a coin toss, so it has no branch
-    /// for them.
-    #[inline(always)]
-    pub(super) fn add_one(&self, bucket: &mut Bucket, fingerprint: u32, draws: &mut Draws) -> u32 {
-        let (Bucket { fingerprint: holder, count }, draw) = (*bucket, draws.next());
-        let mut success = draw < self.chances[(count as usize).min(TABULATED - 1)];
-        if draw < self.chances[TABULATED - 1] {
-            success = draw < self.chance(count);
-        }
-        let (held, worn) = (holder == fingerprint, count.saturating_sub(success.into()));
-        let holder = select(worn == 0, fingerprint, holder);
-        let count = select(held, count.saturating_add(1), worn.max(1));
-        *bucket = Bucket { fingerprint: holder, count };
-        select(holder == fingerprint, count, 0)
-    }
-
     /// Gives the bucket's count if it is now the item's, and otherwise 0.
+    #[inline(always)]
     pub(super) fn add(
         &self,
         bucket: &mut Bucket,
@@ -94,6 +106,14 @@ impl Decay {
         weight: u32,
         draws: &mut Draws,
     ) -> u32 {
+        if weight == 1 {
+            let draw = draws.next();
+            let chance = match self.table_settles(draw) {
+                true => self.tabulated_chance(bucket.count),
+                false => self.chance(bucket.count),
+            };
+            return bucket.add_one(fingerprint, draw < chance);
+        }
         if bucket.count == 0 || bucket.fingerprint == fingerprint {
             *bucket = Bucket { fingerprint, count: bucket.count.saturating_add(weight) };
             return bucket.count;
@@ -122,6 +142,20 @@ impl Decay {
             *count -= 1;
         }
         trials
+    }
+}
+
+impl Bucket {
+    /// [`Decay::add`] for a weight of 1, given the result of its trial, which at a count of 0 is always
+    /// success. Which case applies is a coin toss, so it has no branch for them.
+    #[inline(always)]
+    pub(super) fn add_one(&mut self, fingerprint: u32, worn: bool) -> u32 {
+        let Self { fingerprint: holder, count } = *self;
+        let step = select(holder == fingerprint, i64::from(count < u32::MAX), -i64::from(worn));
+        let count = i64::from(count) + step;
+        let (holder, count) = (select(count > 0, holder, fingerprint), count.max(1) as u32);
+        *self = Self { fingerprint: holder, count };
+        select(holder == fingerprint, count, 0)
     }
 }
 

@@ -7,8 +7,11 @@ use crate::{Result, budget};
 
 /// The fingerprints that are compared at once.
 const STRIDE: usize = 32;
-/// Buffers are reused for other items unless that would waste more than this.
-const WASTE: usize = 64;
+/// The room for items up to this length is charged to the budget when the heap is made. It is also
+/// the most that a reused buffer may waste.
+pub(super) const SHORT_ITEM: usize = 64;
+/// Hints for each entry, at least.
+const HINTS: usize = 4;
 
 #[derive(Clone)]
 pub(super) struct Heap {
@@ -16,6 +19,8 @@ pub(super) struct Heap {
     fingerprints: Vec<u32>,
     counts: Vec<u32>,
     items: Vec<Option<Vec<u8>>>,
+    /// By the low bits of a fingerprint, where it was last found. Most searches end there.
+    hints: Vec<u32>,
     /// The buffer for the next item to enter. It holds the last one expelled.
     spare: Vec<u8>,
     /// The lengths of all items.
@@ -32,13 +37,19 @@ pub(super) struct Entry<'a> {
 impl Heap {
     /// A heap that [`push`](Self::push) must still fill.
     pub(super) fn with_capacity(k: usize) -> Result<Self> {
-        Ok(Self {
+        budget::charge(k.saturating_mul(SHORT_ITEM))?;
+        let hint_count = k.saturating_mul(HINTS).checked_next_power_of_two().unwrap_or(usize::MAX);
+        let mut hints = budget::vec_with_capacity(hint_count)?;
+        let heap = Self {
             items: budget::vec_with_capacity(k)?,
             fingerprints: budget::vec_with_capacity(k)?,
             counts: budget::vec_with_capacity(k)?,
+            hints: Vec::new(),
             spare: Vec::new(),
             item_bytes: 0,
-        })
+        };
+        hints.resize(hint_count, 0);
+        Ok(Self { hints, ..heap })
     }
 
     pub(super) fn vacant(k: usize) -> Result<Self> {
@@ -59,7 +70,8 @@ impl Heap {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.len() * size_of::<(u32, u32, Vec<u8>)>() + self.item_bytes + self.spare.capacity()
+        let entries = self.len() * size_of::<(u32, u32, Vec<u8>)>() + size_of_val(&self.hints[..]);
+        entries + self.item_bytes + self.spare.capacity()
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
@@ -75,37 +87,40 @@ impl Heap {
         self.counts[0]
     }
 
-    pub(super) fn expelled(&self) -> &[u8] {
-        &self.spare
+    #[inline(always)]
+    fn hint(&self, fingerprint: u32) -> usize {
+        fingerprint as usize & (self.hints.len() - 1)
     }
 
     #[inline(always)]
     pub(super) fn find(&self, item: &[u8], fingerprint: u32) -> Option<usize> {
-        let matches_in = |stride: &[u32]| {
-            let bits = stride.iter().enumerate();
-            bits.fold(0u32, |bits, (at, other)| bits | u32::from(*other == fingerprint) << at)
-        };
-        let (strides, rest) = self.fingerprints.as_chunks::<STRIDE>();
-        for index in 0..strides.len() + 1 {
-            let mut matches = match strides.get(index) {
-                Some(stride) => matches_in(stride),
-                None => matches_in(rest),
-            };
-            while matches != 0 {
-                let at = index * STRIDE + matches.trailing_zeros() as usize;
-                if self.items[at].as_deref() == Some(item) {
-                    return Some(at);
-                }
-                matches &= matches - 1;
-            }
+        let hinted = self.hints[self.hint(fingerprint)] as usize;
+        if self.holds(hinted, item, fingerprint) {
+            Some(hinted)
+        } else {
+            self.search(item, fingerprint)
         }
-        None
+    }
+
+    #[inline(always)]
+    fn holds(&self, at: usize, item: &[u8], fingerprint: u32) -> bool {
+        self.fingerprints[at] == fingerprint && self.items[at].as_deref() == Some(item)
+    }
+
+    fn search(&self, item: &[u8], fingerprint: u32) -> Option<usize> {
+        let mut strides = self.fingerprints.chunks(STRIDE).zip((0..).step_by(STRIDE));
+        strides.find_map(|(stride, start)| {
+            // No early exit, so that it runs in vectors.
+            let has_it = stride.iter().fold(false, |any, other| any | (*other == fingerprint));
+            let mut places = start..start + if has_it { stride.len() } else { 0 };
+            places.find(|at| self.holds(*at, item, fingerprint))
+        })
     }
 
     /// Lets an item of `len` bytes enter without an allocation that could fail half-way.
     #[inline(always)]
     pub(super) fn reserve(&mut self, len: usize) -> Result<()> {
-        if self.spare.capacity().wrapping_sub(len) > WASTE {
+        if len > SHORT_ITEM && self.spare.capacity() < len {
             self.spare = budget::vec_with_capacity(len)?;
         }
         Ok(())
@@ -119,7 +134,8 @@ impl Heap {
         }
         if let Some(at) = self.find(item, fingerprint) {
             self.counts[at] = count;
-            self.sink(at);
+            let (hint, at) = (self.hint(fingerprint), self.sink(at));
+            self.hints[hint] = at as u32;
             return None;
         }
         self.replace_least(item, fingerprint, count)
@@ -129,6 +145,7 @@ impl Heap {
         let mut buffer = std::mem::take(&mut self.spare);
         buffer.clear();
         buffer.extend_from_slice(item);
+        buffer.shrink_to(item.len() + SHORT_ITEM);
         self.item_bytes += item.len();
         (self.fingerprints[0], self.counts[0]) = (fingerprint, count);
         let expelled = self.items[0].replace(buffer);
@@ -138,8 +155,9 @@ impl Heap {
         Some(&self.spare)
     }
 
+    /// Gives the place where the entry comes to rest.
     #[inline(always)]
-    fn sink(&mut self, mut at: usize) {
+    fn sink(&mut self, mut at: usize) -> usize {
         let count = u64::from(self.counts[at]);
         // Redis makes the first exchange on a tie too, and later ones only for a lesser child.
         let mut below = count + 1;
@@ -154,6 +172,7 @@ impl Heap {
             self.items.swap(at, child);
             (at, below) = (child, count);
         }
+        at
     }
 }
 

@@ -9,6 +9,7 @@
 //! seed r, modulo the width. Unlike in the paper, the table's update never looks at the heap.
 
 mod decay;
+mod group;
 mod heap;
 mod stored;
 
@@ -17,17 +18,16 @@ use std::fmt;
 use bytemuck::{Pod, Zeroable};
 
 use self::decay::{Decay, Draws};
-use self::heap::Heap;
-use crate::cells::{Cells, Edit};
-use crate::divisor::Divisor;
-use crate::hash::murmur::murmur2_lanes;
-use crate::{Error, Result, cpu};
+use self::group::GROUP;
+use self::heap::{Heap, SHORT_ITEM};
+use crate::cells::Cells;
+use crate::hash::mulhi;
+use crate::hash::murmur::{murmur2, murmur2_lanes};
+use crate::{Error, Result};
 
 const FINGERPRINT_SEED: u32 = 1919;
 /// The rows that are hashed in one vector with the fingerprint. It is also the default depth.
 const FIRST_ROWS: usize = 7;
-/// The items that are hashed and prefetched before any of them is counted.
-const GROUP: usize = 8;
 
 /// Which items are the most frequent? Redis's answer, for data that moves to or from it.
 ///
@@ -61,15 +61,18 @@ struct Bucket {
 
 #[derive(Clone, Copy, PartialEq)]
 struct Shape {
-    width: Divisor,
+    width: u32,
     depth: u32,
+    /// 2^64 / width, rounded up.
+    reciprocal: u64,
 }
 
-/// An item's fingerprint, and the indices of its buckets in the first rows.
-#[derive(Clone, Copy, Default)]
-struct Probe {
-    fingerprint: u32,
-    buckets: [usize; FIRST_ROWS],
+/// An item's hashes for the first rows, and then its fingerprint.
+type Hashes = [u32; FIRST_ROWS + 1];
+
+#[inline(always)]
+fn hashes_of(item: &[u8]) -> Hashes {
+    murmur2_lanes(item, [0, 1, 2, 3, 4, 5, 6, FINGERPRINT_SEED])
 }
 
 impl TopK {
@@ -96,7 +99,7 @@ impl TopK {
 
     /// The buckets in each row.
     pub fn width(&self) -> u32 {
-        self.shape.width.get() as u32
+        self.shape.width
     }
 
     /// The number of rows.
@@ -120,9 +123,7 @@ impl TopK {
         item: impl AsRef<[u8]>,
         weight: u64,
     ) -> Result<Option<&[u8]>> {
-        let mut expelled = false;
-        self.insert_weighted_each(&[(item, weight)], |item| expelled = item.is_some())?;
-        Ok(expelled.then(|| self.heap.expelled()))
+        self.add(item.as_ref(), weight)
     }
 
     /// Counts each item once. On an error, the items before it stay counted.
@@ -159,46 +160,54 @@ impl TopK {
         parts: impl Fn(&T) -> (&[u8], u64),
         mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<()> {
-        let Self { shape, table, decay, generator, heap } = self;
-        let (shape, mut table) = (*shape, table.edit());
-        cpu::vectorized(
-            #[inline(always)]
-            || {
-                let mut probes = [Probe::default(); GROUP];
-                for group in items.chunks(GROUP) {
-                    for (item, probe) in group.iter().zip(&mut probes) {
-                        shape.locate(parts(item).0, probe, &table);
-                    }
-                    for (item, probe) in group.iter().zip(&probes) {
-                        let (item, weight) = parts(item);
-                        let weight = checked_weight(weight)?;
-                        heap.reserve(item.len())?;
-                        let draws = Draws::next_of(generator);
-                        let count = shape.add(&mut table, item, probe, weight, decay, draws);
-                        expelled(heap.offer(item, probe.fingerprint, count));
-                    }
+        // A long item may be refused memory, which must be known before it touches the table.
+        let is_simple = |item: &T| matches!(parts(item), (item, 1) if item.len() <= SHORT_ITEM);
+        for group in items.chunks(GROUP) {
+            if group.len() > 2
+                && group.iter().all(is_simple)
+                && let Some(outcomes) = self.add_group(group.iter().map(|item| parts(item).0))
+            {
+                for (item, &(fingerprint, count)) in group.iter().zip(&outcomes) {
+                    expelled(self.heap.offer(parts(item).0, fingerprint, count));
                 }
-                Ok(())
-            },
-        )
+                continue;
+            }
+            for (item, weight) in group.iter().map(&parts) {
+                expelled(self.insert_weighted(item, weight)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<&[u8]>> {
+        if weight > Self::MAX_WEIGHT {
+            return Err(Error::invalid("a weight must be at most 100,000"));
+        }
+        self.heap.reserve(item.len())?;
+        let Self { shape, table, decay, generator, heap } = self;
+        let (mut draws, mut table, mut highest) = (Draws::next_of(generator), table.edit(), 0);
+        let fingerprint = shape.for_each_bucket(item, |index, fingerprint| {
+            highest =
+                highest.max(decay.add(table.at(index), fingerprint, weight as u32, &mut draws));
+        });
+        Ok(heap.offer(item, fingerprint, highest))
     }
 
     /// Whether `item` is on the list, even with a count of 0.
     pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
         let item = item.as_ref();
-        self.heap.find(item, murmur2_lanes(item, [FINGERPRINT_SEED])[0]).is_some()
+        self.heap.find(item, murmur2(item, FINGERPRINT_SEED)).is_some()
     }
 
     /// The table's estimate for `item`, which can differ from its count in [`top`](Self::top).
     pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
-        let (item, mut probe, mut highest) = (item.as_ref(), Probe::default(), 0);
-        self.shape.locate(item, &mut probe, &self.table);
-        self.shape.for_each_bucket(item, &probe, |index| {
-            let Bucket { fingerprint, count } = self.table[index];
-            highest = highest.max(if fingerprint == probe.fingerprint { count } else { 0 });
+        let (item, mut highest) = (item.as_ref(), 0);
+        let fingerprint = self.shape.for_each_bucket(item, |index, fingerprint| {
+            let bucket = self.table[index];
+            highest = highest.max(if bucket.fingerprint == fingerprint { bucket.count } else { 0 });
         });
         // Redis disbelieves the buckets of a listed item once they are below the least listed count.
-        let worn = highest < self.heap.least() && self.heap.find(item, probe.fingerprint).is_some();
+        let worn = highest < self.heap.least() && self.heap.find(item, fingerprint).is_some();
         if worn { 0 } else { highest.into() }
     }
 
@@ -213,80 +222,39 @@ impl TopK {
     }
 }
 
-#[inline(always)]
-fn checked_weight(weight: u64) -> Result<u32> {
-    if weight > TopK::MAX_WEIGHT {
-        return Err(Error::invalid("a weight must be at most 100,000"));
-    }
-    Ok(weight as u32)
-}
-
 impl Shape {
     fn new(k: u32, width: u32, depth: u32) -> Result<Self> {
         if k == 0 || width == 0 || depth == 0 {
             return Err(Error::invalid("k, the width and the depth must be at least 1"));
         }
-        Ok(Self { width: Divisor::new(width.into()), depth })
+        Ok(Self { width, depth, reciprocal: (u64::MAX / u64::from(width)).wrapping_add(1) })
     }
 
     fn buckets(self) -> u64 {
-        self.width.get() * u64::from(self.depth)
+        u64::from(self.width) * u64::from(self.depth)
     }
 
+    /// The remainder by the width, from the fraction of the quotient (Lemire, Kaser and Kurz, 2019).
+    /// For 32 bits that takes half the instructions of a `Divisor`.
     #[inline(always)]
-    fn index(self, row: u32, hash: u32) -> usize {
-        (u64::from(row) * self.width.get() + self.width.remainder(hash.into())) as usize
+    fn column(self, hash: u32) -> usize {
+        mulhi(self.reciprocal.wrapping_mul(hash.into()), self.width.into()) as usize
     }
 
+    /// Calls `visit` with the index of each of the item's buckets and its fingerprint, and gives that.
     #[inline(always)]
-    fn locate(self, item: &[u8], probe: &mut Probe, table: &[Bucket]) {
-        let hashes = murmur2_lanes(item, [0, 1, 2, 3, 4, 5, 6, FINGERPRINT_SEED]);
-        probe.fingerprint = hashes[FIRST_ROWS];
-        for (row, index) in (0..self.depth).zip(&mut probe.buckets) {
-            *index = self.index(row, hashes[row as usize]);
-            cpu::prefetch(table, *index);
-        }
-    }
-
-    #[inline(always)]
-    fn for_each_bucket(self, item: &[u8], probe: &Probe, mut visit: impl FnMut(usize)) {
-        for &index in probe.buckets.iter().take(self.depth as usize) {
-            visit(index);
-        }
-        for first in (FIRST_ROWS as u32..self.depth).step_by(8) {
-            let seeds: [u32; 8] = std::array::from_fn(|lane| first.wrapping_add(lane as u32));
-            for (row, hash) in (first..self.depth).zip(murmur2_lanes(item, seeds)) {
-                visit(self.index(row, hash));
+    fn for_each_bucket(self, item: &[u8], mut visit: impl FnMut(usize, u32)) -> u32 {
+        let mut hashes = hashes_of(item);
+        let (fingerprint, mut lane) = (hashes[FIRST_ROWS], 0);
+        for row in 0..self.depth {
+            if lane == FIRST_ROWS {
+                let seeds = std::array::from_fn(|lane| row.wrapping_add(lane as u32));
+                (hashes, lane) = (murmur2_lanes(item, seeds), 0);
             }
+            visit(row as usize * self.width as usize + self.column(hashes[lane]), fingerprint);
+            lane += 1;
         }
-    }
-
-    /// Updates the item's buckets, and gives the highest count among those that are now its own.
-    #[inline(always)]
-    fn add(
-        self,
-        table: &mut Edit<'_, Bucket>,
-        item: &[u8],
-        probe: &Probe,
-        weight: u32,
-        decay: &Decay,
-        mut draws: Draws,
-    ) -> u32 {
-        let mut highest = 0;
-        self.for_each_bucket(
-            item,
-            probe,
-            #[inline(always)]
-            |index| {
-                let bucket = table.at(index);
-                let own = match weight {
-                    1 => decay.add_one(bucket, probe.fingerprint, &mut draws),
-                    _ => decay.add(bucket, probe.fingerprint, weight, &mut draws),
-                };
-                highest = highest.max(own);
-            },
-        );
-        highest
+        fingerprint
     }
 }
 
