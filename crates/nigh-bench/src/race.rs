@@ -62,3 +62,9 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
+
+/// The value that the share `rank` of them do not exceed.
+pub fn percentile(values: &mut [f64], rank: f64) -> f64 {
+    let index = ((values.len() as f64 * rank).ceil() as usize).clamp(1, values.len()) - 1;
+    *values.select_nth_unstable_by(index, f64::total_cmp).1
+}
