@@ -84,14 +84,14 @@ fn a_redis_merge_counts_as_both_streams() {
 
 #[test]
 fn batches_equal_single_inserts_at_every_level() {
-    let items = users(0..6000);
+    let items = users(0..7000);
     let (mut ours, mut theirs) = (HyperLogLog::default(), redis::HyperLogLog::new());
     let mut changes = Vec::new();
     for item in &items {
         changes.push((ours.insert(item).unwrap(), theirs.insert(item).unwrap()));
     }
     for level in supported_levels() {
-        for size in [2, 67, 6000] {
+        for size in [2, 67, 7000] {
             let (mut a, mut b) = (HyperLogLog::default(), redis::HyperLogLog::new());
             with_level(level, || {
                 for (items, changes) in items.chunks(size).zip(changes.chunks(size)) {
@@ -103,6 +103,15 @@ fn batches_equal_single_inserts_at_every_level() {
             let bytes = with_level(level, || (a.to_bytes(), b.to_bytes()));
             assert_eq!(bytes, (ours.to_bytes(), theirs.to_bytes()), "{level:?} {size}");
         }
+    }
+}
+
+#[test]
+fn a_long_batch_of_few_items_stays_sparse() {
+    for distinct in [24, 25] {
+        let mut sketch = HyperLogLog::with_precision(8).unwrap();
+        sketch.insert_many(&vec![users(0..distinct); 20].concat()).unwrap();
+        assert_eq!(sketch, native(8, 0..distinct));
     }
 }
 

@@ -73,11 +73,11 @@ mod x86 {
 
     use super::{GROUP, MurmurRows};
     use crate::hash::murmur::M32;
-    use crate::hyperloglog::lanes::x86::Ends;
+    use crate::hyperloglog::lanes::x86::Starts;
 
-    /// Places the items of 4 to 16 bytes, and gives a bit for each of the others.
+    /// Places the items of up to 16 bytes, and gives a bit for each of the others.
     #[inline]
-    #[target_feature(enable = "avx512f,avx512dq")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi2")]
     pub(super) fn short_items(
         layout: MurmurRows,
         items: &[&[u8]; GROUP],
@@ -85,8 +85,8 @@ mod x86 {
         rows: &mut [[u32; GROUP]],
     ) -> u16 {
         let halves = items.as_chunks().0;
-        let (front, back) = (Ends::of(&halves[0]), Ends::of(&halves[1]));
-        let others = u16::from_le_bytes([front.others(), back.others()]);
+        let (front, back) = (Starts::of(&halves[0]), Starts::of(&halves[1]));
+        let others = u16::from_le_bytes([front.longer, back.longer]);
         if others == u16::MAX {
             return others;
         }
@@ -95,7 +95,7 @@ mod x86 {
         let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
         let odd = _mm512_add_epi32(even, splat(1));
         let len = _mm512_permutex2var_epi32(front.len, even, back.len);
-        let (front, back, m) = (front.padded(), back.padded(), splat(M32));
+        let (front, back, m) = (front.words, back.words, splat(M32));
 
         // Each word as it enters the hash, and the lanes where it is whole. A whole word is mixed
         // and follows a multiplication, and a tail goes in as it is and is followed by one.

@@ -2,8 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use super::packed::{place, would_raise};
-use crate::cpu;
 #[cfg(target_arch = "x86_64")]
 use crate::cpu::{Level, level};
 
@@ -40,25 +38,35 @@ pub(super) fn pack(ranks: &[u8], packed: &mut [u8]) {
     }
 }
 
-/// Moves the hashes that would now raise a register to the front, and tells how many they are.
-pub(super) fn keep_rising(packed: &[u8], precision: u8, hashes: &mut [u64]) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if level() == Level::Avx512 {
-        // SAFETY: `level` gives only what the CPU supports.
-        return unsafe { x86::keep_rising_avx512(packed, precision, hashes) };
+/// A bit for each hash, set if it may raise a register. Only the low 32 bits of a hash are read, so
+/// that more fit a vector, and about one in 2^(32 - precision) is marked needlessly.
+///
+/// The first and last loops become vector code inside [`vectorized`](crate::cpu::vectorized).
+#[inline(always)]
+pub(super) fn may_raise(packed: &[u8], precision: u8, hashes: &[u64; 64]) -> u64 {
+    let last_word = packed.len().checked_sub(4).expect("there are registers") as u32;
+    let (mut lows, mut words, mut shifts) = ([0; 64], [0; 64], [0; 64]);
+    for i in 0..64 {
+        lows[i] = hashes[i] as u32;
+        let bit = (lows[i] & ((1 << precision) - 1)) * 6;
+        words[i] = (bit / 8).min(last_word);
+        shifts[i] = bit - words[i] * 8;
     }
-    cpu::vectorized(
-        #[inline(always)]
-        || {
-            let mut kept = 0;
-            for index in 0..hashes.len() {
-                let hash = hashes[index];
-                hashes[kept] = hash;
-                kept += usize::from(would_raise(packed, place(hash, precision)));
-            }
-            kept
-        },
-    )
+    // Hiding the offsets keeps the compiler from using gathers, which are often slower than this.
+    for word in std::hint::black_box(&mut words) {
+        assert!(*word <= last_word);
+        // SAFETY: the offset is not past that of the last four bytes.
+        *word = unsafe { packed.as_ptr().add(*word as usize).cast::<u32>().read_unaligned() };
+    }
+    let mut marks = [0u8; 64];
+    for i in 0..64 {
+        // The rank is above `old` if at least that many of the low bits are zero.
+        let old = words[i].wrapping_shr(shifts[i]) & 63;
+        marks[i] = u8::from(lows[i] >> precision & !u32::MAX.unbounded_shl(old) == 0);
+    }
+    let as_bits =
+        |marks: &[u8; 8]| u64::from_le_bytes(*marks).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    marks.as_chunks().0.iter().rfold(0, |bits, marks| bits << 8 | as_bits(marks))
 }
 
 /// Counts `ranks`, a multiple of 64 that are each below 64, into `histogram`.
@@ -167,36 +175,6 @@ mod x86 {
         }
     }
 
-    #[target_feature(enable = "avx512f,avx512dq,bmi2,popcnt")]
-    pub(super) fn keep_rising_avx512(packed: &[u8], precision: u8, hashes: &mut [u64]) -> usize {
-        let splat = |value: u64| _mm512_set1_epi64(value as i64);
-        let last_word = splat(packed.len().checked_sub(4).expect("there are registers") as u64);
-        let mut kept = 0;
-        for start in (0..hashes.len()).step_by(8) {
-            let lanes = _bzhi_u32(!0, (hashes.len() - start).min(8) as u32) as __mmask8;
-            // SAFETY: `lanes` covers only hashes that exist.
-            let hash = unsafe { _mm512_maskz_loadu_epi64(lanes, hashes[start..].as_ptr().cast()) };
-            let bit =
-                _mm512_mul_epu32(_mm512_and_si512(hash, splat((1 << precision) - 1)), splat(6));
-            let at = _mm512_min_epu64(_mm512_srli_epi64::<3>(bit), last_word);
-            // SAFETY: no offset is past that of the last four bytes.
-            let words = unsafe { _mm512_i64gather_epi32::<1>(at, packed.as_ptr().cast()) };
-            let shift = _mm512_sub_epi64(bit, _mm512_slli_epi64::<3>(at));
-            let old =
-                _mm512_and_si512(_mm512_srlv_epi64(_mm512_cvtepu32_epi64(words), shift), splat(63));
-            // The rank is above `old` if at least that many of the low bits are zero.
-            let rest = _mm512_srlv_epi64(hash, splat(precision.into()));
-            let rest = _mm512_or_si512(rest, splat(1 << (64 - precision)));
-            let low_bits = _mm512_andnot_si512(_mm512_sllv_epi64(splat(!0), old), rest);
-            let rising = _mm512_mask_testn_epi64_mask(lanes, low_bits, low_bits);
-            let front = _mm512_maskz_compress_epi64(rising, hash);
-            // SAFETY: `kept` is at most `start`, so these lanes exist too, and have all been read.
-            unsafe { _mm512_mask_storeu_epi64(hashes[kept..].as_mut_ptr().cast(), lanes, front) };
-            kept += rising.count_ones() as usize;
-        }
-        kept
-    }
-
     #[target_feature(enable = "avx512f,avx512bw,popcnt")]
     pub(super) fn tally_avx512(ranks: &[u8], histogram: &mut Histogram) {
         tally_by_rank(ranks, histogram, |ranks: &[u8; 64], rank| {
@@ -241,9 +219,9 @@ mod x86 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::packed::byte_len;
+    use super::super::packed::{byte_len, place};
     use super::*;
-    use crate::cpu::{supported_levels, with_level};
+    use crate::cpu::{supported_levels, vectorized, with_level};
     use crate::hash::mix;
 
     #[test]
@@ -273,18 +251,21 @@ mod tests {
     }
 
     #[test]
-    fn every_level_keeps_just_the_rising_hashes() {
+    fn every_level_marks_the_rising_hashes() {
         let ranks: Vec<u8> = (0..256).map(|i| mix(i + 1) as u8 % 64).collect();
         let mut packed = vec![0; byte_len(256)];
         pack(&ranks, &mut packed);
         // Every rank, with the highest twice, for every register.
-        let hashes = (0..256 * 58 - 3).map(|i: u64| i % 256 | 256u64.unbounded_shl(i as u32 / 256));
-        let rises = |hash: &u64| place(*hash, 8).1 > ranks[*hash as usize % 256];
-        let expected: Vec<u64> = hashes.clone().filter(rises).collect();
-        for level in supported_levels() {
-            let mut hashes: Vec<u64> = hashes.clone().collect();
-            let kept = with_level(level, || keep_rising(&packed, 8, &mut hashes));
-            assert!(hashes[..kept] == expected, "{level:?}");
+        let hash = |i: u64| (i % 256) | 256u64.unbounded_shl(i as u32 / 256);
+        let hashes: Vec<u64> = (0..256 * 58).map(hash).collect();
+        for hashes in hashes.as_chunks().0 {
+            let rises = |hash: u64| place(hash, 8).1 > ranks[hash as usize % 256];
+            let marked = |hash: u64| u64::from(rises(hash) || (hash as u32) < 256);
+            let expected: u64 = hashes.iter().zip(0..).map(|(hash, i)| marked(*hash) << i).sum();
+            for level in supported_levels() {
+                let marks = with_level(level, || vectorized(|| may_raise(&packed, 8, hashes)));
+                assert_eq!(marks, expected, "{level:?}");
+            }
         }
     }
 }

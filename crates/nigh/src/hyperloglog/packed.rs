@@ -10,7 +10,7 @@ use crate::cpu;
 /// How many registers are unpacked at a time, to a byte each.
 pub(super) const BLOCK: usize = 2048;
 /// How many items are hashed at a time.
-const GROUP: usize = 256;
+const GROUP: usize = u64::BITS as usize;
 
 pub(super) const fn byte_len(registers: usize) -> usize {
     registers / 4 * 3
@@ -26,12 +26,18 @@ pub(super) fn place(hash: u64, precision: u8) -> (usize, u8) {
 /// Packed registers that can be written.
 pub(super) trait Writable: Deref<Target = [u8]> {
     fn write(&mut self, at: usize, pair: [u8; 2]);
+    fn unless_frozen(&mut self) -> Option<&mut [u8]>;
 }
 
 impl Writable for &mut [u8] {
     #[inline(always)]
     fn write(&mut self, at: usize, pair: [u8; 2]) {
         self[at..at + 2].copy_from_slice(&pair);
+    }
+
+    #[inline(always)]
+    fn unless_frozen(&mut self) -> Option<&mut [u8]> {
+        Some(self)
     }
 }
 
@@ -40,32 +46,25 @@ impl Writable for Edit<'_, u8> {
     fn write(&mut self, at: usize, pair: [u8; 2]) {
         self.range(at..at + 2).copy_from_slice(&pair);
     }
-}
 
-/// The offset of two bytes that hold a register, their value, and the register's shift in it.
-#[inline(always)]
-fn locate(packed: &[u8], register: usize) -> (usize, u16, usize) {
-    // The last register lies within the last byte, which has none after it.
-    let at = (register * 6 / 8).min(packed.len() - 2);
-    let pair = packed[at..].first_chunk().expect("there are two bytes");
-    (at, u16::from_le_bytes(*pair), register * 6 - at * 8)
-}
-
-#[inline(always)]
-pub(super) fn would_raise(packed: &[u8], (register, rank): (usize, u8)) -> bool {
-    let (_, pair, shift) = locate(packed, register);
-    u16::from(rank) > pair >> shift & 63
+    #[inline(always)]
+    fn unless_frozen(&mut self) -> Option<&mut [u8]> {
+        Edit::unless_frozen(self)
+    }
 }
 
 /// Raises a register to `rank`, and tells whether it was lower.
 #[inline(always)]
 pub(super) fn raise(packed: &mut impl Writable, (register, rank): (usize, u8)) -> bool {
-    let rises = would_raise(packed, (register, rank));
-    if rises {
-        let (at, pair, shift) = locate(packed, register);
-        packed.write(at, (pair & !(63 << shift) | u16::from(rank) << shift).to_le_bytes());
+    // The last register lies within the last byte, which has none after it.
+    let at = (register * 6 / 8).min(packed.len() - 2);
+    let shift = register * 6 - at * 8;
+    let old = u16::from_le_bytes(*packed[at..].first_chunk().expect("there are two bytes"));
+    let new = old & !(63 << shift) | u16::from(rank) << shift;
+    if new > old {
+        packed.write(at, new.to_le_bytes());
     }
-    rises
+    new > old
 }
 
 /// Offers each item, and tells whether any register rose.
@@ -77,35 +76,54 @@ pub(super) fn insert_items<T: AsRef<[u8]>>(
     hasher: Hasher,
 ) -> bool {
     let (mut changed, mut hashes) = (false, [0; GROUP]);
-    for items in items.chunks(GROUP) {
-        let hashes = &mut hashes[..items.len()];
-        hasher.all(items, T::as_ref, hashes);
-        changed |= insert_group(packed, precision, hashes);
+    for (group, batch) in items.chunks(GROUP).enumerate() {
+        // Hashing a group in one burst outruns the processor's own prefetching. Four slices, and
+        // about as many short items laid end to end, share a cache line.
+        if let Some(ahead) = items.get((group + 2) * GROUP..(group + 4) * GROUP) {
+            for index in (0..GROUP).step_by(4) {
+                cpu::prefetch(ahead, GROUP + index);
+                cpu::prefetch(ahead[index].as_ref(), 0);
+            }
+        }
+        let hashes = &mut hashes[..batch.len()];
+        hasher.all(batch, T::as_ref, hashes);
+        changed |= insert_hashes(packed, precision, hashes);
     }
     changed
 }
 
 pub(super) fn insert_hashes(packed: &mut impl Writable, precision: u8, hashes: &[u64]) -> bool {
-    let (mut changed, mut group) = (false, [0; GROUP]);
-    for hashes in hashes.chunks(GROUP) {
-        group[..hashes.len()].copy_from_slice(hashes);
-        changed |= insert_group(packed, precision, &mut group[..hashes.len()]);
+    let (mut changed, mut rest) = (false, hashes);
+    if hashes.len() >= GROUP
+        && let Some(packed) = packed.unless_frozen()
+    {
+        let groups;
+        (groups, rest) = hashes.as_chunks();
+        changed = insert_groups(packed, precision, groups);
+    }
+    for hash in rest {
+        changed |= raise(packed, place(*hash, precision));
     }
     changed
 }
 
 /// Which hashes raise a register cannot be predicted, so they are first picked out without a branch.
-fn insert_group(packed: &mut impl Writable, precision: u8, hashes: &mut [u64]) -> bool {
-    let rising = kernels::keep_rising(packed, precision, hashes);
+fn insert_groups(packed: &mut [u8], precision: u8, groups: &[[u64; GROUP]]) -> bool {
     cpu::vectorized(
         #[inline(always)]
-        || {
-            for hash in &hashes[..rising] {
-                raise(packed, place(*hash, precision));
+        move || {
+            let (mut packed, mut changed) = (packed, false);
+            for hashes in groups {
+                let mut marked = kernels::may_raise(packed, precision, hashes);
+                while marked != 0 {
+                    let hash = hashes[marked.trailing_zeros() as usize];
+                    changed |= raise(&mut packed, place(hash, precision));
+                    marked &= marked - 1;
+                }
             }
+            changed
         },
-    );
-    rising > 0
+    )
 }
 
 /// The registers of a whole array.

@@ -8,6 +8,7 @@
 
 pub mod hyll;
 mod runs;
+mod skip;
 
 use std::fmt;
 

@@ -9,7 +9,7 @@
 //! Raising a register is a local edit, so the bytes depend on the order of the updates. They are
 //! Redis's to the bit, since their length decides when a value turns dense.
 
-use super::{HEADER_LEN, REGISTERS};
+use super::{HEADER_LEN, REGISTERS, skip};
 use crate::error::require_sound;
 use crate::{Error, Result, budget};
 
@@ -92,8 +92,8 @@ pub(super) fn for_each_ranked(string: &[u8], mut visit: impl FnMut(usize, u8)) -
 /// The start of a run.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Cursor {
-    offset: usize,
-    register: usize,
+    pub(super) offset: usize,
+    pub(super) register: usize,
 }
 
 impl Cursor {
@@ -103,46 +103,9 @@ impl Cursor {
         Self { offset: self.offset + run.bytes, register: self.register + run.len }
     }
 
-    /// Moves to a run shortly before that of `register`, eight bytes at a time and without a branch
-    /// on the kind of run, which cannot be predicted.
-    fn approach(self, string: &[u8], register: usize) -> Self {
-        const ONES: u64 = 0x0101_0101_0101_0101;
-        const EVEN: u64 = 0x00FF_00FF_00FF_00FF;
-        let sum = |x: u64| ((x & EVEN) + (x >> 8 & EVEN)).wrapping_mul(ONES & EVEN) >> 48;
-
-        // `cut` marks a word that begins with the second byte of a long run.
-        let (mut next, mut cut) = (self, 0);
-        let mut last_passed = (next, cut);
-        for word in string[self.offset..].as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
-        {
-            // A second byte may look like a first. In a stretch of such bytes the true firsts
-            // alternate, and a carry through the stretch finds those that begin at an even byte.
-            let alike = ((word >> 6 & !(word >> 7) & ONES) * 0xFF) & !cut;
-            let from_even = alike & !alike.wrapping_add(alike & !(alike << 8) & EVEN & ONES);
-            let firsts = alike & (from_even ^ !EVEN);
-            let rank_bits = ((word >> 7 & ONES) * 0xFC) & !(firsts << 8 | cut);
-            let covered = (sum(word & firsts & (ONES * 63)) << 8)
-                + sum(word & !firsts & !rank_bits)
-                + ((!firsts & ONES).wrapping_mul(ONES) >> 56);
-            if next.register + covered as usize > register {
-                break;
-            }
-            last_passed = (next, cut);
-            next = Self { offset: next.offset + 8, register: next.register + covered as usize };
-            cut = firsts >> 56;
-        }
-        match last_passed {
-            (at, 0) => at,
-            (Self { offset, register }, _) => {
-                let counted = usize::from(string[offset - 1] & 63) << 8;
-                Self { offset: offset - 1, register: register - counted }
-            }
-        }
-    }
-
     /// The run before that of `register` (or the first run), and the run itself with its start.
     fn find(self, string: &[u8], register: usize) -> Option<(Self, Self, Run)> {
-        let mut at = self.approach(string, register);
+        let mut at = skip::approach(self, string, register);
         let mut before = at;
         loop {
             let run = Run::at(string, at.offset)?;
@@ -215,27 +178,27 @@ fn join(string: &mut Vec<u8>, mut offset: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cpu::{supported_levels, with_level};
     use crate::hash::mix;
 
     #[test]
-    fn skipping_by_words_finds_what_walking_finds() {
-        for seed in 0..300 {
-            let random = |i: u64| mix(seed << 32 | i) as u8;
-            // Half of the strings are mostly bytes that look like the start of a long run.
-            let byte =
-                |i| if seed % 2 == 0 && random(!0 >> 40 ^ i) < 180 { 0x40 } else { random(i) };
-            let string: Vec<u8> = (0..120).map(byte).collect();
+    fn skipping_finds_what_walking_finds() {
+        for (seed, level) in (0..120).flat_map(|seed| supported_levels().map(move |l| (seed, l))) {
+            // Up to nearly all of the bytes look like the start of a long run.
+            let byte = |x: u64| if x >> 56 < seed * 2 { x as u8 & 0x3F | 0x40 } else { x as u8 };
+            let string: Vec<u8> = (0..400).map(|i| byte(mix(seed << 32 | i))).collect();
+            let find = |from: Cursor, register| with_level(level, || from.find(&string, register));
             let (mut before, mut at) = (Cursor::START, Cursor::START);
             while let Some(run) = Run::at(&string, at.offset) {
                 for register in [at.register, at.register + run.len - 1] {
                     for from in [Cursor::START, before, at] {
-                        let found = from.find(&string, register).unwrap();
-                        assert!((found.0, found.1) == (before, at), "{seed} {register}");
+                        let found = find(from, register).unwrap();
+                        assert!((found.0, found.1) == (before, at), "{seed} {register} {level:?}");
                     }
                 }
                 (before, at) = (at, at.after(run));
             }
-            assert!(Cursor::START.find(&string, at.register).is_none());
+            assert!(find(Cursor::START, at.register).is_none());
         }
     }
 }

@@ -1,27 +1,22 @@
 //! The native HyperLogLog. It is sparse exactly while it has seen at most `coupons::limit` distinct
 //! coupons, so its state depends on the set of items alone, and not on their order or on merges.
 
+mod stored;
+
 use std::borrow::Cow;
 use std::{fmt, slice};
 
 use super::coupons::{self, Coupons};
 use super::estimator::{self, Cardinality};
+use super::intersection;
 use super::lanes::Hasher;
 use super::packed::{self, Registers};
 use super::sizing::{PRECISIONS, precision_for};
-use super::{entropy, intersection};
 use crate::cells::Cells;
-use crate::codec::{Reader, Writer};
-use crate::error::{require_same, require_sound};
-use crate::sketch::Stored;
-use crate::summary::State;
-use crate::{DEFAULT_SEED, Error, Parameter, Result, hash};
+use crate::error::require_same;
+use crate::{DEFAULT_SEED, Error, Result, hash};
 
 const DEFAULT_PRECISION: u8 = 14;
-
-const STORED_SPARSE: u8 = 0;
-const STORED_PACKED: u8 = 1;
-const STORED_CODED: u8 = 2;
 
 /// Answers "how many distinct items were there?" in a fixed, small memory.
 ///
@@ -131,7 +126,7 @@ impl HyperLogLog {
     }
 
     /// As [`insert`](Self::insert), given the item's [`hash`] under this sketch's seed.
-    #[inline]
+    #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         match &mut self.form {
             Form::Dense(cells) => {
@@ -170,6 +165,18 @@ impl HyperLogLog {
     ) -> Result<bool> {
         if let [item] = items {
             return self.insert_hash(hash(item));
+        }
+        // A long batch nearly always ends dense, and more registers in use than the limit prove it.
+        let limit = coupons::limit(self.precision);
+        if self.coupons().is_some()
+            && items.len() >= 4 * limit
+            && let Ok(mut cells) = dense_union(&[self], self.precision)
+        {
+            insert_dense(&mut cells, items);
+            if Registers(&cells).histogram()[1..].iter().sum::<u32>() as usize > limit {
+                self.form = Form::Dense(cells);
+                return Ok(true);
+            }
         }
         // What may allocate works on a draft, which can be dropped if that fails.
         let mut draft = match &self.form {
@@ -322,71 +329,5 @@ impl fmt::Debug for HyperLogLog {
             .field("precision", &self.precision)
             .field("estimate", &self.estimate())
             .finish_non_exhaustive()
-    }
-}
-
-impl Stored for HyperLogLog {
-    fn write_body(&self, out: &mut Writer) {
-        out.u8(self.precision);
-        out.u64(self.seed);
-        match &self.form {
-            Form::Sparse(coupons) => {
-                out.u8(STORED_SPARSE);
-                coupons.write(out);
-            }
-            Form::Dense(cells) => {
-                if out.compresses()
-                    && let Some(code) = entropy::encode(Registers(cells))
-                {
-                    out.u8(STORED_CODED);
-                    return out.bytes(&code);
-                }
-                out.u8(STORED_PACKED);
-                out.cells(cells);
-            }
-        }
-    }
-
-    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
-        let (precision, seed) = (input.u8()?, input.u64()?);
-        require_sound(PRECISIONS.contains(&precision), "a HyperLogLog has a bad precision")?;
-        let len = packed::byte_len(1 << precision) as u64;
-        let form = match input.u8()? {
-            STORED_SPARSE => Form::Sparse(Coupons::read(input, coupons::limit(precision))?),
-            STORED_PACKED => Form::Dense(input.cells(len)?),
-            STORED_CODED => {
-                let (code, mut cells) = (input.bytes()?, Cells::zeroed(len)?);
-                entropy::decode(&code, cells.edit().all())?;
-                Form::Dense(cells)
-            }
-            _ => return Err(Error::corrupt("a HyperLogLog has an unknown form")),
-        };
-        if let Form::Dense(cells) = &form {
-            let highest = Registers(cells).histogram().iter().rposition(|count| *count > 0);
-            let possible = highest.is_some_and(|rank| (1..=65 - precision).contains(&(rank as u8)));
-            require_sound(possible, "a HyperLogLog has impossible registers")?;
-        }
-        Ok(Self { form, seed, precision })
-    }
-
-    fn heap_bytes(&self) -> usize {
-        match &self.form {
-            Form::Sparse(coupons) => coupons.heap_bytes(),
-            Form::Dense(cells) => cells.len(),
-        }
-    }
-
-    fn state(&self) -> State {
-        let encoding = if self.coupons().is_some() { "sparse" } else { "dense" };
-        State {
-            items: Some(self.estimate()),
-            fill: None,
-            error: Some(self.standard_error()),
-            parameters: vec![
-                ("precision", Parameter::Integer(self.precision.into())),
-                ("encoding", Parameter::Word(encoding)),
-                ("seed", Parameter::Integer(self.seed)),
-            ],
-        }
     }
 }

@@ -1,0 +1,83 @@
+//! The native HyperLogLog in a sketch file, and its summary.
+
+use super::{Form, HyperLogLog};
+use crate::cells::Cells;
+use crate::codec::{Reader, Writer};
+use crate::error::require_sound;
+use crate::hyperloglog::coupons::{self, Coupons};
+use crate::hyperloglog::entropy;
+use crate::hyperloglog::packed::{self, Registers};
+use crate::hyperloglog::sizing::PRECISIONS;
+use crate::sketch::Stored;
+use crate::summary::State;
+use crate::{Error, Parameter, Result};
+
+const STORED_SPARSE: u8 = 0;
+const STORED_PACKED: u8 = 1;
+const STORED_CODED: u8 = 2;
+
+impl Stored for HyperLogLog {
+    fn write_body(&self, out: &mut Writer) {
+        out.u8(self.precision);
+        out.u64(self.seed);
+        match &self.form {
+            Form::Sparse(coupons) => {
+                out.u8(STORED_SPARSE);
+                coupons.write(out);
+            }
+            Form::Dense(cells) => {
+                if out.compresses()
+                    && let Some(code) = entropy::encode(Registers(cells))
+                {
+                    out.u8(STORED_CODED);
+                    return out.bytes(&code);
+                }
+                out.u8(STORED_PACKED);
+                out.cells(cells);
+            }
+        }
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        let (precision, seed) = (input.u8()?, input.u64()?);
+        require_sound(PRECISIONS.contains(&precision), "a HyperLogLog has a bad precision")?;
+        let len = packed::byte_len(1 << precision) as u64;
+        let form = match input.u8()? {
+            STORED_SPARSE => Form::Sparse(Coupons::read(input, coupons::limit(precision))?),
+            STORED_PACKED => Form::Dense(input.cells(len)?),
+            STORED_CODED => {
+                let (code, mut cells) = (input.bytes()?, Cells::zeroed(len)?);
+                entropy::decode(&code, cells.edit().all())?;
+                Form::Dense(cells)
+            }
+            _ => return Err(Error::corrupt("a HyperLogLog has an unknown form")),
+        };
+        if let Form::Dense(cells) = &form {
+            let highest = Registers(cells).histogram().iter().rposition(|count| *count > 0);
+            let possible = highest.is_some_and(|rank| (1..=65 - precision).contains(&(rank as u8)));
+            require_sound(possible, "a HyperLogLog has impossible registers")?;
+        }
+        Ok(Self { form, seed, precision })
+    }
+
+    fn heap_bytes(&self) -> usize {
+        match &self.form {
+            Form::Sparse(coupons) => coupons.heap_bytes(),
+            Form::Dense(cells) => cells.len(),
+        }
+    }
+
+    fn state(&self) -> State {
+        let encoding = if self.coupons().is_some() { "sparse" } else { "dense" };
+        State {
+            items: Some(self.estimate()),
+            fill: None,
+            error: Some(self.standard_error()),
+            parameters: vec![
+                ("precision", Parameter::Integer(self.precision.into())),
+                ("encoding", Parameter::Word(encoding)),
+                ("seed", Parameter::Integer(self.seed)),
+            ],
+        }
+    }
+}
