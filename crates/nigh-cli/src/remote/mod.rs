@@ -1,10 +1,58 @@
 //! The commands that move sketches to, from and between servers.
+//!
+//! A value travels whole, by DUMP and RESTORE in pipelines ([`values`], [`payload`]), or if it is
+//! large, by SCANDUMP and LOADCHUNK ([`chunks`]). [`target`] holds every write, so nothing else can
+//! change a server.
+
+mod abilities;
+mod chunks;
+mod copy;
+mod endpoint;
+mod migrate;
+mod node;
+mod payload;
+mod pull;
+mod push;
+mod report;
+mod server;
+mod slots;
+mod target;
+mod values;
+
+use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Migrate(Box<migrate::Migrate>),
+    Push(Box<push::Push>),
+    Pull(Box<pull::Pull>),
+}
 
 impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        match self {}
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Migrate(migrate) => migrate.run(),
+            Self::Push(push) => push.run().map(|()| ExitCode::SUCCESS),
+            Self::Pull(pull) => pull.run().map(|()| ExitCode::SUCCESS),
+        }
     }
+}
+
+/// Why one key cannot be moved, while others still may. Any other error ends the run.
+#[derive(Clone, Debug)]
+struct Skip(String);
+
+impl std::fmt::Display for Skip {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Skip {}
+
+type PerKey<T> = Result<T, Skip>;
+
+/// Separates an error of one key from one that ends the run.
+fn per_key<T>(result: anyhow::Result<T>) -> anyhow::Result<PerKey<T>> {
+    result.map(Ok).or_else(|error| error.downcast().map(Err))
 }

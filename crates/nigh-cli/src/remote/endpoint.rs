@@ -1,0 +1,221 @@
+//! Where a server is, and how to log in. No message here may quote a URL, which can hold a password.
+
+use std::env::{self, VarError};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use redis::io::tcp::TcpSettings;
+use redis::{
+    Client, ClientTlsConfig, Connection, ConnectionAddr, ConnectionInfo, IntoConnectionInfo,
+    ProtocolVersion, TlsCertificates,
+};
+
+use super::server::Server;
+
+const URL_FORM: &str = "write redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for \
+                        TLS, with a password's special characters percent-encoded";
+/// A TLS client and a plain server each wait for the other, so this mistake shows only as silence.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Address {
+    pub(super) host: String,
+    pub(super) port: u16,
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+/// One side of a transfer, as the command line gives it.
+pub(super) struct Access<'a> {
+    /// Such as `the source`.
+    pub(super) role: &'static str,
+    pub(super) url: &'a str,
+    pub(super) password_variable: &'static str,
+    /// What the names of this side's TLS flags start with.
+    pub(super) flag_prefix: &'static str,
+    pub(super) ca: Option<&'a Path>,
+    /// A client certificate and its key.
+    pub(super) identity: Option<(&'a Path, &'a Path)>,
+    pub(super) timeout: Duration,
+}
+
+pub(super) struct Endpoint {
+    pub(super) role: &'static str,
+    pub(super) address: Address,
+    /// `None` if the URL names none.
+    pub(super) database: Option<u32>,
+    pub(super) timeout: Duration,
+    pub(super) password_variable: &'static str,
+    flag_prefix: &'static str,
+    info: ConnectionInfo,
+}
+
+impl Endpoint {
+    pub(super) fn new(access: Access<'_>) -> Result<Self> {
+        let Access { role, password_variable, flag_prefix, timeout, .. } = access;
+        let (info, address, database) = parse(access.url)
+            .ok_or_else(|| anyhow!("the URL of {role} is not valid: {URL_FORM}"))?;
+        // A connection selects its database later, where a refusal can be told from a failure.
+        let mut settings = info.redis_settings().clone().set_db(0);
+        settings = settings.set_protocol(ProtocolVersion::RESP2).set_skip_set_lib_name();
+        if settings.password().is_none() {
+            match env::var(password_variable) {
+                Ok(password) if !password.is_empty() => settings = settings.set_password(password),
+                Err(VarError::NotUnicode(_)) => bail!("{password_variable} is not UTF-8"),
+                // A user that needs no password must still log in.
+                _ if settings.username().is_some() => settings = settings.set_password(""),
+                _ => {}
+            }
+        }
+        let info = info.set_redis_settings(settings);
+        let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        let info = with_certificates(info, &access)?;
+        Ok(Self { role, address, database, timeout, password_variable, flag_prefix, info })
+    }
+
+    /// Connects to the server of the URL, or to another node of its cluster.
+    pub(super) fn connect(&self, address: &Address) -> Result<Connection> {
+        let mut place = self.info.addr().clone();
+        if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } =
+            &mut place
+        {
+            (*host, *port) = (address.host.clone(), address.port);
+        }
+        let open = || {
+            let client = Client::open(self.info.clone().set_addr(place))?;
+            let mut connection =
+                client.get_connection_with_timeout(self.timeout.min(CONNECT_TIMEOUT))?;
+            // Any reply will do, a refusal too: it shows that both ends speak one protocol.
+            connection.set_read_timeout(Some(self.timeout.min(CONNECT_TIMEOUT)))?;
+            connection.send_packed_command(&redis::cmd("PING").get_packed_command())?;
+            connection.recv_response()?;
+            connection.set_read_timeout(Some(self.timeout))?;
+            connection.set_write_timeout(Some(self.timeout))?;
+            Ok(connection)
+        };
+        open().map_err(|error| {
+            anyhow!("cannot connect to {} at {address}: {}", self.role, self.explain(&error))
+        })
+    }
+
+    fn explain(&self, error: &redis::RedisError) -> String {
+        let (text, flag) = (error.to_string(), self.flag_prefix);
+        if error.kind() == redis::ErrorKind::AuthenticationFailed {
+            "the user name or password was refused".into()
+        } else if text.contains("UnknownIssuer") {
+            format!("its certificate's authority is unknown: give a private one with {flag}-ca")
+        } else if text.contains("CertificateRequired") {
+            format!("it wants a client certificate: give {flag}-cert and {flag}-key")
+        } else if text.contains("certificate") || text.contains("lookup") {
+            text
+        } else if error.is_connection_refusal() {
+            "nothing listens there".into()
+        } else {
+            let scheme = if is_tls(&self.info) { "no TLS needs redis" } else { "TLS needs rediss" };
+            let cause = if error.is_timeout() { "no reply in time" } else { text.trim() };
+            format!("{} (a server with {scheme}://)", cause.replace('\n', " "))
+        }
+    }
+}
+
+fn parse(text: &str) -> Option<(ConnectionInfo, Address, Option<u32>)> {
+    let url = redis::parse_redis_url(text)?;
+    // An unescaped `#` or `?` in a password would turn its start into the port, which is printed.
+    if url.fragment().is_some() || url.query().is_some_and(|query| query.contains('@')) {
+        return None;
+    }
+    let database = match url.path().trim_matches('/') {
+        "" => None,
+        number => Some(number.parse().ok()?),
+    };
+    let info = url.into_connection_info().ok()?;
+    let (ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. }) = info.addr()
+    else {
+        return None;
+    };
+    let address = Address { host: host.clone(), port: *port };
+    Some((info, address, database))
+}
+
+fn is_tls(info: &ConnectionInfo) -> bool {
+    matches!(info.addr(), ConnectionAddr::TcpTls { .. })
+}
+
+fn with_certificates(info: ConnectionInfo, access: &Access<'_>) -> Result<ConnectionInfo> {
+    if access.ca.is_none() && access.identity.is_none() {
+        return Ok(info);
+    }
+    ensure!(is_tls(&info), "the {}-* flags need a rediss:// URL", access.flag_prefix);
+    let client_tls = match access.identity {
+        Some((cert, key)) => Some(ClientTlsConfig {
+            client_cert: read_pem(cert, "CERTIFICATE")?,
+            client_key: read_pem(key, "PRIVATE KEY")?,
+        }),
+        None => None,
+    };
+    let root_cert = access.ca.map(|path| read_pem(path, "CERTIFICATE")).transpose()?;
+    let client = Client::build_with_tls(info, TlsCertificates { client_tls, root_cert })
+        .with_context(|| format!("cannot use the TLS files of {}", access.role))?;
+    Ok(client.get_connection_info().clone())
+}
+
+fn read_pem(path: &Path, label: &str) -> Result<Vec<u8>> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let is_labelled = String::from_utf8_lossy(&bytes).contains(&format!("{label}-----"));
+    ensure!(is_labelled, "{} holds no PEM {}", path.display(), label.to_lowercase());
+    Ok(bytes)
+}
+
+#[derive(clap::Args)]
+pub(super) struct Timeout {
+    /// How long to wait for one reply, or for a slot to finish moving
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+}
+
+impl Timeout {
+    pub(super) fn duration(&self) -> Duration {
+        Duration::from_secs(self.timeout.into())
+    }
+}
+
+/// The flags of a command that talks to one server.
+#[derive(clap::Args)]
+pub(super) struct ConnectionFlags {
+    /// Trust these PEM certificates instead of the system's
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// A PEM client certificate
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+impl ConnectionFlags {
+    pub(super) fn connect(&self, url: &str) -> Result<Server> {
+        let endpoint = Endpoint::new(Access {
+            role: "the server",
+            url,
+            password_variable: "NIGH_PASSWORD",
+            flag_prefix: "--tls",
+            ca: self.tls_ca.as_deref(),
+            identity: self.tls_cert.as_deref().zip(self.tls_key.as_deref()),
+            timeout: self.timeout.duration(),
+        })?;
+        let database = endpoint.database.unwrap_or(0);
+        let mut server = Server::connect(endpoint)?;
+        server.select(database)?;
+        Ok(server)
+    }
+}

@@ -1,0 +1,74 @@
+//! `nigh push`.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use nigh::{Layout, Sketch};
+
+use super::chunks::Chunks;
+use super::endpoint::ConnectionFlags;
+use super::payload;
+use super::report::{escaped, show_transfer, transfer_bar};
+use super::target::{Parcel, Target};
+use super::values::{Dump, Shape};
+
+/// Send a sketch file to a server or cluster
+///
+/// The key appears complete or not at all, and has no expiry. A sketch in the Redis layout also goes
+/// to Redis 8 without the nigh module.
+#[derive(clap::Args)]
+#[command(after_help = "NIGH_PASSWORD keeps the password off the command line.
+
+Examples:
+  nigh push seen.nigh redis://localhost seen
+  nigh push --replace --tls-ca ca.pem seen.nigh rediss://app@cache:6380/2 seen")]
+pub(crate) struct Push {
+    /// The sketch file
+    file: PathBuf,
+    /// redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS
+    url: String,
+    /// The key to create
+    key: OsString,
+    /// Overwrite the key if it has another value, or an expiry
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+impl Push {
+    pub(crate) fn run(self) -> Result<()> {
+        // The URL comes first, so that one given in the file's place is never quoted as a path.
+        let server = self.connection.connect(&self.url)?;
+        let read = || anyhow::Ok(Sketch::from_bytes(&fs::read(&self.file)?)?);
+        let sketch = read().with_context(|| format!("cannot read {}", self.file.display()))?;
+        let (key, progress) = (self.key.as_bytes(), transfer_bar());
+        let shape =
+            Shape { key_type: payload::key_type_of(&sketch), bytes: sketch.memory_bytes() as u64 };
+        if shape.is_large() {
+            show_transfer(&progress, key, shape.bytes);
+        }
+        let mut target = Target::new(server, self.replace, false, progress.clone())?;
+        let stored = store(&mut target, key, sketch, shape);
+        progress.finish_and_clear();
+        stored.with_context(|| format!("cannot push to the key {}", escaped(key)))
+    }
+}
+
+fn store(target: &mut Target, key: &[u8], sketch: Sketch, shape: Shape) -> Result<()> {
+    target.require_type(&shape.key_type).map_err(|skip| match sketch.layout() {
+        Layout::Native => anyhow::anyhow!("{skip}: load it, or build with --layout redis"),
+        _ => skip.into(),
+    })?;
+    if let Some(dialect) = target.dialect(&shape).filter(|_| shape.is_large())
+        && target.store_chunks(key, &shape, &mut Chunks::Memory(&sketch, dialect), None)?.is_some()
+    {
+        return Ok(());
+    }
+    let dump = Dump { payload: payload::of_sketch(sketch), expiry: None };
+    target.store(&[Parcel { key, shape, dump }])?.remove(0)?;
+    Ok(())
+}

@@ -1,0 +1,271 @@
+//! One server or a whole cluster: pipelines go to the nodes that own their keys.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use redis::{FromRedisValue, InfoDict, Value};
+
+use super::endpoint::{Address, Endpoint};
+use super::node::Node;
+use super::report::escaped;
+use super::slots::{SLOTS, slot};
+use super::{PerKey, Skip};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+/// A request may meet MOVED and then ASK. Any more means that the cluster is unsettled.
+const PROMPT_ROUNDS: u32 = 3;
+/// Errors that say nothing about the key, so the next would fail too.
+const FATAL: [&str; 10] = [
+    "BUSY ",
+    "CLUSTERDOWN",
+    "DENIED",
+    "ERR unknown command",
+    "LOADING",
+    "MASTERDOWN",
+    "MISCONF",
+    "NOAUTH",
+    "NOREPLICAS",
+    "READONLY",
+];
+
+/// Commands that go to the node of one key. The answer is their first error, or the last reply.
+pub(super) struct Request<'a> {
+    key: &'a [u8],
+    packed: Vec<u8>,
+    commands: usize,
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn new(key: &'a [u8], words: &[&[u8]]) -> Self {
+        Self { key, packed: Vec::new(), commands: 0 }.then(words)
+    }
+
+    pub(super) fn then(mut self, words: &[&[u8]]) -> Self {
+        let len = words.iter().map(|word| word.len()).sum();
+        let mut command = redis::Cmd::with_capacity(words.len(), len);
+        words.iter().for_each(|word| _ = command.arg(*word));
+        command.write_packed_command(&mut self.packed);
+        self.commands += 1;
+        self
+    }
+}
+
+/// A request on its way to a node.
+struct Delivery {
+    request: usize,
+    node: usize,
+    asking: bool,
+}
+
+pub(super) struct Server {
+    pub(super) endpoint: Endpoint,
+    /// The first is that of the URL.
+    nodes: Vec<Node>,
+    /// The node of each slot. It is empty for a single server.
+    owners: Vec<usize>,
+    database: u32,
+}
+
+impl Server {
+    pub(super) fn connect(endpoint: Endpoint) -> Result<Self> {
+        let nodes = vec![Node::new(endpoint.address.clone())];
+        let mut server = Self { endpoint, nodes, owners: Vec::new(), database: 0 };
+        server.owners = server.slot_owners()?;
+        Ok(server)
+    }
+
+    /// Such as `the source`.
+    pub(super) fn role(&self) -> &'static str {
+        self.endpoint.role
+    }
+
+    pub(super) fn is_cluster(&self) -> bool {
+        !self.owners.is_empty()
+    }
+
+    /// The nodes that hold keys.
+    pub(super) fn primaries(&self) -> Vec<usize> {
+        let holds_keys = |node: &usize| !self.is_cluster() || self.owners.contains(node);
+        (0..self.nodes.len()).filter(holds_keys).collect()
+    }
+
+    /// Asks the cluster which node has each slot now.
+    pub(super) fn slot_owners(&mut self) -> Result<Vec<usize>> {
+        let Some(ranges) = self.try_ask::<Vec<Vec<Value>>>(0, &[b"CLUSTER", b"SLOTS"])? else {
+            return Ok(Vec::new());
+        };
+        let mut owners = vec![None; SLOTS];
+        for range in ranges {
+            let [first, last, Value::Array(primary), ..] = &range[..] else { continue };
+            let [host, port, ..] = &primary[..] else { continue };
+            let (first, last): (usize, usize) = (convert(first.clone())?, convert(last.clone())?);
+            let host: Option<String> = convert(host.clone())?;
+            let node = self.node_at(&host.unwrap_or_default(), convert(port.clone())?, 0);
+            owners.get_mut(first..=last).unwrap_or_default().fill(Some(node));
+        }
+        let owners = owners.into_iter().collect::<Option<_>>();
+        owners.with_context(|| format!("{} is a cluster with slots that no node has", self.role()))
+    }
+
+    /// A node that does not know its address gives none, and means that of the node `asked`.
+    fn node_at(&mut self, host: &str, port: u16, asked: usize) -> usize {
+        let host = if matches!(host, "" | "?") { &self.nodes[asked].address.host } else { host };
+        let address = Address { host: host.to_owned(), port };
+        self.nodes.iter().position(|node| node.address == address).unwrap_or_else(|| {
+            self.nodes.push(Node::new(address));
+            self.nodes.len() - 1
+        })
+    }
+
+    /// Fails with a [`Skip`], and stays where it was, if there is no such database.
+    pub(super) fn select(&mut self, database: u32) -> Result<()> {
+        if let Some(refusal) = self.nodes[0].prepare(&self.endpoint, database)? {
+            // Some refusals, such as that of a password, are not about the database.
+            _ = self.judge::<()>(refusal)?;
+            let what = if self.is_cluster() { " is a cluster, and" } else { "" };
+            bail!(Skip(format!("{}{what} has no database {database}", self.role())));
+        }
+        self.database = database;
+        Ok(())
+    }
+
+    /// INFO of each primary.
+    pub(super) fn info(&mut self) -> Result<Vec<InfoDict>> {
+        self.primaries().into_iter().map(|node| self.ask(node, &[b"INFO"])).collect()
+    }
+
+    /// Runs a command without a key on one node. An error reply is a [`Skip`].
+    pub(super) fn ask<T: FromRedisValue>(&mut self, node: usize, words: &[&[u8]]) -> Result<T> {
+        let reply = self.exchange(node, words)?;
+        Ok(self.judge(reply)??)
+    }
+
+    /// The same, for a command that the server may lack or forbid.
+    pub(super) fn try_ask<T: FromRedisValue>(
+        &mut self,
+        node: usize,
+        words: &[&[u8]],
+    ) -> Result<Option<T>> {
+        match self.exchange(node, words)? {
+            Value::ServerError(error) if matches!(error.code(), "ERR" | "NOPERM") => Ok(None),
+            reply => Ok(Some(self.judge(reply)??)),
+        }
+    }
+
+    fn exchange(&mut self, node: usize, words: &[&[u8]]) -> Result<Value> {
+        let deliveries = [Delivery { request: 0, node, asking: false }];
+        Ok(self.deliver(&[Request::new(b"", words)], &deliveries)?.remove(0))
+    }
+
+    /// An error reply is a [`Skip`].
+    pub(super) fn call<T: FromRedisValue>(&mut self, request: Request<'_>) -> Result<T> {
+        Ok(self.pipeline(&[request])?.remove(0)?)
+    }
+
+    /// Runs the requests in one round trip, and further ones for those whose slots have moved.
+    pub(super) fn pipeline<T: FromRedisValue>(
+        &mut self,
+        requests: &[Request<'_>],
+    ) -> Result<Vec<PerKey<T>>> {
+        let mut replies = vec![Value::Nil; requests.len()];
+        let route = |(index, request)| self.routed(index, request);
+        let mut pending: Vec<_> = requests.iter().enumerate().map(route).collect();
+        let (start, mut rounds) = (Instant::now(), 0);
+        while !pending.is_empty() {
+            if rounds >= PROMPT_ROUNDS {
+                if start.elapsed() > self.endpoint.timeout {
+                    break;
+                }
+                thread::sleep(RETRY_PAUSE);
+            }
+            let answers = self.deliver(requests, &pending)?;
+            for (sent, reply) in std::mem::take(&mut pending).into_iter().zip(answers) {
+                pending.extend(self.redirected(&sent, &requests[sent.request], &reply));
+                replies[sent.request] = reply;
+            }
+            rounds += 1;
+        }
+        replies.into_iter().map(|reply| self.judge(reply)).collect()
+    }
+
+    fn routed(&self, index: usize, request: &Request<'_>) -> Delivery {
+        let node = if self.is_cluster() { self.owners[slot(request.key)] } else { 0 };
+        Delivery { request: index, node, asking: false }
+    }
+
+    /// Where to send a request again, if its reply asks for that.
+    fn redirected(
+        &mut self,
+        sent: &Delivery,
+        request: &Request<'_>,
+        reply: &Value,
+    ) -> Option<Delivery> {
+        let Value::ServerError(error) = reply else { return None };
+        let asking = match error.code() {
+            "TRYAGAIN" | "CLUSTERDOWN" => return Some(self.routed(sent.request, request)),
+            "MOVED" => false,
+            "ASK" => true,
+            _ => return None,
+        };
+        let (host, port) = error.details()?.split_once(' ')?.1.rsplit_once(':')?;
+        let node = self.node_at(host, port.parse().ok()?, sent.node);
+        if let Some(owner) = self.owners.get_mut(slot(request.key)).filter(|_| !asking) {
+            *owner = node;
+        }
+        Some(Delivery { request: sent.request, node, asking })
+    }
+
+    /// Sends to every node before it reads from any, so that they work at the same time.
+    fn deliver(&mut self, requests: &[Request<'_>], deliveries: &[Delivery]) -> Result<Vec<Value>> {
+        for (index, node) in self.nodes.iter_mut().enumerate() {
+            let mut parts = Vec::new();
+            for delivery in deliveries.iter().filter(|delivery| delivery.node == index) {
+                parts.extend(delivery.asking.then_some(&b"*1\r\n$6\r\nASKING\r\n"[..]));
+                parts.push(&requests[delivery.request].packed);
+            }
+            if parts.is_empty() {
+                continue;
+            }
+            let refusal = node.prepare(&self.endpoint, self.database)?;
+            ensure!(refusal.is_none(), "{} has no database {}", node.address, self.database);
+            match parts[..] {
+                [only] => node.send(&self.endpoint, only)?,
+                _ => node.send(&self.endpoint, &parts.concat())?,
+            }
+        }
+        let receive = |delivery: &Delivery| {
+            let mut answer = Value::Nil;
+            for _ in 0..requests[delivery.request].commands + usize::from(delivery.asking) {
+                let reply = self.nodes[delivery.node].receive(&self.endpoint)?;
+                if !matches!(answer, Value::ServerError(_)) {
+                    answer = reply;
+                }
+            }
+            Ok(answer)
+        };
+        deliveries.iter().map(receive).collect()
+    }
+
+    fn judge<T: FromRedisValue>(&self, reply: Value) -> Result<PerKey<T>> {
+        // A transaction's errors are inside its array.
+        let parts = reply.as_sequence().unwrap_or(std::slice::from_ref(&reply));
+        let Some(Value::ServerError(error)) =
+            parts.iter().find(|part| matches!(part, Value::ServerError(_)))
+        else {
+            return convert(reply).map(Ok);
+        };
+        let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
+        let (role, variable) = (self.role(), self.endpoint.password_variable);
+        ensure!(error.code() != "NOAUTH", "{role} needs a password: set {variable}");
+        let message = format!("{role} replied: {}", escaped(text.trim_end().as_bytes()));
+        let is_forbidden = error.code() == "NOPERM" && text.ends_with(" command");
+        ensure!(!is_forbidden && !FATAL.iter().any(|start| text.starts_with(start)), message);
+        Ok(Err(Skip(message)))
+    }
+}
+
+fn convert<T: FromRedisValue>(reply: Value) -> Result<T> {
+    // The library's message would quote the whole reply, which may be someone's data.
+    redis::from_redis_value(reply).ok().context("a reply does not have the usual form")
+}

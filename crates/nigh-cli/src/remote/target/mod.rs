@@ -1,0 +1,196 @@
+//! The server that is written to. A key appears there complete, with its expiry, or not at all.
+
+mod staging;
+
+use anyhow::{Result, bail};
+use indicatif::{HumanBytes, ProgressBar};
+use nigh_commands::ModuleType;
+
+use super::abilities::{Abilities, Provider};
+use super::chunks::{Chunks, Dialect};
+use super::server::{Request, Server};
+use super::values::{self, Dump, KeyType, Shape};
+use super::{PerKey, Skip, payload, per_key};
+
+/// What became of a key that was not skipped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Copied,
+    /// The target had an equal key.
+    AlreadyThere,
+    /// It was deleted, or expired, before it could be copied.
+    Vanished,
+}
+
+/// A key on its way, whole.
+pub(super) struct Parcel<'a> {
+    pub(super) key: &'a [u8],
+    pub(super) shape: Shape,
+    /// With a portable payload.
+    pub(super) dump: Dump,
+}
+
+pub(super) struct Target {
+    pub(super) server: Server,
+    pub(super) abilities: Abilities,
+    replace: bool,
+    dry_run: bool,
+    /// Counts the bytes of chunks.
+    progress: ProgressBar,
+}
+
+impl Target {
+    pub(super) fn new(
+        mut server: Server,
+        replace: bool,
+        dry_run: bool,
+        progress: ProgressBar,
+    ) -> Result<Self> {
+        let abilities = Abilities::of(&mut server)?;
+        Ok(Self { server, abilities, replace, dry_run, progress })
+    }
+
+    pub(super) fn require_type(&self, key_type: &KeyType) -> PerKey<()> {
+        let (role, name) = (self.server.role(), key_type.name());
+        Err(Skip(match *key_type {
+            KeyType::Other(_) => {
+                format!("its type is {name}: only sketches, strings and sets move")
+            }
+            KeyType::Module(held) if self.abilities.provider(held).is_none() => match held {
+                ModuleType::Native => {
+                    format!("it has the native layout, and {role} lacks the nigh module")
+                }
+                _ => format!("{role} has no module for the type {name}: load nigh's or RedisBloom"),
+            },
+            _ => return Ok(()),
+        }))
+    }
+
+    /// How to send a large value in chunks, unless it is better sent whole.
+    pub(super) fn dialect(&self, shape: &Shape) -> Option<Dialect> {
+        let dialect = Dialect::of(&shape.key_type, &self.abilities)?;
+        let fits = shape.bytes <= self.abilities.argument_limit as u64;
+        (!(fits && self.loses_chunks(dialect))).then_some(dialect)
+    }
+
+    /// RedisBloom sends the slots of CF.LOADCHUNK neither to replicas nor to its AOF.
+    fn loses_chunks(&self, dialect: Dialect) -> bool {
+        dialect == Dialect::Cuckoo
+            && self.abilities.provider(ModuleType::Cuckoo) == Some(Provider::RedisBloom)
+    }
+
+    /// Stores the parcels that the target lacks, and tells what became of each.
+    pub(super) fn store(&mut self, parcels: &[Parcel<'_>]) -> Result<Vec<PerKey<Fate>>> {
+        let mut fates = self.compare(parcels)?;
+        let (mut restored, mut requests) = (Vec::new(), Vec::new());
+        for (parcel, fate) in parcels.iter().zip(&mut fates) {
+            if !matches!(fate, Ok(Fate::Copied)) {
+                continue;
+            }
+            if let Err(skip) = self.require_harmless(parcel) {
+                *fate = Err(skip);
+            } else if parcel.dump.payload.len() > self.abilities.argument_limit {
+                *fate = per_key(self.store_oversized(parcel))?;
+            } else if !self.dry_run {
+                requests.push(self.restore(parcel));
+                restored.push(fate);
+            }
+        }
+        for (fate, reply) in restored.into_iter().zip(self.server.pipeline::<()>(&requests)?) {
+            *fate = reply.map(|()| Fate::Copied);
+        }
+        Ok(fates)
+    }
+
+    /// [`Fate::Copied`] for each parcel that is to be written.
+    fn compare(&mut self, parcels: &[Parcel<'_>]) -> Result<Vec<PerKey<Fate>>> {
+        let keys: Vec<_> = parcels.iter().map(|parcel| parcel.key).collect();
+        let (mut fates, mut rivals) = (Vec::new(), Vec::new());
+        for (index, found) in values::shapes(&mut self.server, &keys)?.into_iter().enumerate() {
+            fates.push(found.and_then(|found| match found {
+                Some(shape) if may_be_equal(&parcels[index].shape, &shape) => {
+                    rivals.push((index, shape.bytes));
+                    Ok(Fate::Copied)
+                }
+                Some(_) => self.meet(false, false),
+                None => Ok(Fate::Copied),
+            }));
+        }
+        for batch in values::batches(&rivals, |(_, bytes)| *bytes) {
+            let keys: Vec<_> = batch.iter().map(|(index, _)| keys[*index]).collect();
+            for ((index, _), found) in batch.iter().zip(values::dumps(&mut self.server, &keys)?) {
+                let ours = &parcels[*index].dump;
+                fates[*index] = found.and_then(|found| {
+                    found.map_or(Ok(Fate::Copied), |theirs| {
+                        let same_value = payload::same_value(&ours.payload, &theirs.payload);
+                        self.meet(same_value, ours.expiry == theirs.expiry)
+                    })
+                });
+            }
+        }
+        Ok(fates)
+    }
+
+    /// What to do about a key that the target has already.
+    fn meet(&self, same_value: bool, same_expiry: bool) -> PerKey<Fate> {
+        match (same_value, same_expiry) {
+            (true, true) => Ok(Fate::AlreadyThere),
+            _ if self.replace => Ok(Fate::Copied),
+            _ => {
+                let (role, what) =
+                    (self.server.role(), if same_value { "expiry" } else { "value" });
+                Err(Skip(format!("{role} has this key with another {what}: use --replace")))
+            }
+        }
+    }
+
+    fn require_harmless(&self, parcel: &Parcel<'_>) -> PerKey<()> {
+        if parcel.shape.key_type == KeyType::Module(ModuleType::TopK)
+            && self.abilities.provider(ModuleType::TopK) == Some(Provider::RedisBloom)
+            && payload::has_empty_top_item(&parcel.dump.payload)
+        {
+            return Err(Skip("it lists the empty string, which RedisBloom cannot load".into()));
+        }
+        Ok(())
+    }
+
+    fn restore<'a>(&self, parcel: &Parcel<'a>) -> Request<'a> {
+        let Parcel { key, dump: Dump { payload, expiry }, .. } = parcel;
+        let expiry = expiry.unwrap_or(0).to_string();
+        let words: [&[u8]; 6] =
+            [b"RESTORE", key, expiry.as_bytes(), payload, b"ABSTTL", b"REPLACE"];
+        Request::new(key, &words[..5 + usize::from(self.replace)])
+    }
+
+    /// A value that came whole, but is too long for RESTORE.
+    fn store_oversized(&mut self, parcel: &Parcel<'_>) -> Result<Fate> {
+        let Some(dialect) = Dialect::of(&parcel.shape.key_type, &self.abilities) else {
+            bail!(self.too_large(parcel.dump.payload.len() as u64, "it cannot go in chunks"));
+        };
+        let sketch = payload::to_sketch(&parcel.dump.payload)?;
+        self.load(
+            parcel.key,
+            &parcel.shape,
+            &mut Chunks::Memory(&sketch, dialect),
+            parcel.dump.expiry,
+        )
+    }
+
+    fn too_large(&self, bytes: u64, obstacle: &str) -> Skip {
+        let (role, limit) = (self.server.role(), HumanBytes(self.abilities.argument_limit as u64));
+        Skip(format!(
+            "it takes {}, {role} accepts {limit} at once, and {obstacle}: raise \
+             proto-max-bulk-len and client-query-buffer-limit",
+            HumanBytes(bytes)
+        ))
+    }
+}
+
+/// It spares reading a huge filter only to find that it is not the small one at hand.
+fn may_be_equal(ours: &Shape, theirs: &Shape) -> bool {
+    use ModuleType::{Bloom, CountMin, Cuckoo, Native};
+    let has_fixed_size =
+        matches!(ours.key_type, KeyType::Module(Bloom | Cuckoo | CountMin | Native));
+    let is_far_larger = theirs.bytes > 2 * ours.bytes + values::BATCH_BYTES;
+    ours.key_type == theirs.key_type && !(has_fixed_size && is_far_larger)
+}
