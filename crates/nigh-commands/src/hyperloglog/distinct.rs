@@ -67,8 +67,11 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
         if sketches.is_empty() { HyperLogLog::default() } else { HyperLogLog::union(&sketches)? }
     };
-    context.keys.put(args[1], union.into());
-    context.journal.verbatim();
+    let union = Sketch::from(union);
+    if !matches!(context.keys.get(args[1]), Found::Sketch(old) if *old == union) {
+        context.keys.put(args[1], union);
+        context.journal.verbatim();
+    }
     context.reply.ok();
     Ok(())
 }
