@@ -1,0 +1,102 @@
+//! The settings, as configs of the host named `nigh.*`.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ptr::{from_ref, null_mut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use nigh_commands::settings::{SETTINGS, Setting};
+use nigh_commands::{Group, Settings};
+use valkey_module::raw::RedisModuleString;
+
+use crate::host::{ERR, Host, Line, OK, OwnedWord, Word, api, find_function, guarded};
+use crate::options::Options;
+
+/// A flag of Redis 8, which takes `name|alias` and prefixes neither with the module's name.
+const UNPREFIXED: c_uint = 1 << 9;
+
+static CURRENT: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
+/// The host borrows the value that it asked for, and copies it before it asks again.
+static LAST_SHOWN: Mutex<Option<OwnedWord>> = Mutex::new(None);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline]
+pub(crate) fn current() -> Settings {
+    *lock(&CURRENT)
+}
+
+pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
+    // The flag came with this function. Valkey has neither.
+    let takes_bare_names = find_function(c"RedisModule_LoadDefaultConfigs").is_some();
+    for setting in SETTINGS {
+        let family = match setting.name.split_once('-') {
+            Some(("bf", _)) => Some(Group::Bloom),
+            Some(("cf", _)) => Some(Group::Cuckoo),
+            Some(("hll", _)) => Some(Group::HyperLogLog),
+            _ => None,
+        };
+        if family.is_none_or(|family| options.has(family)) {
+            // With RedisBloom's names as well, an existing redis.conf goes on working.
+            register_one(host, setting, takes_bare_names && family.is_some())?;
+        }
+    }
+    // SAFETY: the context is that of the loading.
+    match unsafe { api!(RedisModule_LoadConfigs)(host.raw()) } {
+        OK => Ok(()),
+        _ => Err("a setting has a bad value".into()),
+    }
+}
+
+fn register_one(host: Host, setting: &'static Setting, also_bare: bool) -> Result<(), String> {
+    let name = setting.name;
+    let names = Line::new(if also_bare { format!("{name}|nigh.{name}") } else { name.into() });
+    let default = Line::new((setting.get)(&Settings::DEFAULT));
+    // SAFETY: the host copies both strings, and hands the static setting to `get` and `set`.
+    let status = unsafe {
+        api!(RedisModule_RegisterStringConfig)(
+            host.raw(),
+            names.as_ptr(),
+            default.as_ptr(),
+            if also_bare { UNPREFIXED } else { 0 },
+            Some(get),
+            Some(set),
+            None,
+            from_ref(setting).cast_mut().cast(),
+        )
+    };
+    if status == OK { Ok(()) } else { Err(format!("the host refused the setting {name}")) }
+}
+
+unsafe extern "C" fn get(_: *const c_char, setting: *mut c_void) -> *mut RedisModuleString {
+    // SAFETY: it is what `register_one` passed.
+    let setting = unsafe { &*setting.cast::<Setting>() };
+    let show = || {
+        let value = OwnedWord::new((setting.get)(&current()).as_bytes());
+        lock(&LAST_SHOWN).insert(value).raw()
+    };
+    guarded("CONFIG GET", show).unwrap_or(null_mut())
+}
+
+unsafe extern "C" fn set(
+    _: *const c_char,
+    value: *mut RedisModuleString,
+    setting: *mut c_void,
+    complaint: *mut *mut RedisModuleString,
+) -> c_int {
+    // SAFETY: the setting is what `register_one` passed, and the value is lent for this call.
+    let (setting, value) = unsafe { (&*setting.cast::<Setting>(), Word::lent(value)) };
+    let bytes = value.as_ref().map_or(&[][..], Word::bytes);
+    match guarded("CONFIG SET", || (setting.set)(&mut lock(&CURRENT), bytes)) {
+        Some(Ok(())) => OK,
+        Some(Err(reason)) => {
+            // SAFETY: the host gave this place for a string, which it then frees.
+            unsafe { complaint.write(OwnedWord::new(reason.as_bytes()).into_raw()) };
+            ERR
+        }
+        None => ERR,
+    }
+}

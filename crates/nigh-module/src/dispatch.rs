@@ -1,0 +1,125 @@
+//! Runs a command for the host.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, c_int, c_void};
+use std::mem::transmute;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+use std::sync::{LazyLock, OnceLock};
+
+use nigh_commands::{Args, Command, Context, Failure, Keys, Outcome, Spec};
+use smallvec::SmallVec;
+use valkey_module::raw;
+
+use crate::host::{Host, OK, Word, api, find_function, report_panic};
+use crate::journal::Changes;
+use crate::keys::{OpenKeys, positions};
+use crate::reply::Output;
+use crate::{budget, configs, registration};
+
+pub(crate) struct Row {
+    pub(crate) command: &'static Command,
+    /// In lower case, as the host lists it. It is also the keyspace event.
+    pub(crate) name: CString,
+}
+
+pub(crate) static ROWS: LazyLock<Vec<Row>> =
+    LazyLock::new(|| nigh_commands::commands().map(Row::new).collect());
+
+impl Row {
+    fn new(command: &'static Command) -> Self {
+        let name = CString::new(command.spec.name().to_lowercase());
+        Self { command, name: name.expect("a name has no zero byte") }
+    }
+}
+
+type Entry = unsafe extern "C" fn(Host, *const Word, c_int) -> c_int;
+
+/// The host passes a command nothing of ours, so each row gets a function that knows its number.
+pub(crate) fn entry_of(row: usize) -> raw::RedisModuleCmdFunc {
+    macro_rules! entries {
+        ($($tens:literal)+) => { [$(entries!($tens: 0 1 2 3 4 5 6 7 8 9)),+] };
+        ($tens:literal: $($ones:literal)+) => { [$(entry::<{ 10 * $tens + $ones }> as Entry),+] };
+    }
+    let entry = entries!(0 1 2 3 4 5 6 7 8 9 10 11).as_flattened()[row];
+    // SAFETY: `Host` and `Word` are transparent wrappers of the pointers in the host's signature.
+    unsafe { transmute::<Entry, raw::RedisModuleCmdFunc>(entry) }
+}
+
+unsafe extern "C" fn entry<const ROW: usize>(host: Host, argv: *const Word, argc: c_int) -> c_int {
+    // SAFETY: they are this callback's arguments.
+    answer(host, &ROWS[ROW], unsafe { Word::all(argv, argc) });
+    OK
+}
+
+#[inline(never)]
+fn answer(host: Host, row: &Row, words: &[Word]) {
+    let spec = &row.command.spec;
+    let args: SmallVec<[&[u8]; 16]> = words.iter().map(Word::bytes).collect();
+    if spec.keys == Keys::DestinationAndCounted && declares_keys(host, spec, &args) {
+        return;
+    }
+    let flags = host.flags();
+    let mut output = Output::new(host, flags & raw::REDISMODULE_CTX_FLAGS_RESP3 != 0);
+    let mut changes = Changes::new(host);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let mut keys = OpenKeys::new(host, spec, &args, words);
+        let replaying = spec.access.writes() && is_replaying(host, flags);
+        let (reply, journal, settings) = (&mut output, &mut changes, &configs::current());
+        let context = &mut Context { keys: &mut keys, reply, journal, settings, replaying };
+        run(row.command, context, &args, flags).map(|()| keys.close())
+    }));
+    let outcome = outcome.unwrap_or_else(|payload| match payload.downcast::<Failure>() {
+        Ok(refusal) => Err(*refusal),
+        Err(payload) => {
+            report_panic(spec.name(), &*payload);
+            Err("ERR internal error in the nigh module: see the server's log".into())
+        }
+    });
+    if let Err(failure) = outcome {
+        output.fail(&failure.text(spec));
+    }
+    if changes.any {
+        changes.announce(&row.name, words[1]);
+    }
+}
+
+#[inline]
+fn run(command: &Command, context: &mut Context<'_>, args: Args<'_>, flags: u32) -> Outcome {
+    let budget = match command.spec.access.writes() {
+        true if context.replaying => budget::UNLIMITED,
+        true => budget::for_write(flags),
+        false => budget::for_read(),
+    };
+    nigh::with_memory_budget(budget, || (command.run)(context, args))
+}
+
+/// Answers the host if it only wants to know the keys, as it does to route the command in a cluster.
+fn declares_keys(host: Host, spec: &Spec, args: Args<'_>) -> bool {
+    // SAFETY: the context is the running callback's.
+    let asked = unsafe { api!(RedisModule_IsKeysPositionRequest)(host.raw()) } != 0;
+    for position in positions(spec, args).take_while(|_| asked) {
+        let flags = registration::key_flags(position == 1 && spec.access.writes());
+        // SAFETY: as above.
+        unsafe {
+            api!(RedisModule_KeyAtPosWithFlags)(host.raw(), position as c_int, flags as c_int)
+        };
+    }
+    asked
+}
+
+/// Whether the command comes from the AOF, a primary, or a node that is handing over a slot.
+#[inline]
+fn is_replaying(host: Host, flags: u32) -> bool {
+    type MustObey = unsafe extern "C" fn(Host) -> c_int;
+    static MUST_OBEY: OnceLock<Option<MustObey>> = OnceLock::new();
+    let must_obey = MUST_OBEY.get_or_init(|| {
+        let address = find_function(c"RedisModule_MustObeyClient")?;
+        // SAFETY: this is the signature of that function, which only Valkey has.
+        Some(unsafe { transmute::<NonNull<c_void>, MustObey>(address) })
+    });
+    flags & (raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING) != 0
+        // SAFETY: the context is the running command's.
+        || must_obey.is_some_and(|must_obey| unsafe { must_obey(host) } != 0)
+}

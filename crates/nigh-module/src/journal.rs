@@ -1,0 +1,60 @@
+//! Tells the host's replicas, AOF, WATCH and keyspace notifications of a change.
+
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+
+use nigh_commands::{Args, Journal};
+use valkey_module::raw;
+
+use crate::host::{Host, Line, OK, OwnedWord, Word, api};
+
+pub(crate) struct Changes {
+    host: Host,
+    pub(crate) any: bool,
+}
+
+impl Changes {
+    #[inline]
+    pub(crate) fn new(host: Host) -> Self {
+        Self { host, any: false }
+    }
+
+    /// The key must be closed first, since other modules that listen may change it.
+    #[inline]
+    pub(crate) fn announce(&self, event: &CStr, key: Word) {
+        let (context, class) = (self.host.raw(), raw::REDISMODULE_NOTIFY_MODULE);
+        // SAFETY: the context and the key's name are the running command's.
+        unsafe {
+            api!(RedisModule_SignalModifiedKey)(context, key.raw());
+            api!(RedisModule_NotifyKeyspaceEvent)(context, class, event.as_ptr(), key.raw());
+        }
+    }
+}
+
+impl Journal for Changes {
+    fn verbatim(&mut self) {
+        self.any = true;
+        // SAFETY: the context is the running command's.
+        unsafe { api!(RedisModule_ReplicateVerbatim)(self.host.raw()) };
+    }
+
+    fn command(&mut self, args: Args<'_>) {
+        self.any = true;
+        let name = Line::new(args[0]);
+        let words: Vec<_> = args[1..].iter().map(|word| OwnedWord::new(word)).collect();
+        let (context, format) = (self.host.raw(), c"v".as_ptr());
+        // SAFETY: `v` takes an array of strings and its length. The host takes its own references.
+        let status = unsafe {
+            api!(RedisModule_Replicate)(context, name.as_ptr(), format, words.as_ptr(), words.len())
+        };
+        assert_eq!(status, OK, "a command is journaled as one of its own family");
+    }
+
+    /// A read-only command may not replicate, and the digest holds the same observations.
+    fn tidied(&mut self) {}
+
+    fn can_tidy(&self) -> bool {
+        true
+    }
+}

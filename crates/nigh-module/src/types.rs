@@ -1,0 +1,181 @@
+//! The module types. The value of each is a boxed [`ModuleValue`], which the host owns.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::mem::zeroed;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use nigh::host::HEADER_LEN;
+use nigh_commands::upload::chunk_at;
+use nigh_commands::{ModuleType, ModuleValue};
+use valkey_module::raw::{self, RedisModuleIO, RedisModuleString, RedisModuleType};
+
+use crate::fields::{Digester, Loader, Saver};
+use crate::host::{Host, Line, api, guarded, start, warn};
+use crate::options::{Options, family_of};
+use crate::{budget, configs};
+
+const TYPES: usize = ModuleType::ALL.len();
+
+/// In the order of [`ModuleType::ALL`], and null for a family that is left out.
+static REGISTERED: [AtomicPtr<RedisModuleType>; TYPES] =
+    [const { AtomicPtr::new(null_mut()) }; TYPES];
+
+pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
+    let loaders: [_; TYPES] = [load::<0>, load::<1>, load::<2>, load::<3>, load::<4>, load::<5>];
+    for (index, module_type) in ModuleType::ALL.into_iter().enumerate() {
+        REGISTERED[index].store(null_mut(), Relaxed);
+        if !options.has(family_of(module_type)) {
+            continue;
+        }
+        let mut methods = raw::RedisModuleTypeMethods {
+            version: raw::REDISMODULE_TYPE_METHOD_VERSION.into(),
+            rdb_load: Some(loaders[index]),
+            rdb_save: Some(save),
+            aof_rewrite: Some(rewrite),
+            mem_usage: Some(memory_usage),
+            digest: Some(digest),
+            free: Some(free),
+            free_effort: Some(free_effort),
+            copy: Some(copy),
+            // SAFETY: the rest are optional functions and a number.
+            ..unsafe { zeroed() }
+        };
+        let (name, version) = (Line::new(module_type.name()), module_type.version().into());
+        // SAFETY: the context is that of the loading, and the host copies the name and methods.
+        let created = unsafe {
+            api!(RedisModule_CreateDataType)(host.raw(), name.as_ptr(), version, &mut methods)
+        };
+        if created.is_null() {
+            return Err(format!("another module has the type {}", module_type.name()));
+        }
+        REGISTERED[index].store(created, Relaxed);
+    }
+    Ok(())
+}
+
+pub(crate) fn registered(module_type: ModuleType) -> Option<*mut RedisModuleType> {
+    let index = ModuleType::ALL.iter().position(|each| *each == module_type)?;
+    Some(REGISTERED[index].load(Relaxed)).filter(|host_type| !host_type.is_null())
+}
+
+#[inline]
+pub(crate) fn is_ours(host_type: *mut RedisModuleType) -> bool {
+    !host_type.is_null() && REGISTERED.iter().any(|ours| ours.load(Relaxed) == host_type)
+}
+
+pub(crate) fn into_raw(value: ModuleValue) -> *mut c_void {
+    Box::into_raw(Box::new(value)).cast()
+}
+
+/// # Safety
+/// It must be what the host passed to a method of one of our types, and be used only within that.
+unsafe fn lent<'a>(value: *const c_void) -> &'a ModuleValue {
+    // SAFETY: every value of our types comes from `into_raw`.
+    unsafe { &*value.cast() }
+}
+
+/// A new value for the host, or null with the reason in the log: its own reply has no room for one.
+fn create(during: &str, make: impl FnOnce() -> nigh::Result<ModuleValue>) -> *mut c_void {
+    let made = guarded(during, || {
+        let value = nigh::with_memory_budget(budget::for_whole_value(), make);
+        value.map_err(|error| warn(&format!("{during} failed: {error}"))).ok()
+    });
+    made.flatten().map_or(null_mut(), into_raw)
+}
+
+/// The host cannot be told that writing a value failed, and would replace its good file with a
+/// damaged one. So the process ends, which is the forked child for every background save.
+fn write_or_abort(during: &str, write: impl FnOnce()) {
+    guarded(during, write).unwrap_or_else(|| std::process::abort());
+}
+
+unsafe extern "C" fn load<const INDEX: usize>(
+    io: *mut RedisModuleIO,
+    version: c_int,
+) -> *mut c_void {
+    create("loading a value", || {
+        ModuleType::ALL[INDEX].load(&mut Loader::new(io), version as u16, &configs::current())
+    })
+}
+
+unsafe extern "C" fn copy(
+    _: *mut RedisModuleString,
+    _: *mut RedisModuleString,
+    value: *const c_void,
+) -> *mut c_void {
+    // SAFETY: it is this method's argument.
+    create("COPY", || unsafe { lent(value) }.try_clone())
+}
+
+unsafe extern "C" fn save(io: *mut RedisModuleIO, value: *mut c_void) {
+    // SAFETY: it is this method's argument.
+    write_or_abort("saving a value", || unsafe { lent(value) }.save(&mut Saver(io)));
+}
+
+/// Writes any value as SKETCH.LOADCHUNK commands, which keep its state exactly at any size.
+unsafe extern "C" fn rewrite(
+    io: *mut RedisModuleIO,
+    key: *mut RedisModuleString,
+    value: *mut c_void,
+) {
+    let emit = |cursor: i64, chunk: &[u8]| {
+        let (name, format) = (c"SKETCH.LOADCHUNK".as_ptr(), c"slb".as_ptr());
+        // SAFETY: the format takes a string of the host, a 64-bit integer, and bytes with a length.
+        unsafe {
+            api!(RedisModule_EmitAOF)(io, name, format, key, cursor, start(chunk), chunk.len())
+        }
+    };
+    // SAFETY: it is this method's argument.
+    write_or_abort("rewriting the AOF", || for_each_chunk(unsafe { lent(value) }, emit));
+}
+
+fn for_each_chunk(value: &ModuleValue, emit: impl Fn(i64, &[u8])) {
+    match value {
+        ModuleValue::Sketch(sketch) => {
+            let (mut cursor, mut chunk) = chunk_at(sketch, 0);
+            while cursor != 0 {
+                emit(cursor, &chunk);
+                (cursor, chunk) = chunk_at(sketch, cursor);
+            }
+        }
+        ModuleValue::Upload(upload) => {
+            let mut chunks = upload.chunks();
+            let (header, rest) = chunks.next().unwrap_or_default().split_at(HEADER_LEN);
+            let mut cursor = 1;
+            emit(cursor, header);
+            for chunk in [rest].into_iter().chain(chunks).filter(|chunk| !chunk.is_empty()) {
+                cursor += chunk.len() as i64;
+                emit(cursor, chunk);
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn digest(digest: *mut raw::RedisModuleDigest, value: *mut c_void) {
+    // SAFETY: they are this method's arguments.
+    guarded("DEBUG DIGEST", || unsafe {
+        lent(value).save(&mut Digester(digest));
+        api!(RedisModule_DigestEndSequence)(digest);
+    });
+}
+
+unsafe extern "C" fn memory_usage(value: *const c_void) -> usize {
+    // SAFETY: it is this method's argument.
+    let bytes = guarded("MEMORY USAGE", || unsafe { lent(value) }.memory_bytes());
+    size_of::<ModuleValue>() + bytes.unwrap_or(0)
+}
+
+/// The host frees in the background above an effort of 64, so from 64 KiB. To it, 0 means always.
+unsafe extern "C" fn free_effort(_: *mut RedisModuleString, value: *const c_void) -> usize {
+    // SAFETY: it is this method's argument.
+    1 + unsafe { memory_usage(value) } / 1024
+}
+
+unsafe extern "C" fn free(value: *mut c_void) {
+    // SAFETY: the host gives back a value from `into_raw`, once. It may do so on another thread.
+    let value: Box<dyn Send> = unsafe { Box::<ModuleValue>::from_raw(value.cast()) };
+    guarded("freeing a value", || drop(value));
+}
