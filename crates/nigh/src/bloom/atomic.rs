@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::fixed::{Bloom, hasher};
-use super::group::Answers;
+use super::fixed::Bloom;
+use super::group::collect;
+use super::hashing::{AS_GIVEN, Hashing, Seeded};
 use super::lanes::masks;
 use super::plan::Plan;
 use super::scatter::Scatter;
@@ -90,12 +91,12 @@ impl AtomicBloom {
 
     /// Hands each item's hash to `work`, having fetched the lines of several.
     #[inline]
-    fn prefetched<T>(&self, items: &[T], hash_of: impl Fn(&T) -> u64, mut work: impl FnMut(u64)) {
+    fn prefetched<T>(&self, items: &[T], hashing: impl Hashing<T>, mut work: impl FnMut(u64)) {
         let mut hashes = [0; PREFETCHED];
         let fetch = |line| cpu::prefetch(&self.lines, line);
         for items in items.chunks(PREFETCHED) {
             for (hash, item) in hashes.iter_mut().zip(items) {
-                *hash = hash_of(item);
+                *hash = hashing.one(item);
                 match self.plan.shape.probing() {
                     Probing::Blocked(blocked) => {
                         blocked.patterns(*hash).for_each(|(block, _)| fetch(block))
@@ -136,12 +137,12 @@ impl AtomicBloom {
 
     /// Adds the items in order, telling `each` whether each was absent.
     pub fn insert_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
-        self.prefetched(items, hasher(self.seed()), |hash| each(self.insert_hash(hash)));
+        self.prefetched(items, Seeded(self.seed()), |hash| each(self.insert_hash(hash)));
     }
 
     /// [`insert_hash`](Self::insert_hash) for each hash.
     pub fn insert_hashes(&self, hashes: &[u64]) {
-        self.prefetched(hashes, |hash| *hash, |hash| _ = self.insert_hash(hash));
+        self.prefetched(hashes, AS_GIVEN, |hash| _ = self.insert_hash(hash));
     }
 
     /// Whether the item may have been inserted.
@@ -158,14 +159,12 @@ impl AtomicBloom {
 
     /// [`contains`](Self::contains) for each item.
     pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        let mut answers = Answers::new(items.len());
-        self.contains_each(items, answers.recorder());
-        answers.finish()
+        collect(items.len(), |answers| self.contains_each(items, |found| answers.push(found)))
     }
 
     /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
     pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
-        self.prefetched(items, hasher(self.seed()), |hash| each(self.contains_hash(hash)));
+        self.prefetched(items, Seeded(self.seed()), |hash| each(self.contains_hash(hash)));
     }
 
     /// Whether no bit is set.

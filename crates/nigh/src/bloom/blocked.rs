@@ -2,103 +2,20 @@
 //!
 //! The array is a few equal slices of 512-bit blocks. An item picks one block in each slice, and
 //! one bit in each of that block's eight words. Slices are independent filters whose rates
-//! multiply, so each can run near the 1% at which blocking costs least: one in a million takes
-//! three cache lines and 5% more memory than the classic style's twenty lines.
+//! multiply, so each can stay above the 0.1% where blocking starts to cost: one in a million takes
+//! two cache lines, and 9% more memory than the classic style with its twenty.
 
-use super::group::{GROUP, Sieve};
-use super::lanes::{Block, Lanes, Portable, with_lanes};
+use super::group::{GROUP, Sieve, recorder};
+use super::hashing::{ForSlice, Hashing};
+use super::lanes::{Block, Lanes, Portable, locate, with_lanes};
+use super::pipeline::{set_slice, test_slice};
 use crate::cells::Cells;
 use crate::cpu;
-use crate::hash::{GOLDEN, mix, mulhi};
-
-/// How many items a block is fetched ahead of its use.
-const AHEAD: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Blocked {
     pub(super) slices: usize,
     pub(super) slice_blocks: usize,
-}
-
-/// XXH3 has mixed the hash enough for the first slice.
-#[inline(always)]
-fn slice_hash(hash: u64, slice: usize) -> u64 {
-    if slice == 0 { hash } else { mix(hash.wrapping_add(GOLDEN.wrapping_mul(slice as u64))) }
-}
-
-/// The block, and the pattern in it. The block fixes the hash's high bits, and the product fills
-/// them from the low ones again.
-#[inline(always)]
-fn locate(hash: u64, blocks: usize) -> (usize, u64) {
-    (mulhi(hash, blocks as u64) as usize, hash.wrapping_mul(GOLDEN))
-}
-
-/// Whether the pattern was absent.
-#[inline(always)]
-fn test_and_set(lanes: impl Lanes, block: &mut Block, pattern: u64) -> bool {
-    let present = lanes.test(block, pattern);
-    lanes.set(block, pattern);
-    !present
-}
-
-/// Visits each item's block in order, having asked for it [`AHEAD`] items before.
-#[inline(always)]
-fn pipeline<B: AsRef<[Block]>, T>(
-    mut blocks: B,
-    items: &[T],
-    hash_of: impl Fn(&T) -> u64,
-    mut visit: impl FnMut(&mut B, usize, u64),
-) {
-    let mut ring = [(0, 0); AHEAD];
-    let (head, rest) = items.split_at(items.len().min(AHEAD));
-    for (slot, item) in ring.iter_mut().zip(head) {
-        *slot = locate(hash_of(item), blocks.as_ref().len());
-        cpu::prefetch(blocks.as_ref(), slot.0);
-    }
-    for (turn, item) in rest.iter().enumerate() {
-        let next = locate(hash_of(item), blocks.as_ref().len());
-        cpu::prefetch(blocks.as_ref(), next.0);
-        let (block, pattern) = std::mem::replace(&mut ring[turn % AHEAD], next);
-        visit(&mut blocks, block, pattern);
-    }
-    for turn in rest.len()..items.len() {
-        let (block, pattern) = ring[turn % AHEAD];
-        visit(&mut blocks, block, pattern);
-    }
-}
-
-/// Tests items in one slice. Hashing in the same loop overlaps it with the waits for memory.
-#[inline]
-pub(super) fn test_slice<T>(
-    slice: &[u8],
-    items: &[T],
-    hash_of: impl Fn(&T) -> u64,
-    mut each: impl FnMut(bool),
-) {
-    with_lanes!(|lanes| pipeline(
-        slice.as_chunks().0,
-        items,
-        hash_of,
-        #[inline(always)]
-        move |blocks, block, pattern| each(lanes.test(&blocks[block], pattern))
-    ));
-}
-
-/// Sets items in one slice, and tells `each` which were absent from it.
-#[inline]
-pub(super) fn set_slice<T>(
-    slice: &mut [u8],
-    items: &[T],
-    hash_of: impl Fn(&T) -> u64,
-    mut each: impl FnMut(bool),
-) {
-    with_lanes!(|lanes| pipeline(
-        slice.as_chunks_mut().0,
-        items,
-        hash_of,
-        #[inline(always)]
-        move |blocks, block, pattern| each(test_and_set(lanes, &mut blocks[block], pattern))
-    ));
 }
 
 impl Blocked {
@@ -110,16 +27,27 @@ impl Blocked {
     #[inline(always)]
     pub(super) fn patterns(self, hash: u64) -> impl Iterator<Item = (usize, u64)> {
         (0..self.slices).map(move |slice| {
-            let (block, pattern) = locate(slice_hash(hash, slice), self.slice_blocks);
+            let (block, pattern) = locate(ForSlice(slice).one(&hash), self.slice_blocks);
             (slice * self.slice_blocks + block, pattern)
         })
     }
 
-    #[inline]
+    /// One slice gets a path without loop or branch: the shorter the calls, the more of their cache
+    /// misses the CPU overlaps.
+    #[inline(always)]
     pub(super) fn test(self, bytes: &[u8], hash: u64) -> bool {
+        if self.slices > 1 {
+            return self.test_slices(bytes, hash);
+        }
+        let (block, pattern) = locate(hash, self.slice_blocks);
+        let block = &bytes.as_chunks().0[block];
+        with_lanes!(|lanes| lanes.missing(block, pattern) == 0)
+    }
+
+    fn test_slices(self, bytes: &[u8], hash: u64) -> bool {
         with_lanes!(|lanes| {
             for (block, pattern) in self.patterns(hash) {
-                if !lanes.test(&bytes.as_chunks().0[block], pattern) {
+                if lanes.missing(&bytes.as_chunks().0[block], pattern) != 0 {
                     return false;
                 }
             }
@@ -128,20 +56,31 @@ impl Blocked {
     }
 
     /// Whether the item was absent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(self, bytes: &mut Cells<u8>, hash: u64) -> bool {
+        if self.slices == 1
+            && let Some(bytes) = bytes.edit().unless_frozen()
+        {
+            let (block, pattern) = locate(hash, self.slice_blocks);
+            let block = &mut bytes.as_chunks_mut().0[block];
+            return with_lanes!(|lanes| lanes.set(block, pattern) != 0);
+        }
+        self.set_slices(bytes, hash)
+    }
+
+    fn set_slices(self, bytes: &mut Cells<u8>, hash: u64) -> bool {
         let mut edit = bytes.edit();
         let mut added = false;
         if let Some(bytes) = edit.unless_frozen() {
             return with_lanes!(|lanes| {
                 for (block, pattern) in self.patterns(hash) {
-                    added |= test_and_set(lanes, &mut bytes.as_chunks_mut().0[block], pattern);
+                    added |= lanes.set(&mut bytes.as_chunks_mut().0[block], pattern) != 0;
                 }
                 added
             });
         }
         for (block, pattern) in self.patterns(hash) {
-            if !Portable.test(&edit.as_chunks().0[block], pattern) {
+            if Portable.missing(&edit.as_chunks().0[block], pattern) != 0 {
                 let line = edit.range(block * size_of::<Block>()..(block + 1) * size_of::<Block>());
                 Portable.set(&mut line.as_chunks_mut().0[0], pattern);
                 added = true;
@@ -154,9 +93,8 @@ impl Blocked {
     pub(super) fn test_group(self, bytes: &[u8], hashes: &[u64], found: &mut [bool]) {
         let test = |slice: usize, hashes: &[u64], found: &mut [bool]| {
             let bytes = &bytes[slice * self.slice_bytes()..][..self.slice_bytes()];
-            let mut found = found.iter_mut();
-            let record = move |answer| found.next().into_iter().for_each(|flag| *flag = answer);
-            test_slice(bytes, hashes, move |hash| slice_hash(*hash, slice), record);
+            found.fill(false);
+            test_slice(bytes, hashes, ForSlice(slice), recorder(found));
         };
         if self.slices == 1 {
             return test(0, hashes, found);
@@ -173,10 +111,7 @@ impl Blocked {
         if let Some(bytes) = bytes.edit().unless_frozen() {
             added.fill(false);
             for (slice, bytes) in bytes.chunks_exact_mut(self.slice_bytes()).enumerate() {
-                let mut added = added.iter_mut();
-                let record =
-                    move |answer| added.next().into_iter().for_each(|flag| *flag |= answer);
-                set_slice(bytes, hashes, move |hash| slice_hash(*hash, slice), record);
+                set_slice(bytes, hashes, ForSlice(slice), recorder(added));
             }
             return;
         }

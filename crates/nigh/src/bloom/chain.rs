@@ -107,8 +107,9 @@ impl<F: Filter> Chain<F> {
         Err(Error::new(ErrorKind::Mismatch, message))
     }
 
+    /// The items that the newest link still takes.
     #[inline]
-    fn room(&self) -> u64 {
+    pub(super) fn room(&self) -> u64 {
         self.newest.filter.limit().saturating_sub(self.newest.len)
     }
 
@@ -155,12 +156,12 @@ impl<F: Filter> Chain<F> {
         &self,
         items: &[T],
         key_of: impl Fn(&T) -> F::Key,
-        mut each: impl FnMut(bool),
+        mut sink: impl FnMut(&[bool]),
     ) {
         if items.len() <= FEW {
-            return items.iter().for_each(|item| each(self.contains(key_of(item))));
+            return items.iter().for_each(|item| sink(&[self.contains(key_of(item))]));
         }
-        answer_groups(items, key_of, |keys, found| self.contains_group(keys, found), each);
+        answer_groups(items, key_of, |keys, found| self.contains_group(keys, found), sink);
     }
 
     /// Stops at the first item for which `next` fails, having told `each` of those before it.

@@ -5,8 +5,8 @@
 //! so they are distinct. A counter that reaches 15 has lost count, and never changes again.
 
 use super::bits;
-use super::fixed::hasher;
-use super::group::Answers;
+use super::group::collect;
+use super::hashing::{AS_GIVEN, Hashing, Seeded};
 use super::plan::Plan;
 use super::scatter::Scatter;
 use super::shape::{BloomStyle, MAX_HASHES, Shape, collision_rate};
@@ -86,13 +86,13 @@ fn raise(counters: &mut Edit<'_, u8>, positions: impl Iterator<Item = u64>) -> b
 fn prefetched<C: std::ops::Deref<Target = [u8]>, T>(
     (mut counters, shape): (C, Shape),
     items: &[T],
-    hash_of: impl Fn(&T) -> u64,
+    hashing: impl Hashing<T>,
     mut work: impl FnMut(&mut C, &[u64]),
 ) {
     let (classic, mut positions) = (shape.classic(), [0; IN_FLIGHT]);
     for items in items.chunks(IN_FLIGHT / classic.probes()) {
         for (item, own) in items.iter().zip(positions.chunks_exact_mut(classic.probes())) {
-            for (slot, position) in own.iter_mut().zip(classic.positions(hash_of(item))) {
+            for (slot, position) in own.iter_mut().zip(classic.positions(hashing.one(item))) {
                 *slot = position;
                 cpu::prefetch(&counters, place(position).0);
             }
@@ -140,22 +140,17 @@ impl CountingBloom {
 
     /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
     pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(bool)) {
-        self.raise_each(items, hasher(self.seed()), each);
+        self.raise_each(items, Seeded(self.seed()), each);
     }
 
     /// [`insert_hash`](Self::insert_hash) for each hash.
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
-        self.raise_each(hashes, |hash| *hash, |_| {});
+        self.raise_each(hashes, AS_GIVEN, |_| {});
     }
 
-    fn raise_each<T>(
-        &mut self,
-        items: &[T],
-        hash_of: impl Fn(&T) -> u64,
-        mut each: impl FnMut(bool),
-    ) {
+    fn raise_each<T>(&mut self, items: &[T], hashing: impl Hashing<T>, mut each: impl FnMut(bool)) {
         self.len = self.len.saturating_add(items.len() as u64);
-        prefetched((self.counters.edit(), self.plan.shape), items, hash_of, |counters, own| {
+        prefetched((self.counters.edit(), self.plan.shape), items, hashing, |counters, own| {
             each(raise(counters, own.iter().copied()));
         });
     }
@@ -193,9 +188,7 @@ impl CountingBloom {
 
     /// [`contains`](Self::contains) for each item.
     pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        let mut answers = Answers::new(items.len());
-        self.contains_each(items, answers.recorder());
-        answers.finish()
+        collect(items.len(), |answers| self.contains_each(items, |found| answers.push(found)))
     }
 
     /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
@@ -226,7 +219,7 @@ impl CountingBloom {
         prefetched(
             (&*self.counters, self.plan.shape),
             items,
-            hasher(self.seed()),
+            Seeded(self.seed()),
             |counters, own| {
                 each(least(counters, own.iter().copied()));
             },

@@ -6,10 +6,11 @@
 use std::f64::consts::LN_2;
 
 use super::chain::Filter;
-use super::group::{Answers, FEW, answer_groups};
+use super::group::{FEW, answer_groups, collect, in_turn};
+use super::hashing::{AS_GIVEN, Hashing, Seeded};
 use super::plan::Plan;
 use super::shape::{BloomStyle, Probing, Shape, collision_rate};
-use super::{bits, blocked, scatter};
+use super::{bits, pipeline, scatter};
 use crate::cells::Cells;
 use crate::codec::{Reader, Writer};
 use crate::sketch::Stored;
@@ -95,7 +96,7 @@ impl Bloom {
     /// Adds the items in order, telling `each` whether each was absent.
     #[inline]
     pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(bool)) {
-        self.set_each(items, hasher(self.seed()), each);
+        self.set_each(items, Seeded(self.seed()), in_turn(each));
     }
 
     /// [`insert_hash`](Self::insert_hash) for each hash.
@@ -105,7 +106,7 @@ impl Bloom {
 
     /// [`insert_each`](Self::insert_each) for hashes.
     pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) {
-        self.set_each(hashes, |hash| *hash, each);
+        self.set_each(hashes, AS_GIVEN, in_turn(each));
     }
 
     /// Whether the item may have been inserted.
@@ -122,22 +123,24 @@ impl Bloom {
 
     /// [`contains`](Self::contains) for each item.
     pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        let mut answers = Answers::new(items.len());
-        self.contains_each(items, answers.recorder());
-        answers.finish()
+        collect(items.len(), |answers| {
+            self.test_each(items, Seeded(self.seed()), move |found| {
+                answers.extend_from_slice(found)
+            })
+        })
     }
 
     /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
     #[inline]
     pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
-        self.test_each(items, hasher(self.seed()), each);
+        self.test_each(items, Seeded(self.seed()), in_turn(each));
     }
 
     /// [`contains_hash`](Self::contains_hash) for each hash.
     pub fn contains_hashes(&self, hashes: &[u64]) -> Vec<bool> {
-        let mut answers = Answers::new(hashes.len());
-        self.test_each(hashes, |hash| *hash, answers.recorder());
-        answers.finish()
+        collect(hashes.len(), |answers| {
+            self.test_each(hashes, AS_GIVEN, move |found| answers.extend_from_slice(found))
+        })
     }
 
     #[inline]
@@ -146,31 +149,46 @@ impl Bloom {
     }
 
     #[inline]
-    fn set_each<T>(
+    pub(super) fn set_each<T>(
         &mut self,
         items: &[T],
-        hash_of: impl Fn(&T) -> u64,
-        mut each: impl FnMut(bool),
+        hashing: impl Hashing<T>,
+        mut sink: impl FnMut(&[bool]),
     ) {
         if items.len() <= FEW {
-            return items.iter().for_each(|item| each(self.set(hash_of(item))));
+            return items.iter().for_each(|item| sink(&[self.set(hashing.one(item))]));
         }
         if self.is_one_blocked_slice()
             && let Some(bytes) = self.bytes.edit().unless_frozen()
         {
-            return blocked::set_slice(bytes, items, hash_of, each);
+            return pipeline::set_slice(bytes, items, hashing, sink);
         }
-        answer_groups(items, hash_of, |hashes, added| self.set_group(hashes, added), each);
+        answer_groups(
+            items,
+            |item| hashing.one(item),
+            |hashes, added| self.set_group(hashes, added),
+            sink,
+        );
     }
 
     #[inline]
-    fn test_each<T>(&self, items: &[T], hash_of: impl Fn(&T) -> u64, mut each: impl FnMut(bool)) {
+    pub(super) fn test_each<T>(
+        &self,
+        items: &[T],
+        hashing: impl Hashing<T>,
+        mut sink: impl FnMut(&[bool]),
+    ) {
         if items.len() <= FEW {
-            items.iter().for_each(|item| each(self.test(hash_of(item))));
+            items.iter().for_each(|item| sink(&[self.test(hashing.one(item))]));
         } else if self.is_one_blocked_slice() {
-            blocked::test_slice(&self.bytes, items, hash_of, each);
+            pipeline::test_slice(&self.bytes, items, hashing, sink);
         } else {
-            answer_groups(items, hash_of, |hashes, found| self.test_group(hashes, found), each);
+            answer_groups(
+                items,
+                |item| hashing.one(item),
+                |hashes, found| self.test_group(hashes, found),
+                sink,
+            );
         }
     }
 
@@ -253,16 +271,10 @@ impl Bloom {
     }
 }
 
-#[inline(always)]
-pub(super) fn hasher<T: AsRef<[u8]>>(seed: u64) -> impl Fn(&T) -> u64 {
-    #[inline(always)]
-    move |item| hash(item, seed)
-}
-
 impl Filter for Bloom {
     type Key = u64;
 
-    #[inline]
+    #[inline(always)]
     fn test(&self, hash: u64) -> bool {
         match self.plan.shape.probing() {
             Probing::Blocked(blocked) => blocked.test(&self.bytes, hash),
@@ -270,7 +282,7 @@ impl Filter for Bloom {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, hash: u64) -> bool {
         match self.plan.shape.probing() {
             Probing::Blocked(blocked) => blocked.set(&mut self.bytes, hash),

@@ -1,4 +1,5 @@
-//! Batches are worked in groups, so that the cache misses of many items overlap.
+//! Batches are worked in groups, so that the cache misses of many items overlap. Answers go to
+//! a sink, which takes a few at a time.
 
 use std::convert::Infallible;
 
@@ -24,17 +25,17 @@ pub(super) fn try_groups<T, K: Copy + Default, E>(
     Ok(())
 }
 
-/// Tells `each` the flags that `work` gives to each group of `items`.
+/// Gives `sink` the flags that `work` gives to each group of `items`.
 #[inline(always)]
 pub(super) fn answer_groups<T, K: Copy + Default>(
     items: &[T],
     key_of: impl Fn(&T) -> K,
     mut work: impl FnMut(&[K], &mut [bool]),
-    mut each: impl FnMut(bool),
+    mut sink: impl FnMut(&[bool]),
 ) {
     let Ok(()) = try_groups::<_, _, Infallible>(items, key_of, |keys, flags| {
         work(keys, flags);
-        flags.iter().for_each(|flag| each(*flag));
+        sink(flags);
         Ok(())
     });
 }
@@ -82,27 +83,28 @@ impl<K: Copy + Default> Sieve<K> {
     }
 }
 
-/// Collects what a call in the style of `contains_each` reports.
-pub(super) struct Answers(Vec<bool>);
-
-impl Answers {
-    pub(super) fn new(len: usize) -> Self {
-        Self(vec![false; len])
-    }
-
-    /// Writing through an iterator keeps the position in a register, which `push` does not.
+/// A sink that raises each of `flags` in turn if its answer is true.
+#[inline(always)]
+pub(super) fn recorder(mut flags: &mut [bool]) -> impl FnMut(&[bool]) {
     #[inline(always)]
-    pub(super) fn recorder(&mut self) -> impl FnMut(bool) {
-        let mut slots = self.0.iter_mut();
-        #[inline(always)]
-        move |answer| {
-            if let Some(slot) = slots.next() {
-                *slot = answer;
-            }
+    move |answers| {
+        if let Some(next) = flags.split_off_mut(..answers.len()) {
+            next.iter_mut().zip(answers).for_each(|(flag, answer)| *flag |= answer);
         }
     }
+}
 
-    pub(super) fn finish(self) -> Vec<bool> {
-        self.0
-    }
+/// A sink that passes its answers to `each`.
+#[inline(always)]
+pub(super) fn in_turn(mut each: impl FnMut(bool)) -> impl FnMut(&[bool]) {
+    #[inline(always)]
+    move |answers| answers.iter().for_each(|answer| each(*answer))
+}
+
+/// The `len` answers that `ask` appends.
+#[inline(always)]
+pub(super) fn collect(len: usize, ask: impl FnOnce(&mut Vec<bool>)) -> Vec<bool> {
+    let mut answers = Vec::with_capacity(len);
+    ask(&mut answers);
+    answers
 }

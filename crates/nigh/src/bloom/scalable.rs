@@ -6,8 +6,9 @@
 use std::fmt;
 
 use super::chain::{Chain, Link, non_scaling_is_full};
-use super::fixed::{Bloom, hasher};
-use super::group::Answers;
+use super::fixed::Bloom;
+use super::group::{collect, in_turn};
+use super::hashing::{AS_GIVEN, Hashing, Seeded};
 use super::plan::Plan;
 use super::shape::Shape;
 use crate::codec::{Reader, Writer};
@@ -115,7 +116,7 @@ impl ScalableBloom {
         items: &[T],
         each: impl FnMut(bool),
     ) -> Result<()> {
-        self.chain.insert_each(items, hasher(self.seed()), self.growth(), each)
+        self.set_each(items, Seeded(self.seed()), each)
     }
 
     /// [`insert_many`](Self::insert_many) for hashes.
@@ -125,7 +126,7 @@ impl ScalableBloom {
 
     /// [`insert_each`](Self::insert_each) for hashes.
     pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) -> Result<()> {
-        self.chain.insert_each(hashes, |hash| *hash, self.growth(), each)
+        self.set_each(hashes, AS_GIVEN, each)
     }
 
     /// Whether the item may have been inserted.
@@ -142,22 +143,52 @@ impl ScalableBloom {
 
     /// [`contains`](Self::contains) for each item.
     pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        let mut answers = Answers::new(items.len());
-        self.contains_each(items, answers.recorder());
-        answers.finish()
+        collect(items.len(), |answers| {
+            self.test_each(items, Seeded(self.seed()), move |found| {
+                answers.extend_from_slice(found)
+            })
+        })
     }
 
     /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
     #[inline]
     pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
-        self.chain.contains_each(items, hasher(self.seed()), each);
+        self.test_each(items, Seeded(self.seed()), in_turn(each));
     }
 
     /// [`contains_hash`](Self::contains_hash) for each hash.
     pub fn contains_hashes(&self, hashes: &[u64]) -> Vec<bool> {
-        let mut answers = Answers::new(hashes.len());
-        self.chain.contains_each(hashes, |hash| *hash, answers.recorder());
-        answers.finish()
+        collect(hashes.len(), |answers| {
+            self.test_each(hashes, AS_GIVEN, move |found| answers.extend_from_slice(found))
+        })
+    }
+
+    /// Until it grows, a batch takes the faster path of a plain filter.
+    #[inline]
+    fn set_each<T>(
+        &mut self,
+        items: &[T],
+        hashing: impl Hashing<T>,
+        each: impl FnMut(bool),
+    ) -> Result<()> {
+        if self.sub_filters() > 1 || self.chain.room() < items.len() as u64 {
+            return self.chain.insert_each(items, |item| hashing.one(item), self.growth(), each);
+        }
+        let Link { filter, len } = &mut self.chain.newest;
+        let mut sink = in_turn(each);
+        filter.set_each(items, hashing, move |added| {
+            *len += added.iter().map(|added| u64::from(*added)).sum::<u64>();
+            sink(added);
+        });
+        Ok(())
+    }
+
+    #[inline]
+    fn test_each<T>(&self, items: &[T], hashing: impl Hashing<T>, sink: impl FnMut(&[bool])) {
+        if self.sub_filters() > 1 {
+            return self.chain.contains_each(items, |item| hashing.one(item), sink);
+        }
+        self.chain.newest.filter.test_each(items, hashing, sink);
     }
 
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
@@ -208,6 +239,7 @@ impl ScalableBloom {
     }
 
     /// The number of sub-filters.
+    #[inline]
     pub fn sub_filters(&self) -> usize {
         self.chain.link_count()
     }

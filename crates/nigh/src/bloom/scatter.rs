@@ -6,6 +6,8 @@ use crate::cpu;
 
 /// The most positions that are fetched before any is used. Their lines fit the first-level cache.
 const IN_FLIGHT: usize = GROUP;
+/// How many positions a byte is fetched ahead of being set.
+const AHEAD: usize = 48;
 /// A round of tests takes about this many positions, if the keys that are left have them.
 const ROUND: usize = 64;
 
@@ -111,25 +113,27 @@ pub(super) fn set_group<S: Scatter>(
     added: &mut [bool],
 ) {
     let probes = scatter.probes();
-    if probes > IN_FLIGHT {
+    let ahead = AHEAD.div_ceil(probes);
+    if (ahead + 1) * probes > IN_FLIGHT {
         return keys.iter().zip(added).for_each(|(key, added)| *added = set(scatter, bytes, *key));
     }
     let mut edit = bytes.edit();
     cpu::vectorized(
         #[inline(always)]
         || {
-            let mut positions = [0; IN_FLIGHT];
-            let step = IN_FLIGHT / probes;
-            for (keys, added) in keys.chunks(step).zip(added.chunks_mut(step)) {
-                let bytes: &[u8] = &edit;
-                for (key, own) in keys.iter().zip(positions.chunks_exact_mut(probes)) {
-                    for (probe, position) in own.iter_mut().enumerate() {
+            // A ring with a row of positions for each of `ahead + 1` keys.
+            let (mut positions, mut row) = ([0; IN_FLIGHT], 0);
+            for turn in 0..keys.len() + ahead {
+                if let Some(key) = keys.get(turn) {
+                    for (probe, position) in positions[row..row + probes].iter_mut().enumerate() {
                         *position = scatter.position(*key, probe);
-                        cpu::prefetch(bytes, byte_of(*position));
+                        cpu::prefetch(&edit, byte_of(*position));
                     }
                 }
-                for (added, own) in added.iter_mut().zip(positions.chunks_exact(probes)) {
-                    *added = set_all(&mut edit, own.iter().copied());
+                row = if row == ahead * probes { 0 } else { row + probes };
+                if turn >= ahead {
+                    let oldest = &positions[row..row + probes];
+                    added[turn - ahead] = set_all(&mut edit, oldest.iter().copied());
                 }
             }
         },

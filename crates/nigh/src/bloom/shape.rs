@@ -33,7 +33,7 @@ const BLOCKED_ALLOWANCE: f64 = 1.1;
 #[non_exhaustive]
 pub enum BloomStyle {
     /// Eight to a cache line: one line for errors down to 0.1%, and about one more for each
-    /// further factor of 100. Below 3% it takes 5% to 10% more memory than the classic style.
+    /// further factor of 1,000. Below 3% it takes 5% to 10% more memory than the classic style.
     Blocked,
     /// Each bit anywhere. It takes the least memory, and a cache line for each bit.
     Classic,

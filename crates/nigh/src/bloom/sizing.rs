@@ -29,18 +29,21 @@ pub fn counting_bloom_error(capacity: u64, bytes: u64) -> Result<f64> {
     error_within(capacity, bytes, counting_bloom_bytes)
 }
 
-/// Bisects the logarithm of the error, down to the rate at which hashes collide.
+/// The size does not always fall as the error rises, since the style may change with it. So this
+/// steps up from the rate at which hashes collide, and bisects only the first step that fits.
 fn error_within(capacity: u64, bytes: u64, bytes_for: fn(u64, f64) -> Result<u64>) -> Result<f64> {
-    let (mut too_low, mut fits) = (collision_rate(capacity), 0.999);
-    if bytes_for(capacity, fits)? > bytes {
+    const STEP: f64 = 1.02;
+    const HIGHEST: f64 = 0.999;
+    if bytes_for(capacity, HIGHEST)? > bytes {
         return Err(Error::invalid(format!("{bytes} bytes are too few for {capacity} items")));
     }
-    for _ in 0..50 {
-        let middle = (too_low * fits).sqrt();
-        match bytes_for(capacity, middle) {
-            Ok(needed) if needed <= bytes => fits = middle,
-            _ => too_low = middle,
-        }
+    let fits = |error: &f64| bytes_for(capacity, *error).is_ok_and(|needed| needed <= bytes);
+    let errors = std::iter::successors(Some(collision_rate(capacity)), |error| Some(error * STEP));
+    let mut enough = errors.take_while(|error| *error < HIGHEST).find(fits).unwrap_or(HIGHEST);
+    let mut too_low = (enough / STEP).max(collision_rate(capacity)).min(enough);
+    for _ in 0..40 {
+        let middle = f64::midpoint(too_low, enough);
+        *(if fits(&middle) { &mut enough } else { &mut too_low }) = middle;
     }
-    Ok(fits)
+    Ok(enough)
 }

@@ -12,7 +12,7 @@ use std::fmt;
 use self::sub_filter::SubFilter;
 use super::bits;
 use super::chain::{Chain, Filter, non_scaling_is_full};
-use super::group::Answers;
+use super::group::{collect, in_turn};
 use crate::error::{require_rate, require_same};
 use crate::hash::murmur::{M64, murmur2, murmur64a};
 use crate::{Error, Result};
@@ -131,15 +131,13 @@ impl Bloom {
 
     /// [`contains`](Self::contains) for each item.
     pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        let mut answers = Answers::new(items.len());
-        self.contains_each(items, answers.recorder());
-        answers.finish()
+        collect(items.len(), |answers| self.contains_each(items, |found| answers.push(found)))
     }
 
     /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
     #[inline]
     pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
-        self.chain.contains_each(items, |item| key_of(item.as_ref(), self.options), each);
+        self.chain.contains_each(items, |item| key_of(item.as_ref(), self.options), in_turn(each));
     }
 
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
