@@ -3,7 +3,7 @@
 use super::Bloomier;
 use super::cell::{CellFormat, windows};
 use super::geometry::Geometry;
-use crate::cuckoo::groups::{self, SHORTEST_BATCH};
+use crate::cuckoo::groups::{self, SHORTEST_BATCH, Seed};
 use crate::cuckoo::pipeline;
 use crate::{cpu, hash};
 
@@ -68,8 +68,7 @@ impl<'a> Lookup<'a> {
                     return groups::query(
                         table,
                         items,
-                        #[inline(always)]
-                        |item| hash(item, seed),
+                        Seed(seed),
                         #[inline(always)]
                         |hash| self.probe(hash),
                         #[inline(always)]

@@ -1,16 +1,52 @@
 //! Long batches on one packed array, a group at a time, so that the arithmetic runs in vectors.
 //!
-//! Hashing is the only scalar stage, and the slowest. The prefetches for one group are spread among
-//! the hashes of the next, where they cost nothing and do not queue up behind each other.
+//! Hashing and loading stay scalar, since gathers measured slower. The prefetches for one group are
+//! spread among the hashes of the next, so that they do not queue up behind each other.
 
 use std::ops::{ControlFlow, Deref};
 
-use super::gather::{LANES, gather};
+use super::packed::Window;
 use crate::cpu;
 
 const GROUP: usize = 64;
 /// A shorter batch is not worth setting up groups for.
 pub(crate) const SHORTEST_BATCH: usize = 24;
+
+/// How the elements of a batch become hashes.
+pub(crate) trait Source<T>: Copy {
+    fn hash(self, item: &T) -> u64;
+
+    /// Starts fetching what the hash of `item` will read.
+    #[inline(always)]
+    fn prefetch(self, _item: &T) {}
+}
+
+/// Items, to be hashed with this seed.
+#[derive(Clone, Copy)]
+pub(crate) struct Seed(pub(crate) u64);
+
+impl<T: AsRef<[u8]>> Source<T> for Seed {
+    #[inline(always)]
+    fn hash(self, item: &T) -> u64 {
+        crate::hash(item, self.0)
+    }
+
+    #[inline(always)]
+    fn prefetch(self, item: &T) {
+        cpu::prefetch(item.as_ref(), 0);
+    }
+}
+
+/// Hashes that the caller took.
+#[derive(Clone, Copy)]
+pub(crate) struct Hashed;
+
+impl Source<u64> for Hashed {
+    #[inline(always)]
+    fn hash(self, hash: &u64) -> u64 {
+        *hash
+    }
+}
 
 type Column = [u64; GROUP];
 
@@ -22,37 +58,38 @@ pub(crate) struct Group<const K: usize> {
     pub(crate) len: usize,
 }
 
-impl<const K: usize> Group<K> {
-    const EMPTY: Self = Self { offsets: [[0; GROUP]; K], tags: [0; GROUP], len: 0 };
-
-    #[inline(always)]
-    fn prefetch(&self, bytes: &[u8], index: usize) {
-        for offsets in &self.offsets {
-            cpu::prefetch(bytes, (offsets[index] / 8) as usize);
-        }
-    }
-}
-
-/// Hands `work` the located items in order, until it breaks. `locate` must not branch, and must give
-/// offsets within `bytes` for any hash.
+/// Hands `work` the located items in order, until it breaks. `locate` must not branch, and
+/// `prefetch` is given the byte at which a field starts.
 #[inline(always)]
 pub(crate) fn each<B: Deref<Target = [u8]>, T, const K: usize>(
     bytes: &mut B,
     items: &[T],
-    hash: impl Fn(&T) -> u64,
+    source: impl Source<T>,
     locate: impl Fn(u64) -> ([u64; K], u64),
+    prefetch: impl Fn(&[u8], usize),
     mut work: impl FnMut(&mut B, &Group<K>) -> ControlFlow<()>,
 ) {
-    let (mut due, mut hashes) = (Group::<K>::EMPTY, [0; GROUP]);
-    let mut chunks = items.chunks(GROUP);
+    let mut due = Group { offsets: [[0; GROUP]; K], tags: [0; GROUP], len: 0 };
+    let (mut hashes, mut rest) = ([0; GROUP], items);
     loop {
-        let chunk = chunks.next().unwrap_or_default();
-        let array = &**bytes;
-        for (index, item) in (0..GROUP).zip(chunk) {
-            hashes[index] = hash(item);
-            due.prefetch(array, index);
+        let chunk;
+        (chunk, rest) = rest.split_at(rest.len().min(GROUP));
+        // The CPU's own prefetcher falls behind on the input while the table keeps memory busy.
+        for (index, item) in rest.iter().enumerate().take(GROUP).step_by(4) {
+            cpu::prefetch(rest, index + 2 * GROUP);
+            source.prefetch(item);
         }
-        (chunk.len()..due.len).for_each(|index| due.prefetch(array, index));
+        let array = &**bytes;
+        let prefetch_due = |index: usize| {
+            for offsets in &due.offsets {
+                prefetch(array, (offsets[index] / 8) as usize);
+            }
+        };
+        for (index, item) in (0..GROUP).zip(chunk) {
+            hashes[index] = source.hash(item);
+            prefetch_due(index);
+        }
+        (chunk.len()..due.len).for_each(prefetch_due);
         if (due.len > 0 && work(bytes, &due).is_break()) || chunk.is_empty() {
             return;
         }
@@ -72,25 +109,28 @@ pub(crate) fn each<B: Deref<Target = [u8]>, T, const K: usize>(
 pub(crate) fn query<T, A: Copy + Default, const K: usize>(
     mut bytes: &[u8],
     items: &[T],
-    hash: impl Fn(&T) -> u64,
+    source: impl Source<T>,
     locate: impl Fn(u64) -> ([u64; K], u64),
     decide: impl Fn([u64; K], u64) -> A,
     mut report: impl FnMut(&[A]),
 ) {
-    let (mut windows, mut answers) = ([[0; GROUP]; K], [A::default(); GROUP]);
+    let (mut words, mut answers) = ([[0; GROUP]; K], [A::default(); GROUP]);
     each(
         &mut bytes,
         items,
-        hash,
+        source,
         locate,
+        cpu::prefetch,
         #[inline(always)]
         |bytes, group| {
-            let vectors = group.len.div_ceil(LANES);
-            for (windows, offsets) in windows.iter_mut().zip(&group.offsets) {
-                gather(bytes, &offsets.as_chunks().0[..vectors], windows.as_chunks_mut().0);
+            for index in 0..group.len.min(GROUP) {
+                for (words, offsets) in words.iter_mut().zip(&group.offsets) {
+                    words[index] = u64::load(bytes, offsets[index] / 8 * 8);
+                }
             }
             for (index, answer) in answers.iter_mut().enumerate() {
-                *answer = decide(std::array::from_fn(|k| windows[k][index]), group.tags[index]);
+                let window = |k: usize| words[k][index] >> (group.offsets[k][index] % 8);
+                *answer = decide(std::array::from_fn(window), group.tags[index]);
             }
             report(&answers[..group.len]);
             ControlFlow::Continue(())

@@ -24,8 +24,8 @@ pub(super) fn require_room(refused: usize) -> Result<()> {
     }
 }
 
-/// Builds on the type's `hasher`, `prefetch`, `prefetch_newest`, `holds`, `copies`, `store`,
-/// `delete`, `len`, `offer_batch` and `contains_runs`.
+/// Builds on the type's `key`, `prefetch`, `prefetch_newest`, `holds`, `copies`, `store`,
+/// `delete`, `len`, `offer_each` and `contains_runs`.
 macro_rules! cuckoo_methods {
     ($type:ty) => {
         impl $type {
@@ -64,24 +64,6 @@ macro_rules! cuckoo_methods {
                 self.offer_each(items, false, |insertion| stored(insertion == Insertion::Stored))
             }
 
-            #[doc(hidden)]
-            #[inline]
-            pub fn offer_each<T: AsRef<[u8]>>(
-                &mut self,
-                items: &[T],
-                only_if_absent: bool,
-                report: impl FnMut(Insertion),
-            ) -> Result<()> {
-                let key_of = self.hasher();
-                self.offer_batch(
-                    items,
-                    #[inline(always)]
-                    move |item| key_of(item.as_ref()),
-                    only_if_absent,
-                    report,
-                )
-            }
-
             /// True for every stored item, and for others at the false-positive rate.
             #[inline]
             pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
@@ -114,11 +96,6 @@ macro_rules! cuckoo_methods {
             /// Whether it holds no items.
             pub fn is_empty(&self) -> bool {
                 self.len() == 0
-            }
-
-            #[inline(always)]
-            fn key(&self, item: &[u8]) -> Key {
-                self.hasher()(item)
             }
 
             #[inline(always)]

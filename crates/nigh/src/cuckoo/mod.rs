@@ -4,7 +4,6 @@
 //! the fingerprint, so a stored fingerprint can move aside without its item. The two layouts pack,
 //! evict, grow and delete differently, and share only their public methods.
 
-mod gather;
 pub(crate) mod groups;
 mod methods;
 mod native;

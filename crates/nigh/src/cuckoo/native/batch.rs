@@ -1,10 +1,10 @@
 //! Batches: in groups where the filter's shape allows, and otherwise one item after another.
 
+use super::Cuckoo;
 use super::buckets::Buckets;
-use super::{Cuckoo, Key};
-use crate::cuckoo::groups::{self, SHORTEST_BATCH};
+use crate::cuckoo::groups::{self, SHORTEST_BATCH, Seed, Source};
 use crate::cuckoo::methods::{Insertion, RUN};
-use crate::{Result, cpu, hash};
+use crate::{Result, cpu};
 
 impl Cuckoo {
     /// Like [`contains_each`](Self::contains_each), with several answers a call.
@@ -26,8 +26,7 @@ impl Cuckoo {
                 groups::query(
                     bytes,
                     items,
-                    #[inline(always)]
-                    |item| hash(item, seed),
+                    Seed(seed),
                     #[inline(always)]
                     |hash| shape.locate(hash),
                     #[inline(always)]
@@ -38,13 +37,25 @@ impl Cuckoo {
         );
     }
 
+    /// Inserts the items, or only those that it reports absent, and tells what became of each.
+    #[doc(hidden)]
+    #[inline]
+    pub fn offer_each<T: AsRef<[u8]>>(
+        &mut self,
+        items: &[T],
+        only_if_absent: bool,
+        report: impl FnMut(Insertion),
+    ) -> Result<()> {
+        self.offer_batch(items, Seed(self.seed), only_if_absent, report)
+    }
+
     /// Fills the newest table in groups. An item that does not go straight in may change the tables,
     /// and its neighbours are likely to be like it, so a run of them takes the general path.
     #[inline(always)]
     pub(super) fn offer_batch<T>(
         &mut self,
         mut items: &[T],
-        key_of: impl Fn(&T) -> Key + Copy,
+        source: impl Source<T>,
         only_if_absent: bool,
         mut report: impl FnMut(Insertion),
     ) -> Result<()> {
@@ -53,13 +64,19 @@ impl Cuckoo {
                 let newest = self.newest_mut();
                 let stored = cpu::vectorized(
                     #[inline(always)]
-                    move || newest.insert_run(items, key_of),
+                    move || newest.insert_run(items, source),
                 );
                 (0..stored).for_each(|_| report(Insertion::Stored));
                 items = &items[stored..];
             }
             let (run, rest) = items.split_at(items.len().min(RUN));
-            self.offer_in_turn(run, key_of, only_if_absent, &mut report)?;
+            self.offer_in_turn(
+                run,
+                #[inline(always)]
+                |item| source.hash(item),
+                only_if_absent,
+                &mut report,
+            )?;
             items = rest;
         }
         Ok(())

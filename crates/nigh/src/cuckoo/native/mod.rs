@@ -20,6 +20,7 @@ use std::fmt;
 use self::buckets::Buckets;
 use self::shape::{SLOTS, Shape};
 use self::table::{MAX_COPIES, Table};
+use super::groups::Hashed;
 use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
 use super::pipeline;
 use crate::{DEFAULT_SEED, Error, Result, budget, cpu, hash};
@@ -99,7 +100,7 @@ impl Cuckoo {
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         let mut refused = 0;
         let tally = |insertion| refused += usize::from(insertion == Insertion::Refused);
-        self.offer_batch(hashes, |hash| *hash, false, tally)?;
+        self.offer_batch(hashes, Hashed, false, tally)?;
         require_room(refused)
     }
 
@@ -186,10 +187,8 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn hasher(&self) -> impl Fn(&[u8]) -> Key + Copy + use<> {
-        let seed = self.seed;
-        #[inline(always)]
-        move |item| hash(item, seed)
+    fn key(&self, item: &[u8]) -> Key {
+        hash(item, self.seed)
     }
 
     #[inline(always)]

@@ -10,9 +10,9 @@ use super::shape::{Entry, SLOTS, Shape};
 use super::sizing::{capacity_of, table_bytes};
 use crate::cells::Cells;
 use crate::codec::{Reader, Writer};
-use crate::cuckoo::groups;
+use crate::cuckoo::groups::{self, Source};
 use crate::error::require_sound;
-use crate::{Result, budget, cpu};
+use crate::{Result, budget};
 
 pub(super) const MAX_COPIES: u64 = 2 * SLOTS as u64;
 /// Queries read all of it. Copies may take only half, so that there is room for new items.
@@ -104,7 +104,8 @@ impl Table {
     #[inline(always)]
     pub(super) fn prefetch(&self, hash: u64) {
         for offset in self.shape.locate(hash).0 {
-            cpu::prefetch(&self.bytes, (offset / 8) as usize);
+            with_buckets!(self.shape, |buckets| buckets
+                .prefetch(&self.bytes, (offset / 8) as usize));
         }
     }
 
@@ -145,15 +146,17 @@ impl Table {
 
     /// [`insert`](Self::insert)s items until one fails, and tells how many did not.
     #[inline(always)]
-    pub(super) fn insert_run<T>(&mut self, items: &[T], hash: impl Fn(&T) -> u64) -> usize {
+    pub(super) fn insert_run<T>(&mut self, items: &[T], source: impl Source<T>) -> usize {
         let room = usize::try_from(self.capacity - self.len).unwrap_or(usize::MAX);
         let (shape, mut stored) = (self.shape, 0);
         with_buckets!(shape, |buckets| groups::each(
             &mut self.bytes.edit(),
             &items[..items.len().min(room)],
-            hash,
+            source,
             #[inline(always)]
             |hash| shape.locate(hash),
+            #[inline(always)]
+            |bytes, start| buckets.prefetch(bytes, start),
             #[inline(always)]
             |bytes, group| {
                 let [firsts, seconds] = &group.offsets;

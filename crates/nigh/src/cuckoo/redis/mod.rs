@@ -100,6 +100,24 @@ impl Cuckoo {
         );
     }
 
+    /// Inserts the items, or only those that it reports absent, and tells what became of each.
+    #[doc(hidden)]
+    #[inline]
+    pub fn offer_each<T: AsRef<[u8]>>(
+        &mut self,
+        items: &[T],
+        only_if_absent: bool,
+        report: impl FnMut(Insertion),
+    ) -> Result<()> {
+        self.offer_in_turn(
+            items,
+            #[inline(always)]
+            |item| Key::of(item.as_ref()),
+            only_if_absent,
+            report,
+        )
+    }
+
     /// Moves fingerprints to free slots in older sub-filters, and frees the newest ones if that
     /// empties them. Tells whether anything changed.
     pub fn compact(&mut self) -> bool {
@@ -160,20 +178,8 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn hasher(&self) -> impl Fn(&[u8]) -> Key + Copy + use<> {
-        #[inline(always)]
-        |item| Key::of(item)
-    }
-
-    #[inline(always)]
-    fn offer_batch<T>(
-        &mut self,
-        items: &[T],
-        key_of: impl Fn(&T) -> Key,
-        only_if_absent: bool,
-        report: impl FnMut(Insertion),
-    ) -> Result<()> {
-        self.offer_in_turn(items, key_of, only_if_absent, report)
+    fn key(&self, item: &[u8]) -> Key {
+        Key::of(item)
     }
 
     #[inline(always)]
