@@ -53,7 +53,7 @@ pub(super) fn sweep(sorted: &Sorted<'_>, weight: u64, most: usize) -> Vec<Centro
     }
     while centroids.len() > most {
         looseness *= 1.125;
-        // Frequent values take at most two fifths of the places, so this ends.
+        // Frequent values and the gaps between them take at most two fifths of the places, so this ends.
         group(&mut centroids, &frequent, Limit::new(weight, looseness));
     }
     centroids.shrink_to_fit();
@@ -154,16 +154,24 @@ fn absorb<T: Fresh>(
     limit: Limit,
 ) -> Vec<Centroid> {
     let mut out = Vec::with_capacity(centroids.len() + fresh.len().min(32));
-    let (mut before, unit) = (0, 1.0 / real(limit.total));
-    for (index, &centroid) in centroids.iter().enumerate() {
+    let (mut before, unit, mut rest) = (0, 1.0 / real(limit.total), centroids);
+    while let Some(first) = fresh.first().map(|fresh| fresh.node().mean) {
+        // Near the ends, most centroids get nothing.
+        while let [centroid, next, ..] = rest
+            && next.mean < first
+        {
+            out.push(*centroid);
+            (before, rest) = (before + centroid.weight(), &rest[1..]);
+        }
+        let Some(&centroid) = rest.split_off_first() else { break };
         // A repeated value claims only itself, and leaves the gaps beside it to its neighbours.
-        let end = match centroids.get(index + 1) {
+        let end = match rest.first() {
             _ if !centroid.is_spread() => centroid.mean.next_up(),
             Some(next) if next.is_spread() => {
-                (centroid.mean * 0.5 + next.mean * 0.5).min(next.mean)
+                held(centroid.mean * 0.5 + next.mean * 0.5, centroid.mean, next.mean)
             }
             Some(next) => next.mean,
-            None => f64::INFINITY,
+            None => f64::MAX,
         };
         let (mut sum, mut count) = (Sum::of(centroid, unit), 0);
         while let Some(node) =
@@ -177,20 +185,22 @@ fn absorb<T: Fresh>(
         let has_frequent = frequent.first().is_some_and(|value| *value < end);
         if centroid.is_spread() && !has_frequent && limit.allows(before, sum.weight) {
             let lowest = out.last().map_or(f64::MIN, |last: &Centroid| last.mean);
-            out.push(sum.centroid(limit.total, lowest, end.min(f64::MAX)));
+            out.push(sum.centroid(limit.total, lowest, end));
         } else {
             frequent = &frequent[frequent.partition_point(|value| *value < end)..];
             interleave(&mut out, &[centroid], nearest);
         }
         before += sum.weight;
     }
-    interleave(&mut out, &[], fresh);
+    interleave(&mut out, rest, fresh);
     out
 }
 
 /// Step 2.
 fn group(centroids: &mut Vec<Centroid>, frequent: &[f64], limit: Limit) {
-    let stays_apart = |node: Centroid| !node.is_spread() && frequent.contains(&node.mean);
+    let stays_apart = |node: Centroid| {
+        !node.is_spread() && frequent.binary_search_by(|value| value.total_cmp(&node.mean)).is_ok()
+    };
     let (mut kept, mut next, mut before, unit) = (0, 0, 0, 1.0 / real(limit.total));
     while let Some(&first) = centroids.get(next) {
         let (mut sum, start) = (Sum::of(first, unit), next);
@@ -259,8 +269,13 @@ impl Sum {
     #[inline(always)]
     fn centroid(&self, total: u64, lowest: f64, highest: f64) -> Centroid {
         let half = self.half_offsets * (real(total) / real(self.weight));
-        let mean = self.origin + half + half;
-        let mean = if mean < lowest { lowest } else { mean };
-        Centroid::spread(if mean > highest { highest } else { mean }, self.weight)
+        Centroid::spread(held(self.origin + half + half, lowest, highest), self.weight)
     }
+}
+
+/// `clamp` without its check, and so in two instructions.
+#[inline(always)]
+fn held(value: f64, lowest: f64, highest: f64) -> f64 {
+    let value = if value < lowest { lowest } else { value };
+    if value > highest { highest } else { value }
 }

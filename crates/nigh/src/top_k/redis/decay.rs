@@ -7,11 +7,11 @@ use std::hint::select_unpredictable as select;
 
 use super::Bucket;
 use crate::hash::{GOLDEN, mix};
-use crate::{Error, Result, budget};
+use crate::{Error, Result};
 
 /// Chances are in units of 2^-31, so that certainty fits in a u32.
 const CERTAIN: u32 = 1 << 31;
-const TABULATED: usize = 256;
+const TABULATED: u32 = 256;
 /// From this chance up, making each trial is cheaper than computing how many fail in a row.
 const LIKELY: u32 = CERTAIN / 16;
 /// One of Steele and Vigna's multipliers with good spectral scores.
@@ -20,8 +20,9 @@ const MULTIPLIER: u64 = 0xF135_7AEA_2E62_A9C5;
 #[derive(Clone, PartialEq)]
 pub(super) struct Decay {
     base: f64,
-    /// The chance of success at each count.
-    chances: Box<[u32; TABULATED]>,
+    /// The chances at the counts 0 to 15, and at the first 16 multiples of 16. Their products give
+    /// the chances in between, and each fits in one vector.
+    factors: [[u32; 16]; 2],
 }
 
 /// The random numbers for one insert: a multiplicative generator, seeded by SplitMix64.
@@ -57,20 +58,19 @@ impl Draws {
 }
 
 impl Decay {
-    pub(super) const HEAP_BYTES: usize = size_of::<[u32; TABULATED]>();
-
     pub(super) fn new(base: f64) -> Result<Self> {
         if !(base > 0.0 && base <= 1.0) {
             let message = format!("the decay must be above 0 and at most 1, not {base}");
             return Err(Error::invalid(message));
         }
-        budget::charge(Self::HEAP_BYTES)?;
-        let (mut chances, mut chance) = (Box::new([0; TABULATED]), f64::from(CERTAIN));
-        for slot in chances.iter_mut() {
-            *slot = chance as u32;
-            chance *= base;
-        }
-        Ok(Self { base, chances })
+        let factors = [1, 16]
+            .map(|step| std::array::from_fn(|index| exact_chance(base, step * index as u32)));
+        Ok(Self { base, factors })
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn factors(&self) -> [[u32; 16]; 2] {
+        self.factors
     }
 
     pub(super) fn base(&self) -> f64 {
@@ -80,20 +80,24 @@ impl Decay {
     /// Too high for a count beyond the table.
     #[inline(always)]
     pub(super) fn tabulated_chance(&self, count: u32) -> u32 {
-        self.chances[(count as usize).min(TABULATED - 1)]
+        let count = select(count < TABULATED, count, TABULATED - 1) as usize;
+        let [units, sixteens] = &self.factors;
+        (u64::from(units[count % 16]) * u64::from(sixteens[count / 16 % 16]) / u64::from(CERTAIN))
+            as u32
     }
 
     /// Whether `draw` fails at every count beyond the table.
     #[inline(always)]
     pub(super) fn table_settles(&self, draw: u32) -> bool {
-        draw >= self.chances[TABULATED - 1]
+        draw >= self.tabulated_chance(TABULATED)
     }
 
     fn chance(&self, count: u32) -> u32 {
-        match self.chances.get(count as usize) {
-            Some(chance) => *chance,
-            None if self.chances[TABULATED - 1] == 0 => 0,
-            None => (libm::pow(self.base, count.into()) * f64::from(CERTAIN)) as u32,
+        match self.tabulated_chance(count) {
+            chance if chance > 0 && count >= TABULATED => {
+                exact_chance(self.base, count).min(chance)
+            }
+            chance => chance,
         }
     }
 
@@ -145,15 +149,22 @@ impl Decay {
     }
 }
 
+fn exact_chance(base: f64, count: u32) -> u32 {
+    (libm::pow(base, count.into()) * f64::from(CERTAIN)) as u32
+}
+
 impl Bucket {
     /// [`Decay::add`] for a weight of 1, given the result of its trial, which at a count of 0 is always
     /// success. Which case applies is a coin toss, so it has no branch for them.
     #[inline(always)]
     pub(super) fn add_one(&mut self, fingerprint: u32, worn: bool) -> u32 {
         let Self { fingerprint: holder, count } = *self;
-        let step = select(holder == fingerprint, i64::from(count < u32::MAX), -i64::from(worn));
-        let count = i64::from(count) + step;
-        let (holder, count) = (select(count > 0, holder, fingerprint), count.max(1) as u32);
+        if count == u32::MAX && holder == fingerprint {
+            return count;
+        }
+        let count = i64::from(count) + select(holder == fingerprint, 1, -i64::from(worn));
+        let (holder, count) =
+            (select(count > 0, holder, fingerprint), select(count > 0, count as u32, 1));
         *self = Self { fingerprint: holder, count };
         select(holder == fingerprint, count, 0)
     }

@@ -11,9 +11,9 @@ pub(super) const GROUP: usize = 32;
 
 /// One item on its way through the table.
 #[derive(Clone, Copy, Default)]
-struct Lane {
-    hashes: Hashes,
-    draws: [u32; FIRST_ROWS + 1],
+pub(super) struct Prepared {
+    pub(super) hashes: Hashes,
+    pub(super) draws: [u32; FIRST_ROWS + 1],
 }
 
 /// An item's fingerprint, and its estimate just after it was counted.
@@ -29,18 +29,18 @@ impl TopK {
         if self.depth() as usize > FIRST_ROWS {
             return None;
         }
-        let (mut lanes, mut generator) = ([Lane::default(); GROUP], self.generator);
-        let lanes = &mut lanes[..items.len()];
+        let (mut prepared, mut generator) = ([Prepared::default(); GROUP], self.generator);
+        let prepared = &mut prepared[..items.len()];
         let least_draw = cpu::vectorized(
             #[inline(always)]
             || {
-                for (lane, item) in lanes.iter_mut().zip(items) {
-                    lane.hashes = hashes_of(item);
+                for (entry, item) in prepared.iter_mut().zip(items) {
+                    entry.hashes = hashes_of(item);
                 }
                 let mut least = [u32::MAX; FIRST_ROWS + 1];
-                for lane in lanes.iter_mut() {
-                    lane.draws = Draws::next_of(&mut generator).first();
-                    least = std::array::from_fn(|row| least[row].min(lane.draws[row]));
+                for entry in prepared.iter_mut() {
+                    entry.draws = Draws::next_of(&mut generator).first();
+                    least = std::array::from_fn(|row| least[row].min(entry.draws[row]));
                 }
                 least.into_iter().min()
             },
@@ -49,22 +49,35 @@ impl TopK {
             return None;
         }
         let mut outcomes = [(0, 0); GROUP];
-        update(self.table.edit().unless_frozen()?, self.shape, &self.decay, lanes, &mut outcomes);
+        let mut edit = self.table.edit();
+        let table = edit.unless_frozen()?;
         self.generator = generator;
+        #[cfg(target_arch = "x86_64")]
+        if super::wide::update(table, self.shape, &self.decay, prepared, &mut outcomes) {
+            return Some(outcomes);
+        }
+        update(table, self.shape, &self.decay, prepared, &mut outcomes);
         Some(outcomes)
     }
 }
 
 /// Kept out of line, so that it has the registers to itself.
 #[inline(never)]
-fn update(table: &mut [Bucket], shape: Shape, decay: &Decay, lanes: &[Lane], out: &mut [Outcome]) {
+fn update(
+    table: &mut [Bucket],
+    shape: Shape,
+    decay: &Decay,
+    prepared: &[Prepared],
+    out: &mut [Outcome],
+) {
     let (width, depth) = (shape.width as usize, FIRST_ROWS.min(shape.depth as usize));
-    for (lane, outcome) in lanes.iter().zip(out) {
-        let (fingerprint, mut highest) = (lane.hashes[FIRST_ROWS], 0);
+    for (entry, outcome) in prepared.iter().zip(out) {
+        let (fingerprint, mut highest) = (entry.hashes[FIRST_ROWS], 0);
         for row in 0..depth {
-            let bucket = &mut table[row * width + shape.column(lane.hashes[row])];
-            let worn = lane.draws[row] < decay.tabulated_chance(bucket.count);
-            highest = highest.max(bucket.add_one(fingerprint, worn));
+            let bucket = &mut table[row * width + shape.column(entry.hashes[row])];
+            let worn = entry.draws[row] < decay.tabulated_chance(bucket.count);
+            let own = bucket.add_one(fingerprint, worn);
+            highest = std::hint::select_unpredictable(own > highest, own, highest);
         }
         *outcome = (fingerprint, highest);
     }

@@ -12,6 +12,8 @@ mod decay;
 mod group;
 mod heap;
 mod stored;
+#[cfg(target_arch = "x86_64")]
+mod wide;
 
 use std::fmt;
 

@@ -65,7 +65,7 @@ impl Stored for TopK {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.table.as_bytes().len() + Decay::HEAP_BYTES + self.heap.heap_bytes()
+        self.table.as_bytes().len() + self.heap.heap_bytes()
     }
 
     fn state(&self) -> State {

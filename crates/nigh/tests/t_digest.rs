@@ -1,0 +1,249 @@
+//! The native t-digest, against sorted values.
+
+use nigh::host::{supported_levels, with_level};
+use nigh::{ErrorKind, TDigest, sizing, with_memory_budget};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use rand_distr::LogNormal;
+
+fn sample(seed: u64, len: usize, mut draw: impl FnMut(&mut SmallRng, usize) -> f64) -> Vec<f64> {
+    let mut random = SmallRng::seed_from_u64(seed);
+    (0..len).map(|index| draw(&mut random, index)).collect()
+}
+
+fn log_normal(seed: u64, len: usize, sigma: f64) -> Vec<f64> {
+    let shape = LogNormal::new(0.0, sigma).unwrap();
+    sample(seed, len, |random, _| random.sample(shape))
+}
+
+fn sorted(values: &[f64]) -> Vec<f64> {
+    let mut values = values.to_vec();
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+fn in_chunks(empty: &TDigest, values: &[f64], chunks: usize) -> TDigest {
+    let mut parts = values.chunks(values.len().div_ceil(chunks)).map(|chunk| {
+        let mut part = empty.clone();
+        part.insert_many(chunk).unwrap();
+        part
+    });
+    let mut whole = parts.next().unwrap();
+    parts.for_each(|part| whole.merge(&part).unwrap());
+    whole
+}
+
+/// Streams that are known to hurt t-digests.
+fn hard_streams(len: usize) -> Vec<(&'static str, Vec<f64>)> {
+    let of =
+        |draw: fn(f64, f64) -> f64| sample(7, len, |random, at| draw(random.random(), at as f64));
+    vec![
+        ("uniform", of(|u, _| u)),
+        ("rising", of(|_, at| at)),
+        ("falling", of(|_, at| -at)),
+        ("closing in", of(|u, at| (u - 0.5) / (1.0 + at))),
+        ("spreading", of(|u, at| (u - 0.5) * at)),
+        ("sawtooth", of(|_, at| at % 7919.0)),
+        ("two modes", of(|u, _| if u < 0.3 { u } else { 1e9 + u })),
+        ("narrow spike", of(|u, _| if u < 0.5 { 0.7 + u * 1e-9 } else { u })),
+        ("a thousand steps", of(|u, _| (u * u * 1000.0).floor())),
+        ("far from zero", of(|u, _| 1.7e15 + (u * 1e5).floor())),
+        ("every magnitude", of(|u, _| 10f64.powf(600.0 * u - 300.0))),
+        ("the whole range", of(|u, _| (2.0 * u - 1.0) * f64::MAX)),
+        ("subnormal", of(|u, _| u * 1e-319)),
+    ]
+}
+
+#[test]
+fn ten_kilobytes_give_log_normal_quantiles_whole_or_merged() {
+    const LEN: usize = 1_000_000;
+    for (sigma, allowed) in [(1.0, 0.005), (2.0, 0.01)] {
+        for seed in 0..3 {
+            let values = log_normal(seed, LEN, sigma);
+            let truth = sorted(&values);
+            for chunks in [1, 2, 16, 400] {
+                let digest = in_chunks(&TDigest::default(), &values, chunks);
+                let distribution = digest.distribution();
+                let errors = (500..=999).map(|per_mille| {
+                    let estimate = distribution.quantile(per_mille as f64 / 1000.0).unwrap();
+                    (estimate / truth[LEN / 1000 * per_mille - 1] - 1.0).abs()
+                });
+                let (worst, bytes) = (errors.fold(0.0, f64::max), digest.memory_bytes());
+                println!("sigma {sigma}, {chunks} chunks: {:.3}%, {bytes} bytes", worst * 100.0);
+                assert!(worst <= allowed && bytes <= 9840);
+            }
+        }
+    }
+}
+
+#[test]
+fn hard_streams_stay_within_the_rank_error_and_the_memory() {
+    const LEN: usize = 60_000;
+    for (name, values) in hard_streams(LEN) {
+        let truth = sorted(&values);
+        for (error, chunks) in [(0.2, 1), (0.02, 1), (0.02, 3), (0.02, 100), (0.002, 5)] {
+            let digest = in_chunks(&TDigest::new(error).unwrap(), &values, chunks);
+            assert!(digest.memory_bytes() <= sizing::t_digest_bytes(error).unwrap(), "{name}");
+            assert_eq!(TDigest::from_bytes(&digest.to_bytes()).unwrap(), digest, "{name}");
+            assert_eq!((digest.min(), digest.max()), (Some(truth[0]), Some(truth[LEN - 1])));
+            let distribution = digest.distribution();
+            let (mut previous, mut worst) = (f64::MIN, 0.0f64);
+            for q in (0..=1000).map(|per_mille| f64::from(per_mille) / 1000.0) {
+                let estimate = distribution.quantile(q).unwrap();
+                assert!(previous <= estimate && estimate <= truth[LEN - 1], "{name} at {q}");
+                // Between two steps, the estimate counts as either of them.
+                let below = truth.partition_point(|value| *value < estimate) as f64 / LEN as f64;
+                let through = truth.partition_point(|value| *value <= estimate) as f64 / LEN as f64;
+                let cdf = distribution.cdf(truth[(q * (LEN - 1) as f64) as usize]).unwrap();
+                assert!((cdf - q).abs() <= error + 0.02, "{name}: a cdf of {cdf} at {q}");
+                (previous, worst) = (estimate, worst.max(below - q).max(q - through));
+            }
+            println!("{name}, error {error}, {chunks} chunks: ranks off by {worst:.4}");
+            let widest_step = truth.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap();
+            assert!(worst <= error + widest_step as f64 / LEN as f64, "{name} at {error}");
+        }
+    }
+}
+
+#[test]
+fn three_repeated_values_stay_exact() {
+    let values = sample(1, 100_000, |random, _| match random.random_range(0..100) {
+        0..67 => 10.0,
+        67..95 => 30.0,
+        _ => 90.0,
+    });
+    for chunks in [1, 9] {
+        let digest = in_chunks(&TDigest::default(), &values, chunks);
+        let quantiles = [0.65, 0.94, 0.96].map(|q| digest.quantile(q).unwrap());
+        assert_eq!(quantiles, [10.0, 30.0, 90.0]);
+    }
+}
+
+#[test]
+fn every_answer_is_exact_for_350_distinct_values() {
+    let values =
+        sample(2, 20_000, |random, _| (random.random::<f64>().powi(3) * 350.0).floor() / 7.0);
+    let truth = sorted(&values);
+    for chunks in [1, 2, 100] {
+        let distribution = in_chunks(&TDigest::default(), &values, chunks).distribution();
+        assert!(distribution.is_exact());
+        for (rank, &value) in truth.iter().enumerate() {
+            assert_eq!(distribution.value_at_rank(rank as u64), Some(value));
+            assert_eq!(distribution.quantile((rank + 1) as f64 / 20_000.0), Some(value));
+            let below = truth.partition_point(|other| *other < value);
+            let through = truth.partition_point(|other| *other <= value);
+            assert_eq!(distribution.rank(value), Some(below as u64));
+            assert_eq!(distribution.rank(value + 0.01), Some(through as u64));
+            assert_eq!(distribution.cdf(value), Some((below + through) as f64 / 40_000.0));
+        }
+        let middle = truth[5000..15_000].iter().sum::<f64>() / 10_000.0;
+        assert!((distribution.trimmed_mean(0.25, 0.75).unwrap() / middle - 1.0).abs() < 1e-12);
+    }
+}
+
+#[test]
+fn a_frequent_value_stays_exact_among_others_even_if_it_comes_late() {
+    const LEN: usize = 200_000;
+    for (from, share) in [(0, 0.05), (LEN / 2, 0.1)] {
+        let values = sample(3, LEN, |random, at| {
+            if at >= from && random.random_bool(share) { 0.5 } else { random.random() }
+        });
+        let below = values.iter().filter(|value| **value < 0.5).count() as u64;
+        let copies = values.iter().filter(|value| **value == 0.5).count() as u64;
+        for chunks in [1, 2, 40] {
+            let distribution = in_chunks(&TDigest::default(), &values, chunks).distribution();
+            // The neighbours' ranks are estimates, so the ends of its stretch can be off.
+            for tenth in 2..=8 {
+                let found = distribution.value_at_rank(below + copies * tenth / 10);
+                assert_eq!(found, Some(0.5), "from {from} in {chunks} chunks");
+            }
+        }
+    }
+}
+
+#[test]
+fn weights_count_as_copies() {
+    let values = log_normal(4, 50_000, 1.0);
+    let pairs =
+        Vec::from_iter(values.iter().zip(0..).map(|(value, at)| (*value, at % 5 * 1_000_000_007)));
+    let copies =
+        pairs.iter().flat_map(|&(value, weight)| vec![value; (weight / 1_000_000_007) as usize]);
+    let truth = sorted(&Vec::from_iter(copies));
+    let mut digest = TDigest::default();
+    digest.insert_weighted_many(&pairs).unwrap();
+    assert_eq!(digest.len(), truth.len() as u64 * 1_000_000_007);
+    for q in [0.01, 0.1, 0.5, 0.9, 0.99] {
+        let cdf = digest.cdf(truth[(q * truth.len() as f64) as usize]).unwrap();
+        // A quarter of the weight to which centroids are grouped there.
+        assert!((cdf - q).abs() <= 0.02 * q * (1.0 - q), "{cdf} at {q}");
+    }
+}
+
+#[test]
+fn extreme_weights_fit_the_smallest_digests() {
+    for compression in [1, 2, 5, 100] {
+        let mut digest = TDigest::with_compression(compression).unwrap();
+        let mut random = SmallRng::seed_from_u64(5);
+        for _ in 0..3000 {
+            let weight = 1 << random.random_range(0..55);
+            digest.insert_weighted(f64::from(random.random_range(-900..900)), weight).unwrap();
+            assert!(digest.memory_bytes() <= 96 * compression as usize + 240);
+        }
+        assert_eq!(digest.try_clone().unwrap(), digest);
+        assert_eq!((digest.quantile(0.0), digest.quantile(1.0)), (digest.min(), digest.max()));
+    }
+}
+
+#[test]
+fn batches_levels_reloads_and_reads_give_one_state() {
+    let mut values = log_normal(6, 9000, 1.0);
+    values.iter_mut().step_by(5).for_each(|value| *value = if *value < 1.0 { 0.0 } else { -0.0 });
+    let mut single = TDigest::default();
+    values.iter().for_each(|value| single.insert(*value).unwrap());
+    for level in supported_levels() {
+        let mut digest = TDigest::default();
+        for batch in values.chunks(777) {
+            with_level(level, || digest.insert_many(batch)).unwrap();
+            assert!(digest.quantile(0.5).is_some());
+            digest = digest.try_clone().unwrap();
+        }
+        assert!(digest.to_bytes() == single.to_bytes(), "{level:?}");
+    }
+}
+
+#[test]
+fn a_refusal_changes_nothing() {
+    let mut digest = TDigest::default();
+    assert_eq!((digest.quantile(0.5), digest.cdf(0.0), digest.min()), (None, None, None));
+    digest.insert_weighted(1.0, i64::MAX as u64 - 100).unwrap();
+    let before = digest.clone();
+    let kind = |result: nigh::Result<()>| result.unwrap_err().kind();
+    assert_eq!(kind(digest.insert_many(&[1.0, f64::NAN])), ErrorKind::InvalidArgument);
+    assert_eq!(kind(digest.insert(f64::INFINITY)), ErrorKind::InvalidArgument);
+    assert_eq!(
+        kind(digest.insert_weighted_many(&[(2.0, 1), (3.0, u64::MAX)])),
+        ErrorKind::Overflow
+    );
+    assert_eq!(kind(digest.merge(&before)), ErrorKind::Overflow);
+    assert_eq!(
+        kind(with_memory_budget(8, || digest.insert_many(&[2.0; 50]))),
+        ErrorKind::OutOfMemory
+    );
+    assert_eq!(digest, before);
+    assert_eq!([digest.quantile(1.5), digest.quantile(f64::NAN), digest.cdf(f64::NAN)], [None; 3]);
+}
+
+#[test]
+fn a_digest_of_few_values_is_small() {
+    let digest = in_chunks(&TDigest::default(), &[1.0, 2.0, 3.0, 4.0, 5.0], 3);
+    assert!(digest.memory_bytes() <= 200, "{}", digest.memory_bytes());
+}
+
+#[test]
+fn the_sizing_functions_are_inverses() {
+    for bytes in [500, 9840, 1 << 20, usize::MAX >> 30] {
+        let error = sizing::t_digest_error(bytes).unwrap();
+        assert!((bytes - 95..=bytes).contains(&sizing::t_digest_bytes(error).unwrap()));
+    }
+    assert!(sizing::t_digest_error(100).is_err() && sizing::t_digest_bytes(1e-12).is_err());
+}

@@ -1,0 +1,140 @@
+//! The Redis-layout t-digest, where transcripts cannot reach: its paths, and fields that Redis damages.
+
+use std::collections::VecDeque;
+
+use nigh::host::{FieldSink, FieldSource, Loading, RedisFields, supported_levels, with_level};
+use nigh::redis::TDigest;
+use nigh::{ErrorKind, Result};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+/// Every field of a t-digest is a small number.
+#[derive(Debug, Default, PartialEq)]
+struct Fields(VecDeque<f64>);
+
+impl FieldSink for Fields {
+    fn unsigned(&mut self, value: u64) {
+        self.0.push_back(value as f64);
+    }
+
+    fn double(&mut self, value: f64) {
+        self.0.push_back(value);
+    }
+
+    fn string(&mut self, _: &[u8]) {
+        panic!("a t-digest has no strings");
+    }
+}
+
+impl FieldSource for Fields {
+    fn unsigned(&mut self) -> Result<u64> {
+        FieldSource::double(self).map(|value| value as u64)
+    }
+
+    fn double(&mut self) -> Result<f64> {
+        self.0.pop_front().ok_or_else(|| nigh::Error::new(ErrorKind::Corrupt, "cut off"))
+    }
+
+    fn string(&mut self) -> Result<&[u8]> {
+        panic!("a t-digest has no strings");
+    }
+}
+
+fn load(fields: &[f64]) -> Result<TDigest> {
+    let loading = Loading {
+        version: 0,
+        cuckoo_bucket_size: 2,
+        cuckoo_max_iterations: 20,
+        cuckoo_expansion: 1,
+    };
+    TDigest::load_fields(&mut Fields(fields.iter().copied().collect()), &loading)
+}
+
+#[test]
+fn a_lone_value_is_saved_as_a_merged_node() {
+    let (mut digest, mut fields) = (TDigest::default(), Fields::default());
+    digest.insert(42.0).unwrap();
+    digest.save_fields(&mut fields);
+    assert_eq!(fields.0, [100.0, 42.0, 42.0, 610.0, 1.0, 0.0, 0.0, 1.0, 0.0, 42.0, 1.0]);
+}
+
+#[test]
+fn the_lone_value_that_redis_leaves_out_is_rebuilt() {
+    let digest = load(&[100.0, 42.0, 42.0, 610.0, 0.0, 1.0, 0.0, 0.0, 1.0]).unwrap();
+    assert_eq!((digest.len(), digest.quantile(0.5)), (1, Some(42.0)));
+}
+
+#[test]
+fn the_weightless_centroid_that_redis_then_carries_is_dropped() {
+    let header = [100.0, 5.0, 42.0, 610.0, 3.0, 0.0, 1.0, 3.0, 0.0];
+    let digest = load(&[&header[..], &[0.0, 5.0, 7.0], &[0.0, 1.0, 1.0]].concat()).unwrap();
+    assert_eq!(
+        (digest.len(), digest.quantile(0.0), digest.quantile(1.0)),
+        (3, Some(5.0), Some(42.0))
+    );
+}
+
+#[test]
+fn an_outer_centroid_of_weight_two_gives_the_extreme() {
+    let header = [1.0, 1.0, 3.0, 16.0, 3.0, 0.0, 2.0, 5.0, 0.0];
+    let digest = load(&[&header[..], &[1.0, 2.0, 3.0], &[2.0, 1.0, 2.0]].concat()).unwrap();
+    assert_eq!([0.0, 0.1, 0.8].map(|q| digest.quantile(q).unwrap()), [1.0, 1.0, 3.0]);
+}
+
+#[test]
+fn damaged_fields_are_refused_or_give_a_working_digest() {
+    let (mut digest, mut fields) = (TDigest::with_compression(5).unwrap(), Fields::default());
+    digest.insert_many(&Vec::from_iter((0..100).map(f64::from))).unwrap();
+    digest.save_fields(&mut fields);
+    let fields = Vec::from(fields.0);
+    for at in 0..fields.len() {
+        assert_eq!(load(&fields[..at]).unwrap_err().kind(), ErrorKind::Corrupt);
+        for bad in [f64::NAN, f64::INFINITY, f64::MIN, -1.0, 0.0, 0.5, 4e18, 1e19] {
+            let mut damaged = fields.clone();
+            damaged[at] = bad;
+            let Ok(mut digest) = load(&damaged) else { continue };
+            digest.insert_many(&[50.5; 100]).unwrap();
+            let answers = [digest.quantile(0.3), digest.cdf(50.0), digest.trimmed_mean(0.1, 0.9)];
+            assert!(answers.iter().all(|answer| answer.unwrap().is_finite()), "{bad} at {at}");
+            assert_eq!(digest.try_clone().unwrap(), digest);
+        }
+    }
+}
+
+#[test]
+fn values_near_the_largest_double_give_finite_rising_answers() {
+    let (mut digest, mut random) =
+        (TDigest::with_compression(3).unwrap(), SmallRng::seed_from_u64(1));
+    for _ in 0..2000 {
+        let sign = if random.random() { 1.0 } else { -1.0 };
+        digest.insert(sign * f64::MAX * random.random_range(0.9..1.0)).unwrap();
+    }
+    let steps = || (0..=100).map(|step| f64::from(step) / 100.0);
+    let quantiles = Vec::from_iter(steps().map(|q| digest.quantile(q).unwrap()));
+    let shares = Vec::from_iter(steps().map(|x| digest.cdf((2.0 * x - 1.0) * f64::MAX).unwrap()));
+    assert!(quantiles.is_sorted() && shares.is_sorted());
+    assert!(quantiles.iter().chain(&shares).all(|answer| answer.is_finite()));
+    assert!(digest.trimmed_mean(0.6, 1.0).unwrap().is_finite());
+}
+
+#[test]
+fn batches_levels_and_reloads_give_one_state() {
+    let mut random = SmallRng::seed_from_u64(2);
+    let value = |_| [0.0, -0.0, 1.0, random.random::<f64>() - 0.5][random.random_range(0..4)];
+    let values: Vec<f64> = (0..5000).map(value).collect();
+    let mut start = TDigest::default();
+    let mut source = TDigest::default();
+    source.insert_many(&values).unwrap();
+    // A merge leaves weighted nodes in the buffer.
+    start.merge(&source).unwrap();
+    let mut single = start.clone();
+    values.iter().for_each(|value| single.insert(*value).unwrap());
+    for level in supported_levels() {
+        let mut digest = start.clone();
+        for batch in values.chunks(333) {
+            digest = digest.try_clone().unwrap();
+            with_level(level, || digest.insert_many(batch)).unwrap();
+        }
+        assert!(digest.to_bytes() == single.to_bytes(), "{level:?}");
+    }
+}
