@@ -1,0 +1,218 @@
+//! The real binary as a server: kills, signals, a full disk and `nigh check`.
+
+#[path = "../../nigh-server/tests/support/mod.rs"]
+mod support;
+
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::path::Path;
+use std::process::{Child, ChildStderr, Command, Output, Stdio};
+use std::time::Duration;
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use support::{Client, Reply, frame};
+
+const NIGH: &str = env!("CARGO_BIN_EXE_nigh");
+
+struct Running {
+    child: Child,
+    port: u16,
+    /// What it logged before it was ready, and the rest.
+    opening: String,
+    log: Lines<BufReader<ChildStderr>>,
+}
+
+fn serve(dir: &Path) -> Command {
+    let mut command = Command::new(NIGH);
+    command.args(["serve", "--port", "0"]).current_dir(dir).env_remove("NIGH_PASSWORD");
+    command
+}
+
+fn check(dir: &Path, flags: &[&str]) -> (Option<i32>, String) {
+    let Output { status, stdout, stderr } = Command::new(NIGH).arg("check").arg(dir.join("nigh-data")).args(flags).output().unwrap();
+    (status.code(), String::from_utf8([stdout, stderr].concat()).unwrap())
+}
+
+/// The one line with which the command fails.
+fn refusal(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let text = String::from_utf8(output.stderr).unwrap();
+    assert_eq!((output.status.code(), text.lines().count()), (Some(2), 1), "{text}");
+    text
+}
+
+impl Running {
+    fn start(command: &mut Command) -> Self {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap()).lines();
+        let mut server = Self { child, port: 0, opening: String::new(), log };
+        while !server.opening.contains("Ready to accept connections") {
+            server.opening += &server.log.next().unwrap_or_else(|| panic!("{}", server.opening)).unwrap();
+        }
+        server.port = server.opening.rsplit(':').next().unwrap().parse().unwrap();
+        server
+    }
+
+    fn client(&self) -> Client {
+        Client::at(self.port)
+    }
+
+    /// Gives the rest of the log.
+    fn stop_with(mut self, signal: &str) -> String {
+        let sent = Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.child.id())]).status();
+        assert!(sent.unwrap().success() && self.child.wait().unwrap().success());
+        self.log.by_ref().map(Result::unwrap).collect()
+    }
+}
+
+/// With SIGKILL.
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Writes numbered transactions until the server dies, and tells how many are acknowledged.
+fn write_until_killed(mut client: Client, writer: usize, mut done: i64) -> i64 {
+    loop {
+        let (counter, filter) = (format!("counter{writer}"), format!("filter{writer}"));
+        let item = format!("{writer}-{done}");
+        let commands: [&[&str]; 5] = [
+            &["MULTI"],
+            &["CMS.INCRBY", &counter, "writes", "1", &item, "1"],
+            &["BF.ADD", &filter, &item],
+            &["SADD", &format!("set{writer}"), &item],
+            &["EXEC"],
+        ];
+        let sent = client.0.get_mut().write_all(&commands.map(frame).concat());
+        match sent.ok().and_then(|()| (0..5).map(|_| Reply::read(&mut client.0)).collect::<Option<Vec<_>>>()) {
+            Some(replies) => assert_eq!(replies[4].items.len(), 3, "{replies:?}"),
+            None => return done,
+        }
+        done += 1;
+    }
+}
+
+/// One more write than was acknowledged may be there, but only whole.
+fn assert_present_once(client: &mut Client, writer: usize, acknowledged: i64) -> i64 {
+    let present = client.ask(&format!("SCARD set{writer}")).integer();
+    assert!((acknowledged..=acknowledged + 1).contains(&present), "{present} of {acknowledged}");
+    assert_eq!(client.ask(&format!("CMS.INFO counter{writer}")).items[5].integer(), 2 * present);
+    let items: String = (0..present).map(|number| format!(" {writer}-{number}")).collect();
+    for command in ["SMISMEMBER set", "BF.MEXISTS filter"].iter().filter(|_| present > 0) {
+        let found = client.ask(&format!("{command}{writer}{items}")).items;
+        assert_eq!(found.iter().map(Reply::integer).sum::<i64>(), present);
+    }
+    present
+}
+
+/// NIGH_KILLS=100 makes a longer run.
+#[test]
+fn kills_at_random_moments_lose_no_acknowledged_write() {
+    let kills: usize = std::env::var("NIGH_KILLS").map_or(15, |kills| kills.parse().unwrap());
+    let (dir, mut random) = (tempfile::tempdir().unwrap(), SmallRng::seed_from_u64(1));
+    let (mut done, mut during_compaction) = ([0; 3], 0);
+    let is_compacting = || dir.path().join("nigh-data").read_dir().unwrap().any(|entry| entry.unwrap().path().extension().is_some());
+    for kill in 0..=kills {
+        let server = Running::start(serve(dir.path()).args(["--fsync", ["everysec", "always", "never"][kill % 3]]));
+        let mut control = server.client();
+        for (writer, done) in done.iter_mut().enumerate() {
+            control.ask(&format!("CMS.INITBYDIM counter{writer} 500000 4"));
+            *done = assert_present_once(&mut control, writer, *done);
+        }
+        let writers = [0, 1, 2].map(|writer| {
+            let (client, done) = (server.client(), done[writer]);
+            std::thread::spawn(move || write_until_killed(client, writer, done))
+        });
+        std::thread::sleep(Duration::from_millis(random.random_range(0..100)));
+        if kill % 2 == 0 {
+            control.send(&b"SAVE\r\n".repeat(1000));
+            support::wait_until("a snapshot is under way", is_compacting);
+            std::thread::sleep(Duration::from_millis(random.random_range(0..60)));
+        }
+        drop(server);
+        during_compaction += usize::from(is_compacting());
+        done = writers.map(|writer| writer.join().unwrap());
+    }
+    println!("{kills} kills, {during_compaction} during compaction, {done:?} writes");
+    assert!(during_compaction > 0 && done.iter().all(|done| *done > 0));
+}
+
+#[test]
+fn signals_stop_it_cleanly() {
+    let dir = tempfile::tempdir().unwrap();
+    for (signal, log) in [("TERM", "log-00000002"), ("INT", "log-00000003")] {
+        let server = Running::start(&mut serve(dir.path()));
+        server.client().run(&format!("BF.ADD {signal} a"));
+        assert!(server.stop_with(signal).contains("saved a snapshot"));
+        assert_eq!(dir.path().join("nigh-data").join(log).metadata().unwrap().len(), 24);
+    }
+    assert_eq!(check(dir.path(), &[]), (Some(0), "sound: 2 keys\n".into()));
+}
+
+#[test]
+fn what_stops_a_start_is_said_in_one_line() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = Running::start(&mut serve(dir.path()));
+    let same_port = ["serve", "--in-memory", "--port", &server.port.to_string()];
+    assert!(refusal(Command::new(NIGH).args(same_port)).contains("--port"));
+    assert!(refusal(&mut serve(dir.path())).contains("in use by another nigh"));
+    assert!(refusal(serve(dir.path()).args(["--bind", "192.0.2.1"])).contains("--allow-anonymous"));
+    assert!(refusal(serve(dir.path()).args(["--password-file", "missing"])).contains("--password-file"));
+    assert!(refusal(serve(dir.path()).env("NIGH_PASSWORD", "")).contains("empty"));
+}
+
+#[test]
+fn the_password_comes_from_a_variable_or_a_file_and_is_never_logged() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("password"), "\u{FEFF}hunter2\r\n").unwrap();
+    for command in [serve(dir.path()).env("NIGH_PASSWORD", "hunter2"), serve(dir.path()).args(["--password-file", "password"])] {
+        let server = Running::start(command.args(["--log-level", "debug", "--in-memory", "--default-layout", "native"]));
+        let mut client = server.client();
+        assert!(client.ask("PING").is_error());
+        client.run("AUTH hunter2; BF.ADD f a");
+        assert_eq!(client.say("TYPE f"), "+nigh-SKCH");
+        assert!(!(server.opening.clone() + &server.stop_with("TERM")).contains("hunter2"));
+    }
+    assert!(!dir.path().join("nigh-data").exists());
+}
+
+/// A limit on file size stands in for a full disk, which a test cannot make without privileges.
+#[test]
+fn when_the_log_cannot_grow_writes_are_refused_until_it_can() {
+    let dir = tempfile::tempdir().unwrap();
+    let limited = ["-c", "ulimit -f 400 && exec \"$0\" serve --port 0", NIGH];
+    let server = Running::start(Command::new("sh").args(limited).current_dir(dir.path()));
+    let mut client = server.client();
+    let item = |number: usize| format!("{number:01000}");
+    let refused = (0..1000).find(|number| client.call(&["BF.ADD", "f", &item(*number)]).head.starts_with("-MISCONF")).unwrap();
+    assert_eq!((client.say("BF.EXISTS f x"), client.info("aof_last_write_status")), (":0".into(), "err".into()));
+    client.run("SAVE");
+    assert_eq!(client.call(&["BF.ADD", "f", &item(refused)]).head, ":1");
+    assert_eq!(client.info("aof_last_write_status"), "ok");
+    drop(server);
+    let server = Running::start(&mut serve(dir.path()));
+    assert!((0..=refused).all(|number| server.client().call(&["BF.EXISTS", "f", &item(number)]).integer() == 1));
+}
+
+#[test]
+fn a_torn_tail_is_cut_and_logged_and_damage_needs_a_repair() {
+    let dir = tempfile::tempdir().unwrap();
+    Running::start(&mut serve(dir.path())).client().run("SET a 1; SET b 2; SET c 3; SET d 4");
+    let log = dir.path().join("nigh-data/log-00000001");
+    let mut bytes = std::fs::read(&log).unwrap();
+    bytes.pop();
+    std::fs::write(&log, &bytes).unwrap();
+    assert!(check(dir.path(), &[]).1.contains("torn"));
+    assert!(Running::start(&mut serve(dir.path())).opening.contains("torn tail"));
+
+    let mut bytes = std::fs::read(&log).unwrap();
+    bytes[90] ^= 1;
+    std::fs::write(&log, &bytes).unwrap();
+    assert!(refusal(&mut serve(dir.path())).contains("log-00000001 is damaged at offset 67"));
+    assert_eq!((check(dir.path(), &[]).0, std::fs::read(&log).unwrap()), (Some(1), bytes));
+    assert_eq!(check(dir.path(), &["--repair"]).0, Some(0));
+    let server = Running::start(&mut serve(dir.path()));
+    assert_eq!(["a", "b", "c"].map(|key| server.client().call(&["GET", key]).to_string()), ["1", "$-1", "3"]);
+}
