@@ -1,17 +1,26 @@
 //! The `nigh` binary.
 
 mod atomic_file;
+mod files;
+mod input;
+mod output;
 mod remote;
 mod server;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Sketches answer how many, seen before, how often, which are heaviest and what is p99, in a
 /// little memory and with a known error.
 #[derive(Parser)]
-#[command(name = "nigh", version)]
+#[command(name = "nigh", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  nigh distinct -c user --by day visits.csv
+  nigh top -f 7 access.log.gz
+  nigh quantiles -c latency_ms requests.jsonl
+  nigh dedup --state seen.nigh urls.txt
+  nigh serve")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -19,20 +28,41 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Files(Box<files::Command>),
     Serve(Box<server::Serve>),
     Check(server::Check),
     #[command(flatten)]
     Remote(remote::Command),
+    /// Print a shell's completions for nigh
+    #[command(after_help = "Examples:
+  nigh completions bash > ~/.local/share/bash-completion/completions/nigh
+  nigh completions fish > ~/.config/fish/completions/nigh.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Files(command) => command.run(),
         Command::Serve(serve) => serve.run(),
         Command::Check(check) => check.run(),
         Command::Remote(command) => command.run(),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("nigh: {error:#}");
+        if error.is::<output::ClosedPipe>() {
+            return ExitCode::SUCCESS;
+        }
+        output::note(format_args!("{error:#}"));
         ExitCode::from(2)
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "nigh", &mut script);
+    output::print(&script).map(|()| ExitCode::SUCCESS)
 }

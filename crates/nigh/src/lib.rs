@@ -10,6 +10,7 @@ mod bloomier;
 mod budget;
 mod cells;
 mod codec;
+mod combine;
 mod count_min;
 mod cpu;
 mod cuckoo;

@@ -1,0 +1,181 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use nigh::{Bloomier, Kind, Layout, Sketch};
+
+use super::recipe::{self, Recipe};
+use super::{fill, item_count, rate, sketch_file};
+use crate::input::{Batch, Consumer, Input, Request};
+
+/// Build a sketch file of any kind
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  nigh build bloom -o blocked.nigh addresses.txt
+  nigh build bloom --capacity 10M --error 1% --layout redis -o seen.nigh -c email users.csv
+  nigh build bloomier -o stock.nigh -c sku --value quantity stock.csv
+  nigh build count-min -o hits.nigh -f 7 access.log")]
+pub(crate) struct Build {
+    /// The kind of sketch; `nigh plan` helps to choose
+    #[arg(value_parser = recipe::kind(), ignore_case = true)]
+    kind: Kind,
+    /// The sketch file to write
+    #[arg(short, long, value_name = "SKETCH")]
+    output: PathBuf,
+    /// The kind's error [default: 0.001 for filters, 0.0001 for count-min, and for the others as in
+    /// distinct, top and quantiles]
+    #[arg(long, value_parser = rate)]
+    error: Option<f64>,
+    /// The distinct items that a filter has room for; filters merge only if it is the same
+    /// [default: as many as the input has]
+    #[arg(long, value_name = "COUNT", value_parser = item_count)]
+    capacity: Option<u64>,
+    /// The items that a top-k lists [default: 10]
+    #[arg(short, value_name = "COUNT", value_parser = recipe::list_length())]
+    k: Option<u32>,
+    /// A column of whole numbers to count each row by, in a count-min, top-k or t-digest
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// A column of whole numbers for a bloomier to map each item to
+    #[arg(long, value_name = "COLUMN")]
+    value: Option<String>,
+    /// `redis` hashes as Redis does, so that the sketch can be pushed to plain Redis
+    #[arg(long, default_value = "native", value_parser = recipe::layout(), ignore_case = true)]
+    layout: Layout,
+    /// The seed of the hash
+    #[arg(long, value_name = "NUMBER")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    input: Input,
+}
+
+impl Build {
+    pub(super) fn run(self) -> Result<()> {
+        let Self { kind, layout, error, capacity, k, seed, .. } = self;
+        let recipe = Recipe { kind, layout, error, capacity, k, seed };
+        self.require_fitting_flags()?;
+        sketch_file::require_destination(&self.output)?;
+        let amount = self.weight.as_deref().or(self.value.as_deref());
+        let request = Request { numeric: kind == Kind::TDigest, amount, ..Request::default() };
+        let sketch = match kind {
+            Kind::Bloomier => self.bloomier(recipe, request)?,
+            _ if self.is_filter() && capacity.is_none() => self.fitted_filter(recipe, request)?,
+            _ => fill::one(recipe.empty()?, &self.input, request)?,
+        };
+        if capacity.is_some() {
+            sketch_file::warn_if_overfull(&sketch);
+        }
+        sketch_file::save(&self.output, &sketch)
+    }
+
+    fn is_filter(&self) -> bool {
+        matches!(self.kind, Kind::Bloom | Kind::ScalableBloom | Kind::CountingBloom | Kind::Cuckoo)
+    }
+
+    fn require_fitting_flags(&self) -> Result<()> {
+        let kind = self.kind;
+        let weighs = matches!(kind, Kind::CountMin | Kind::TopK | Kind::TDigest);
+        let flags = [
+            ("--capacity", self.capacity.is_some(), self.is_filter()),
+            ("-k", self.k.is_some(), kind == Kind::TopK),
+            ("--weight", self.weight.is_some(), weighs),
+            ("--value", self.value.is_some(), kind == Kind::Bloomier),
+            ("--seed", self.seed.is_some(), !matches!(kind, Kind::TopK | Kind::TDigest)),
+            ("--layout redis", self.layout == Layout::Redis, kind != Kind::Bloomier),
+        ];
+        for (flag, given, fits) in flags {
+            ensure!(!given || fits, "{flag} does not apply to a {kind}");
+        }
+        Ok(())
+    }
+
+    /// Holds the input until its size is known: as hashes, where the filter can take those.
+    fn gather(&self, recipe: Recipe, request: Request<'_>) -> Result<Gathered> {
+        let keeps_items = recipe.layout == Layout::Redis || request.amount.is_some();
+        let keeps_repeats = recipe.kind == Kind::CountingBloom;
+        let mut gathered = Gathered::default();
+        let gather = Gather { seed: recipe.seed(), keeps_items, keeps_repeats };
+        self.input.read(request, &gather, &mut gathered)?;
+        Ok(gathered)
+    }
+
+    fn bloomier(&self, recipe: Recipe, request: Request<'_>) -> Result<Sketch> {
+        let (error, seed) = (recipe.error()?, recipe.seed());
+        Bloomier::with_hashes(&[], error, seed)?;
+        let gathered = self.gather(recipe, request)?;
+        if request.amount.is_none() {
+            return Ok(Bloomier::with_hashes(&gathered.hashes, error, seed)?.into());
+        }
+        let entries = Vec::from_iter(gathered.items().zip(gathered.values.iter().copied()));
+        Ok(Bloomier::with_seed(&entries, error, seed)?.into())
+    }
+
+    fn fitted_filter(&self, recipe: Recipe, request: Request<'_>) -> Result<Sketch> {
+        // Refuses bad parameters before the input is read.
+        Recipe { capacity: Some(1), ..recipe }.empty()?;
+        let mut gathered = self.gather(recipe, request)?;
+        gathered.hashes.sort_unstable();
+        let distinct = gathered.hashes.chunk_by(u64::eq).count() as u64;
+        let mut sketch = Recipe { capacity: Some(distinct.max(1)), ..recipe }.empty()?;
+        if recipe.kind != Kind::CountingBloom {
+            gathered.hashes.dedup();
+        }
+        match &mut sketch {
+            Sketch::Bloom(filter) => filter.insert_hashes(&gathered.hashes),
+            Sketch::ScalableBloom(filter) => filter.insert_hashes(&gathered.hashes)?,
+            Sketch::CountingBloom(filter) => filter.insert_hashes(&gathered.hashes),
+            Sketch::Cuckoo(filter) => filter.insert_hashes(&gathered.hashes)?,
+            other => fill::insert_items(other, &Vec::from_iter(gathered.items()))?,
+        }
+        Ok(sketch)
+    }
+}
+
+struct Gather {
+    seed: u64,
+    keeps_items: bool,
+    keeps_repeats: bool,
+}
+
+#[derive(Default)]
+struct Gathered {
+    hashes: Vec<u64>,
+    /// The items end to end, and where each one ends.
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    values: Vec<u64>,
+}
+
+impl Gathered {
+    fn items(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = [0].iter().chain(&self.ends);
+        starts.zip(&self.ends).map(|(start, end)| &self.bytes[*start..*end])
+    }
+}
+
+impl Consumer for Gather {
+    type Prepared = Vec<u64>;
+    type State = Gathered;
+
+    fn prepare(&self, batch: &Batch<'_>) -> Result<Vec<u64>> {
+        Ok(batch.values().hashes(self.seed))
+    }
+
+    fn commit(&self, all: &mut Gathered, batch: &Batch<'_>, hashes: Vec<u64>) -> Result<()> {
+        // Dropping repeats before growing keeps the memory in proportion to the distinct items.
+        if !self.keeps_repeats && all.hashes.len() + hashes.len() > all.hashes.capacity() {
+            all.hashes.sort_unstable();
+            all.hashes.dedup();
+            all.hashes.try_reserve(all.hashes.len() + hashes.len())?;
+        }
+        all.hashes.extend(hashes);
+        if self.keeps_items {
+            for item in &batch.values().items {
+                all.bytes.try_reserve(item.len())?;
+                all.bytes.extend_from_slice(item);
+                all.ends.push(all.bytes.len());
+            }
+            all.values.extend(&batch.values().amounts);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! The commands that answer questions about files, and work on sketch files.
+
+mod build;
+mod combine;
+mod dedup;
+mod distinct;
+mod fill;
+mod inspect;
+mod plan;
+mod quantiles;
+mod query;
+mod recipe;
+mod sketch_file;
+mod summarize;
+mod top;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Distinct(distinct::Distinct),
+    Top(top::Top),
+    Quantiles(quantiles::Quantiles),
+    Dedup(dedup::Dedup),
+    Build(build::Build),
+    Query(query::Query),
+    Merge(combine::Merge),
+    Intersect(combine::Intersect),
+    Inspect(inspect::Inspect),
+    Plan(plan::Plan),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Distinct(command) => command.run()?,
+            Self::Top(command) => command.run()?,
+            Self::Quantiles(command) => command.run()?,
+            Self::Dedup(command) => command.run()?,
+            Self::Build(command) => command.run()?,
+            Self::Query(command) => return Ok(ExitCode::from(if command.run()? { 0 } else { 1 })),
+            Self::Merge(command) => command.run()?,
+            Self::Intersect(command) => command.run()?,
+            Self::Inspect(command) => command.run()?,
+            Self::Plan(command) => command.run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Reads `0.01`, `1e-2` or `1%`.
+fn share(text: &str) -> Option<f64> {
+    match text.trim().strip_suffix('%') {
+        // Dividing would turn 99.9% into 0.9990000000000001.
+        Some(percent) => format!("{}e-2", percent.trim()).parse().ok(),
+        None => text.trim().parse().ok(),
+    }
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let rate = share(text).filter(|rate| *rate > 0.0 && *rate < 1.0);
+    rate.ok_or("expected a rate above 0 and below 1, such as 0.01 or 1%")
+}
+
+/// Reads `2500000`, `2_500_000`, `2.5e6` or `2.5M`.
+fn item_count(text: &str) -> Result<u64, &'static str> {
+    let digits = text.trim().to_lowercase().replace('_', "");
+    let digits = digits.replace('k', "e3").replace('m', "e6").replace(['g', 'b'], "e9");
+    let count = digits.parse::<f64>().ok().filter(|count| (1.0..=1e18).contains(count));
+    let count = count.filter(|count| count.fract() == 0.0).map(|count| count as u64);
+    count.ok_or("expected a count from 1 to 1e18, such as 50000, 2.5e6 or 10M")
+}

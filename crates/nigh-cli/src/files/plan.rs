@@ -1,0 +1,235 @@
+use anyhow::{Result, bail};
+use nigh::{HyperLogLog, Kind, TDigest, TopK, sizing};
+use nigh_server::parse_size;
+
+use super::recipe::{COUNT_MIN_PROBABILITY, DEFAULT_K, default_error, list_length};
+use super::{item_count, rate};
+use crate::output::{Cell, Output, note, print};
+
+/// The most that a key adds to a hash table that keeps it whole: a pointer and a length.
+const TABLE_OVERHEAD: u64 = 16;
+const WORD: u64 = 8;
+
+/// Choose a sketch for a question, and size it by an error or by memory
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  nigh plan membership --items 100M --error 0.1%
+  nigh plan membership --items 100M --memory 64mb
+  nigh plan distinct --items 1e9
+  nigh plan top -k 100 --items 50M --memory 1mb")]
+pub(crate) struct Plan {
+    /// What you want to know
+    #[arg(ignore_case = true)]
+    question: Question,
+    /// The distinct items, or the values for quantiles
+    #[arg(short = 'n', long, value_name = "COUNT", value_parser = item_count)]
+    items: u64,
+    /// The error to meet [default: that of `nigh build`]
+    #[arg(long, value_parser = rate)]
+    error: Option<f64>,
+    /// The memory to stay within, such as 64mb
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with = "error")]
+    memory: Option<usize>,
+    /// The length of a typical item, for the size of the exact answer
+    #[arg(long, value_name = "BYTES", default_value_t = 16)]
+    item_bytes: u32,
+    /// The items to list, for top
+    #[arg(short, value_name = "COUNT", default_value_t = DEFAULT_K, value_parser = list_length())]
+    k: u32,
+    /// The bits of the largest value, for lookup
+    #[arg(long, value_name = "BITS", default_value_t = 16)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=64))]
+    value_bits: u32,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Question {
+    /// Has this item been seen?
+    #[value(alias = "seen")]
+    Membership,
+    /// How many distinct items are there?
+    Distinct,
+    /// How often did this item come?
+    #[value(alias = "count")]
+    Frequency,
+    /// Which items are the heaviest?
+    Top,
+    /// What is the median, or p99?
+    Quantiles,
+    /// What number belongs to this item?
+    Lookup,
+}
+
+impl Question {
+    /// The kinds that answer it, the usual choice first, and what each is for.
+    fn choices(self) -> &'static [(Kind, &'static str)] {
+        match self {
+            Self::Membership => &[
+                (Kind::Bloom, "items are only added; merges and intersects"),
+                (Kind::Cuckoo, "items are also removed"),
+                (Kind::Bloomier, "the set never changes"),
+            ],
+            Self::Distinct => &[(Kind::HyperLogLog, "the error is a share of the count")],
+            Self::Frequency => {
+                &[(Kind::CountMin, "the error is a share of the total of all counts")]
+            }
+            Self::Top => &[(Kind::TopK, "the error is a share of the total of all counts")],
+            Self::Quantiles => {
+                &[(Kind::TDigest, "the error is in rank, and far less in the tails")]
+            }
+            Self::Lookup => {
+                &[(Kind::Bloomier, "the error is the chance of a value for a stranger")]
+            }
+        }
+    }
+}
+
+struct Choice {
+    kind: Kind,
+    error: f64,
+    bytes: u64,
+    note: &'static str,
+    command: String,
+    server_command: String,
+}
+
+impl Plan {
+    pub(super) fn run(self) -> Result<()> {
+        let (mut choices, mut refusals) = (Vec::new(), Vec::new());
+        for &(kind, note) in self.question.choices() {
+            match self.choice(kind, note) {
+                Ok(choice) => choices.push(choice),
+                Err(error) => refusals.push(format!("no {kind} fits: {error}")),
+            }
+        }
+        if choices.is_empty() {
+            bail!(refusals.join("; "));
+        }
+        refusals.into_iter().for_each(note);
+        self.print(&choices)
+    }
+
+    fn print(&self, choices: &[Choice]) -> Result<()> {
+        let columns =
+            ["kind", "error", "bytes", "exact_bytes", "note", "command", "server_command"];
+        // The commands would make a terminal's rows too long, so there they follow the table.
+        let for_people = self.output.is_for_people();
+        let shown = if for_people { columns.len() - 2 } else { columns.len() };
+        let mut table = self.output.table(&columns[..shown]);
+        for choice in choices {
+            let cells = [
+                choice.kind.name().into(),
+                Cell::Real(choice.error),
+                Cell::Bytes(choice.bytes),
+                Cell::Bytes(self.exact_bytes()),
+                choice.note.into(),
+                choice.command.as_str().into(),
+                choice.server_command.as_str().into(),
+            ];
+            table.row(cells.into_iter().take(shown))?;
+        }
+        table.finish()?;
+        for Choice { kind, command, server_command, .. } in choices.iter().filter(|_| for_people) {
+            let text = format!("\n{kind}\n  shell:   {command}\n  server:  {server_command}\n");
+            print(text.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// A hash table of the items, with a word for each if they have numbers, or a list of values.
+    fn exact_bytes(&self) -> u64 {
+        let key = u64::from(self.item_bytes) + TABLE_OVERHEAD;
+        self.items.saturating_mul(match self.question {
+            Question::Membership | Question::Distinct => key,
+            Question::Frequency | Question::Top | Question::Lookup => key + WORD,
+            Question::Quantiles => WORD,
+        })
+    }
+
+    fn value_bits(&self) -> u32 {
+        if self.question == Question::Lookup { self.value_bits } else { 0 }
+    }
+
+    fn choice(&self, kind: Kind, note: &'static str) -> Result<Choice> {
+        let error = match (self.error, self.memory) {
+            (Some(error), _) => error,
+            (None, Some(memory)) => rounded_up(self.error_within(kind, memory)?),
+            (None, None) => rounded_up(default_error(kind)?),
+        };
+        let bytes = self.bytes_for(kind, error)?;
+        let (items, k) = (self.items, self.k);
+        let (flags, server_command) = match kind {
+            Kind::Bloom => (
+                format!(" --capacity {items}"),
+                format!("BF.RESERVE key {error:?} {items} NONSCALING LAYOUT NATIVE"),
+            ),
+            Kind::Cuckoo => (
+                format!(" --capacity {items}"),
+                format!("CF.RESERVE key {items} ERROR {error:?} EXPANSION 0 LAYOUT NATIVE"),
+            ),
+            Kind::HyperLogLog => (String::new(), format!("DISTINCT.RESERVE key {error:?}")),
+            Kind::CountMin => (
+                String::new(),
+                format!("CMS.INITBYPROB key {error:?} {COUNT_MIN_PROBABILITY} LAYOUT NATIVE"),
+            ),
+            Kind::TopK => {
+                let counters = TopK::new(k, error)?.counters();
+                (format!(" -k {k}"), format!("TOPK.RESERVE key {k} {counters} 1 0.9 LAYOUT NATIVE"))
+            }
+            Kind::TDigest => {
+                let compression = TDigest::new(error)?.compression();
+                (
+                    String::new(),
+                    format!("TDIGEST.CREATE key COMPRESSION {compression} LAYOUT NATIVE"),
+                )
+            }
+            _ => {
+                let flags = if self.value_bits() > 0 { " -c ITEM --value VALUE" } else { "" };
+                (flags.to_owned(), format!("BLOOMIER.BUILD key {error:?} item value ..."))
+            }
+        };
+        let command = format!("nigh build {kind}{flags} --error {error:?} -o sketch.nigh");
+        // Registers come in powers of two, so the error may be well under what was asked.
+        let error = match kind {
+            Kind::HyperLogLog => HyperLogLog::new(error)?.standard_error(),
+            _ => error,
+        };
+        Ok(Choice { kind, error, bytes, note, command, server_command })
+    }
+
+    fn bytes_for(&self, kind: Kind, error: f64) -> nigh::Result<u64> {
+        match kind {
+            Kind::Bloom => sizing::bloom_bytes(self.items, error),
+            Kind::Cuckoo => sizing::cuckoo_bytes(self.items, error),
+            Kind::HyperLogLog => sizing::hyperloglog_bytes(error),
+            Kind::CountMin => sizing::count_min_bytes(error, COUNT_MIN_PROBABILITY),
+            Kind::TopK => sizing::top_k_bytes(self.k, error).map(|bytes| bytes as u64),
+            Kind::TDigest => sizing::t_digest_bytes(error).map(|bytes| bytes as u64),
+            _ => sizing::bloomier_bytes(self.items, error, self.value_bits()),
+        }
+    }
+
+    fn error_within(&self, kind: Kind, memory: usize) -> nigh::Result<f64> {
+        let bytes = memory as u64;
+        match kind {
+            Kind::Bloom => sizing::bloom_error(self.items, bytes),
+            Kind::Cuckoo => sizing::cuckoo_error(self.items, bytes),
+            Kind::HyperLogLog => sizing::hyperloglog_error(bytes),
+            Kind::CountMin => sizing::count_min_error(bytes, COUNT_MIN_PROBABILITY),
+            Kind::TopK => sizing::top_k_error(self.k, memory),
+            Kind::TDigest => sizing::t_digest_error(memory),
+            _ => sizing::bloomier_error(self.items, bytes, self.value_bits()),
+        }
+    }
+}
+
+/// To three digits that a person can type, and upward so that the sketch still fits.
+fn rounded_up(error: f64) -> f64 {
+    let to_three_digits = |error: f64| format!("{error:.2e}").parse().unwrap_or(error);
+    let nearest = to_three_digits(error);
+    let last_digit = 10f64.powf(error.log10().floor() - 2.0);
+    let above = if nearest >= error { nearest } else { to_three_digits(nearest + last_digit) };
+    if above < 1.0 { above } else { error }
+}

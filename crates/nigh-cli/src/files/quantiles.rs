@@ -1,0 +1,193 @@
+use std::borrow::Cow;
+
+use anyhow::Result;
+use nigh::{Distribution, Kind, Sketch, redis};
+
+use super::recipe::Recipe;
+use super::summarize::{Group, Summarize};
+use super::{rate, share};
+use crate::input::Request;
+use crate::output::Cell;
+
+/// Give the percentiles, minimum, maximum and count of numbers
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  nigh quantiles -c latency_ms requests.csv
+  nigh quantiles -q 0.5,0.99 -c latency_ms --by page requests.csv
+  nigh quantiles -f 10 --skip-invalid --histogram access.log")]
+pub(crate) struct Quantiles {
+    /// The quantiles to give, as 0.99, 99% or p99
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = quantile)]
+    #[arg(default_value = "0.5,0.9,0.95,0.99,0.999")]
+    quantiles: Vec<f64>,
+    /// Give the count of each equal range from the minimum to the maximum instead
+    #[arg(long, conflicts_with = "quantiles")]
+    histogram: bool,
+    /// The number of ranges in the histogram
+    #[arg(long, value_name = "COUNT", default_value_t = 20, requires = "histogram")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    bins: u32,
+    /// Count each value as often as this column of whole numbers says
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// How far a rank may be off at the median, as a share of all values [default: 0.0025]
+    #[arg(long, value_parser = rate)]
+    error: Option<f64>,
+    #[command(flatten)]
+    summarize: Summarize,
+}
+
+fn quantile(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().strip_prefix(['p', 'P']).map(|number| format!("{number}%"));
+    let quantile = share(percent.as_deref().unwrap_or(text)).filter(|q| (0.0..=1.0).contains(q));
+    quantile.ok_or("expected a quantile from 0 to 1, such as 0.99, 99% or p99")
+}
+
+impl Quantiles {
+    pub(super) fn run(self) -> Result<()> {
+        let empty = Recipe::native(Kind::TDigest, self.error).empty()?;
+        let request =
+            Request { numeric: true, amount: self.weight.as_deref(), ..Request::default() };
+        let groups = self.summarize.groups(empty, request)?;
+        match () {
+            () if self.histogram => self.print_histogram(&groups),
+            () if self.summarize.output.json => self.print_quantiles(&groups),
+            () => self.print_statistics(&groups),
+        }
+    }
+
+    fn print_quantiles(&self, groups: &[Group]) -> Result<()> {
+        let mut table = self.summarize.table(["quantile", "value"]);
+        for group in groups {
+            let values = Ranked::of(&group.sketch);
+            for &q in &self.quantiles {
+                table.row(group.row([Cell::Real(q), values.quantile(q)]))?;
+            }
+        }
+        table.finish()
+    }
+
+    fn print_statistics(&self, groups: &[Group]) -> Result<()> {
+        let percentiles = self.quantiles.iter().map(|q| format!("p{}", (q * 1e12).round() / 1e10));
+        let percentiles = Vec::from_iter(percentiles);
+        let names = || {
+            let percentiles = percentiles.iter().map(String::as_str);
+            ["count", "min"].into_iter().chain(percentiles).chain(["max"])
+        };
+        // People compare groups down a column. Scripts get the same three columns for any -q.
+        let wide = self.summarize.is_grouped() && self.summarize.output.is_for_people();
+        let mut table = match wide {
+            true => self.summarize.table(names()),
+            false => self.summarize.table(["statistic", "value"]),
+        };
+        for group in groups {
+            let values = Ranked::of(&group.sketch);
+            let quantiles = [0.0].iter().chain(&self.quantiles).chain(&[1.0]);
+            let count = [Cell::Count(values.len())].into_iter();
+            let cells = count.chain(quantiles.map(|q| values.quantile(*q)));
+            if wide {
+                table.row(group.row(cells))?;
+            } else {
+                for (name, cell) in names().zip(cells) {
+                    table.row(group.row([name.into(), cell]))?;
+                }
+            }
+        }
+        table.finish()
+    }
+
+    fn print_histogram(&self, groups: &[Group]) -> Result<()> {
+        let mut table = self.summarize.table(["from", "to", "count"]);
+        for group in groups {
+            let bins = Ranked::of(&group.sketch).histogram(self.bins);
+            let most = bins.iter().map(|(_, _, count)| *count).max().unwrap_or(0);
+            for (from, to, count) in bins {
+                let bar = Cell::bar(count, most);
+                table.row(group.row([
+                    Cell::Real(from),
+                    Cell::Real(to),
+                    Cell::Count(count),
+                    bar,
+                ]))?;
+            }
+        }
+        table.finish()
+    }
+}
+
+/// A digest of either layout, ready for many questions.
+pub(super) enum Ranked<'a> {
+    Native(Distribution, u64),
+    Redis(Cow<'a, redis::TDigest>),
+}
+
+impl<'a> Ranked<'a> {
+    pub(super) fn of(sketch: &'a Sketch) -> Self {
+        match sketch {
+            Sketch::TDigest(digest) => Self::Native(digest.distribution(), digest.len()),
+            Sketch::RedisTDigest(digest) => Self::Redis(digest.compressed()),
+            other => unreachable!("a {} among digests", other.kind()),
+        }
+    }
+
+    pub(super) fn cdf(&self, value: f64) -> Option<f64> {
+        match self {
+            Self::Native(values, _) => values.cdf(value),
+            Self::Redis(digest) => digest.cdf(value),
+        }
+    }
+
+    fn len(&self) -> u64 {
+        match self {
+            Self::Native(_, len) => *len,
+            Self::Redis(digest) => digest.len(),
+        }
+    }
+
+    fn quantile(&self, q: f64) -> Cell<'static> {
+        let value = match self {
+            Self::Native(values, _) => values.quantile(q),
+            Self::Redis(digest) => digest.quantile(q),
+        };
+        value.map_or(Cell::Null, Cell::Real)
+    }
+
+    fn value_at_rank(&self, rank: u64) -> Option<f64> {
+        match self {
+            Self::Native(values, _) => values.value_at_rank(rank),
+            Self::Redis(digest) => digest.value_at_rank(rank),
+        }
+    }
+
+    /// Unlike a rank, this leaves out all values equal to `edge`, and not half of them.
+    fn count_below(&self, edge: f64) -> u64 {
+        let (mut below, mut not_below) = (0, self.len());
+        while below < not_below {
+            let middle = below.midpoint(not_below);
+            match self.value_at_rank(middle).is_some_and(|value| value < edge) {
+                true => below = middle + 1,
+                false => not_below = middle,
+            }
+        }
+        below
+    }
+
+    /// Each range holds its lower end, and the last one its upper end too.
+    fn histogram(&self, bins: u32) -> Vec<(f64, f64, u64)> {
+        let ends = self.value_at_rank(0).zip(self.value_at_rank(self.len().saturating_sub(1)));
+        let Some((min, max)) = ends else { return Vec::new() };
+        let bins = if min == max { 1 } else { bins };
+        // In halves, since the whole range may pass the largest float.
+        let half_step = (max / 2.0 - min / 2.0) / f64::from(bins);
+        let (mut from, mut before) = (min, 0);
+        let bin = |number: u32| {
+            let half_way = half_step * f64::from(number);
+            let to = if number == bins { max } else { 2.0 * (min / 2.0 + half_way) };
+            let up_to = if number == bins { self.len() } else { self.count_below(to).max(before) };
+            let bin = (from, to, up_to - before);
+            (from, before) = (to, up_to);
+            bin
+        };
+        (1..=bins).map(bin).collect()
+    }
+}

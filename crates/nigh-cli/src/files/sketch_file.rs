@@ -1,0 +1,46 @@
+//! Loads and saves sketch files.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use nigh::Sketch;
+use nigh::host::{HEADER_LEN, file_len};
+
+use crate::atomic_file;
+use crate::output::note;
+
+/// A Bloom filter's fill is an estimate, so one that is exactly full may seem a little over.
+const OVERFULL: f64 = 1.05;
+
+pub(super) fn load(path: &Path) -> Result<Sketch> {
+    let read = || -> Result<Sketch> {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        // The header refuses a big file of another sort before all of it is read.
+        file.by_ref().take(HEADER_LEN as u64).read_to_end(&mut bytes)?;
+        file_len(&bytes)?;
+        file.read_to_end(&mut bytes)?;
+        Ok(Sketch::from_bytes(&bytes)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub(super) fn save(path: &Path, sketch: &Sketch) -> Result<()> {
+    atomic_file::replace(path, &sketch.to_bytes())
+}
+
+pub(super) fn warn_if_overfull(sketch: &Sketch) {
+    let summary = sketch.summary();
+    if let Some(error) = summary.error.filter(|_| summary.fill > Some(OVERFULL)) {
+        note(format!("the items pass the filter's --capacity, so its error is now {error:.2e}"));
+    }
+}
+
+/// Finds a mistyped destination before the input, which may not come twice, is read.
+pub(super) fn require_destination(path: &Path) -> Result<()> {
+    ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
+    let has_folder = std::path::absolute(path)?.parent().is_some_and(Path::is_dir);
+    ensure!(has_folder, "cannot write {}: its folder does not exist", path.display());
+    Ok(())
+}

@@ -1,0 +1,61 @@
+use anyhow::Result;
+use nigh::{Kind, Sketch};
+
+use super::rate;
+use super::recipe::{Recipe, list_length};
+use super::summarize::Summarize;
+use crate::input::Request;
+use crate::output::Cell;
+
+/// List the heaviest items, with bounds that always hold
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  nigh top -f 7 access.log
+  nigh top -k 20 -c page --weight bytes visits.csv
+  nigh top -k 3 -c page --by country --json visits.csv")]
+pub(crate) struct Top {
+    /// The number of items to list [default: 10, or all of a loaded sketch's]
+    #[arg(short, value_name = "COUNT", value_parser = list_length())]
+    k: Option<u32>,
+    /// Add up this column of whole numbers, instead of counting rows
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// The most that a count may be off, as a share of the total [default: 0.0005 or less]
+    #[arg(long, value_parser = rate)]
+    error: Option<f64>,
+    #[command(flatten)]
+    summarize: Summarize,
+}
+
+impl Top {
+    pub(super) fn run(self) -> Result<()> {
+        let empty = Recipe { k: self.k, ..Recipe::native(Kind::TopK, self.error) }.empty()?;
+        let request = Request { amount: self.weight.as_deref(), ..Request::default() };
+        let groups = self.summarize.groups(empty, request)?;
+        let mut table = self.summarize.table(["item", "count", "low", "high"]);
+        for group in &groups {
+            let rows = listed(&group.sketch);
+            let most = rows.first().map_or(0, |(_, count, _)| *count);
+            let shown = self.k.map_or(rows.len(), |k| k as usize);
+            for (item, count, [low, high]) in rows.into_iter().take(shown) {
+                let bar = Cell::bar(count, most);
+                table.row(group.row([Cell::Text(item), Cell::Count(count), low, high, bar]))?;
+            }
+        }
+        table.finish()
+    }
+}
+
+/// Each item with its count and bounds, of which the Redis layout has none.
+fn listed(sketch: &Sketch) -> Vec<(&[u8], u64, [Cell<'static>; 2])> {
+    match sketch {
+        Sketch::TopK(top) => {
+            let rows = top.top().into_iter();
+            rows.map(|row| (row.item, row.count, [row.low, row.high].map(Cell::Count))).collect()
+        }
+        Sketch::RedisTopK(top) => {
+            top.top().into_iter().map(|(item, count)| (item, count, [Cell::Null; 2])).collect()
+        }
+        other => unreachable!("a {} among top lists", other.kind()),
+    }
+}

@@ -1,0 +1,97 @@
+//! Numbers as people write them. A comma is never guessed at: 1,234 has two readings.
+
+use crate::output::quoted;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Decimal {
+    Point,
+    Comma,
+}
+
+impl Decimal {
+    /// The decimal mark and the thousands separator.
+    fn marks(self) -> (char, char) {
+        match self {
+            Self::Point => ('.', ','),
+            Self::Comma => (',', '.'),
+        }
+    }
+}
+
+/// A finite number.
+#[inline]
+pub(super) fn real(text: &[u8], decimal: Option<Decimal>) -> Result<f64, String> {
+    if decimal != Some(Decimal::Comma)
+        && let Ok(number) = fast_float2::parse::<f64, _>(text)
+        && number.is_finite()
+    {
+        return Ok(number);
+    }
+    respelled_real(text, decimal)
+}
+
+fn respelled_real(text: &[u8], decimal: Option<Decimal>) -> Result<f64, String> {
+    let read = |decimal| {
+        let number = fast_float2::parse::<f64, _>(respelled(text, decimal)?).ok()?;
+        number.is_finite().then_some(number)
+    };
+    read(decimal).ok_or_else(|| {
+        let advice = match (read(Some(Decimal::Comma)), read(Some(Decimal::Point))) {
+            (Some(comma), Some(point)) => {
+                format!(": --decimal comma reads it as {comma}, and --decimal point as {point}")
+            }
+            (Some(comma), None) => format!(": --decimal comma reads it as {comma}"),
+            (None, Some(point)) => format!(": --decimal point reads it as {point}"),
+            (None, None) if text.iter().any(|byte| b",;\t{".contains(byte)) => {
+                ": if it is a whole row, pick a column with -c".to_owned()
+            }
+            (None, None) => String::new(),
+        };
+        format!("{} is not a number{advice}", quoted(text))
+    })
+}
+
+/// A number from 0 to 2^64 - 1, which may be written as `3.0` or `1e3`.
+#[inline]
+pub(super) fn whole(text: &[u8], decimal: Option<Decimal>) -> Result<u64, String> {
+    /// Above this, a float may be a rounded version of what was written.
+    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+    let digits = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
+    if let Some(number) = digits.or_else(|| respelled(text, decimal)?.parse().ok()) {
+        return Ok(number);
+    }
+    match real(text, decimal)? {
+        number if (0.0..EXACT).contains(&number) && number.fract() == 0.0 => Ok(number as u64),
+        _ => Err(format!("{} is not a whole number from 0 to 2^64 - 1", quoted(text))),
+    }
+}
+
+/// Whether it is a number under either decimal mark.
+pub(super) fn is_number(text: &[u8]) -> bool {
+    [Decimal::Point, Decimal::Comma].into_iter().any(|mark| real(text, Some(mark)).is_ok())
+}
+
+/// Whether, like 1.234, it is also a whole number where the decimal mark is a comma.
+pub(super) fn may_group_by_points(text: &[u8]) -> bool {
+    text.contains(&b'.') && !text.contains(&b',') && real(text, Some(Decimal::Comma)).is_ok()
+}
+
+/// The number with a decimal point and no thousands separators, if those stand where they should.
+fn respelled(text: &[u8], decimal: Option<Decimal>) -> Option<String> {
+    let text = str::from_utf8(text).ok()?.trim().replace('\u{2212}', "-");
+    let (mark, thousands) = decimal.map_or(('.', ' '), Decimal::marks);
+    let (integer, fraction) = text.split_at(text.find(mark).unwrap_or(text.len()));
+    let separates = |c| c == thousands || matches!(c, ' ' | '\u{A0}' | '\u{202F}' | '\'' | '’');
+    let mut groups = integer.split(separates);
+    let mut plain = groups.next()?.to_owned();
+    let lead = plain.trim_start_matches(['-', '+']);
+    let may_lead = (1..=3).contains(&lead.len()) && !lead.starts_with('0');
+    for group in groups {
+        if !may_lead || group.len() != 3 || !group.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        plain.push_str(group);
+    }
+    Some(plain + &fraction.replacen(mark, ".", 1))
+}

@@ -1,0 +1,274 @@
+//! One file's text, decompressed and decoded, in chunks of whole rows.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use memchr::{memchr, memchr_iter, memchr2};
+
+use super::options::{Input, STANDARD_INPUT};
+use super::progress::Progress;
+
+/// Small enough to stay in a core's cache from reading to hashing. Top-K bounds and t-digest
+/// answers depend, within their error, on where the chunks end.
+const CHUNK_BYTES: usize = 512 << 10;
+const MAX_ROW_BYTES: usize = 8 << 20;
+const MAGIC_BYTES: u64 = 6;
+
+/// Files that would otherwise be counted as lines of noise.
+const NOT_TEXT: [(&[u8], &str); 5] = [
+    (b"PK\x03\x04", "a zip archive or a workbook: unpack it, or export it as CSV"),
+    (b"\xD0\xCF\x11\xE0", "an Excel workbook: export it as CSV"),
+    (b"\xFD7zXZ\0", "xz-compressed: pipe it through xzcat"),
+    (b"PAR1\x15", "Parquet: export it as CSV"),
+    (b"NIGH\x01", "a sketch file: distinct, top and quantiles read one with --load"),
+];
+
+type Reader = Box<dyn Read + Send>;
+
+/// Bytes in an allocation that is zeroed only once.
+#[derive(Default)]
+pub(super) struct Buffer {
+    space: Vec<u8>,
+    len: usize,
+}
+
+impl Buffer {
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.space[..self.len]
+    }
+
+    fn space_up_to(&mut self, end: usize) -> &mut [u8] {
+        if self.space.len() < end {
+            self.space.resize(end, 0);
+        }
+        &mut self.space[self.len..end]
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        self.space_up_to(self.len + bytes.len()).copy_from_slice(bytes);
+        self.len += bytes.len();
+    }
+}
+
+/// Why there is no next chunk, though the file goes on.
+pub(super) enum Stall {
+    LongRow,
+    Unreadable(io::Error),
+}
+
+impl Stall {
+    pub(super) fn at(self, name: &str, line: u64) -> anyhow::Error {
+        match self {
+            Self::LongRow => anyhow::anyhow!(
+                "{name}, line {line}: the row is longer than the limit of {} MiB; \
+                 if a quotation mark there is never closed, pass --no-quotes",
+                MAX_ROW_BYTES >> 20
+            ),
+            Self::Unreadable(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                anyhow::anyhow!("{name}: the compressed data is cut off")
+            }
+            Self::Unreadable(error) => anyhow::anyhow!("cannot read {name}: {error}"),
+        }
+    }
+}
+
+pub(super) struct Source {
+    name: String,
+    reader: Reader,
+    /// Read and not yet handed out. It starts a row, and at the end of the file it ends one.
+    pending: Buffer,
+    /// The line on which `pending` starts, until chunks are taken.
+    line: u64,
+    ended: bool,
+    /// Hand over rows as they arrive, without waiting for a full chunk.
+    live: bool,
+    /// Lines end in a lone CR, as in Excel's "CSV (Macintosh)".
+    lone_returns: bool,
+}
+
+impl Source {
+    pub(super) fn open(
+        path: &Path,
+        input: &Input,
+        streaming: bool,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let (name, file) = match path == Path::new(STANDARD_INPUT) {
+            true => {
+                ("standard input".into(), io::stdin().as_fd().try_clone_to_owned().map(File::from))
+            }
+            false => (path.display().to_string(), File::open(path)),
+        };
+        let unreadable = || format!("cannot read {name}");
+        let file = file.with_context(unreadable)?;
+        let live = streaming && !file.metadata().with_context(unreadable)?.is_file();
+        let bytes = decompressed(progress.counting(file), path).with_context(unreadable)?;
+        let mut decoding = DecodeReaderBytesBuilder::new();
+        decoding.encoding(input.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+        let reader = Box::new(decoding.build(bytes));
+        let pending = Buffer::default();
+        let mut source =
+            Self { name, reader, pending, line: 1, ended: false, live, lone_returns: false };
+        source.learn_line_ending()?;
+        source.skip_lines(input.skip)?;
+        Ok(source)
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn line(&self) -> u64 {
+        self.line
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.live
+    }
+
+    /// Whether [`head`](Self::head) is all that is left.
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    /// The text ahead, which may stop in the middle of a row.
+    pub(super) fn head(&self) -> &[u8] {
+        self.pending.bytes()
+    }
+
+    /// Makes the head longer, unless the file has ended.
+    pub(super) fn read_more(&mut self) -> Result<()> {
+        self.fill().map_err(|stall| stall.at(&self.name, self.line))
+    }
+
+    pub(super) fn consume(&mut self, len: usize) {
+        self.line += memchr_iter(b'\n', &self.head()[..len]).count() as u64;
+        self.pending.space.copy_within(len..self.pending.len, 0);
+        self.pending.len -= len;
+    }
+
+    pub(super) fn first_visible_byte(&mut self) -> Result<Option<u8>> {
+        loop {
+            let first = self.head().trim_ascii_start().first().copied();
+            if first.is_some() || self.ended {
+                return Ok(first);
+            }
+            self.read_more()?;
+        }
+    }
+
+    /// Puts the next whole rows in `chunk`, which is left empty at the end of the file.
+    pub(super) fn next_chunk(
+        &mut self,
+        chunk: &mut Buffer,
+        last_row_end: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<(), Stall> {
+        // Reading straight into the caller's buffer keeps it in that thread's cache.
+        chunk.len = 0;
+        chunk.extend(self.head());
+        std::mem::swap(chunk, &mut self.pending);
+        let end = loop {
+            let enough = self.live || self.pending.len >= CHUNK_BYTES;
+            match enough.then(|| last_row_end(self.head())).flatten() {
+                _ if self.ended => break self.pending.len,
+                Some(end) => break end,
+                None => self.fill()?,
+            }
+        };
+        std::mem::swap(chunk, &mut self.pending);
+        self.pending.len = 0;
+        self.pending.extend(&chunk.bytes()[end..]);
+        chunk.len = end;
+        Ok(())
+    }
+
+    /// Reads up to the next multiple of the chunk size.
+    fn fill(&mut self) -> Result<(), Stall> {
+        let start = self.pending.len;
+        if start > MAX_ROW_BYTES {
+            return Err(Stall::LongRow);
+        }
+        let goal = (start + 1).next_multiple_of(CHUNK_BYTES).min(MAX_ROW_BYTES + 1);
+        while !self.ended && self.pending.len < goal && !(self.live && self.pending.len > start) {
+            match self.reader.read(self.pending.space_up_to(goal)) {
+                Ok(0) => self.ended = true,
+                Ok(len) => self.pending.len += len,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(Stall::Unreadable(error)),
+            }
+        }
+        self.convert_returns(start);
+        if self.ended && self.head().last().is_some_and(|last| *last != b'\n') {
+            self.pending.extend(b"\n");
+        }
+        Ok(())
+    }
+
+    fn learn_line_ending(&mut self) -> Result<()> {
+        let undecided = |head: &[u8]| match memchr2(b'\n', b'\r', head) {
+            Some(at) => head[at..] == *b"\r",
+            None => true,
+        };
+        while !self.ended && undecided(self.head()) {
+            self.read_more()?;
+        }
+        // The last byte may be the line feed that ends every file.
+        let body = &self.head()[..self.pending.len.saturating_sub(self.ended.into())];
+        let inner_return = memchr(b'\r', body).is_some_and(|at| at + 1 < body.len());
+        self.lone_returns = inner_return && memchr(b'\n', body).is_none();
+        if self.lone_returns && self.head().ends_with(b"\r\n") {
+            self.pending.len -= 1;
+        }
+        self.convert_returns(0);
+        Ok(())
+    }
+
+    fn convert_returns(&mut self, start: usize) {
+        if self.lone_returns {
+            for byte in &mut self.pending.space[start..self.pending.len] {
+                *byte = if *byte == b'\r' { b'\n' } else { *byte };
+            }
+        }
+    }
+
+    fn skip_lines(&mut self, count: u64) -> Result<()> {
+        while self.line <= count {
+            let left = usize::try_from(count - self.line + 1).unwrap_or(usize::MAX);
+            match memchr_iter(b'\n', self.head()).take(left).last() {
+                Some(at) => self.consume(at + 1),
+                None if self.ended => break,
+                None => self.read_more()?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn decompressed(mut file: impl Read + Send + 'static, path: &Path) -> Result<Reader> {
+    let mut magic = Vec::new();
+    file.by_ref().take(MAGIC_BYTES).read_to_end(&mut magic)?;
+    if let Some((_, what)) = NOT_TEXT.iter().find(|(start, _)| magic.starts_with(start)) {
+        bail!("it is {what}");
+    }
+    let whole = Cursor::new(magic.clone()).chain(file);
+    Ok(match magic[..] {
+        [0x1F, 0x8B, ..] => Box::new(MultiGzDecoder::new(whole)),
+        // The second is a skippable frame, with which pzstd starts.
+        [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
+            Box::new(zstd::Decoder::new(whole)?)
+        }
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A'] => {
+            bail!("it is bzip2-compressed: pipe it through bzcat")
+        }
+        _ => {
+            let compressed = path.extension().is_some_and(|end| end == "gz" || end == "zst");
+            ensure!(!compressed || magic.len() >= 4, "the compressed data is cut off");
+            Box::new(whole)
+        }
+    })
+}

@@ -1,0 +1,70 @@
+//! Passes rows of the input through, as grep does.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+
+use super::{escape, print};
+use crate::input::Batch;
+
+pub(crate) struct RowWriter {
+    terminal: bool,
+    header: Option<Vec<u8>>,
+    buffer: Vec<u8>,
+    wrote_rows: bool,
+}
+
+impl RowWriter {
+    pub(crate) fn new() -> Self {
+        let terminal = io::stdout().is_terminal();
+        Self { terminal, header: None, buffer: Vec::new(), wrote_rows: false }
+    }
+
+    /// Prints the first table's header. The rows of later tables must belong under it.
+    pub(crate) fn header(&mut self, row: &[u8]) -> Result<()> {
+        if let Some(first) = &self.header {
+            let spelling = |row: &[u8]| {
+                let kept = row.iter().filter(|byte| !b" \"\r".contains(byte));
+                Vec::from_iter(kept.map(u8::to_ascii_lowercase))
+            };
+            ensure!(
+                spelling(first) == spelling(row),
+                "the files have different headers, so their rows cannot be printed as one table"
+            );
+            return Ok(());
+        }
+        self.header = Some(row.to_vec());
+        self.push(row);
+        self.flush()
+    }
+
+    /// Prints the rows whose flag is set.
+    pub(crate) fn rows(&mut self, batch: &Batch<'_>, chosen: &[bool]) -> Result<()> {
+        for (row, _) in batch.values().rows.iter().zip(chosen).filter(|(_, chosen)| **chosen) {
+            self.push(batch.with_ending(row));
+        }
+        self.wrote_rows |= !self.buffer.is_empty();
+        self.flush()
+    }
+
+    pub(crate) fn wrote_rows(&self) -> bool {
+        self.wrote_rows
+    }
+
+    #[inline]
+    fn push(&mut self, row: &[u8]) {
+        if self.terminal {
+            let line = row.strip_suffix(b"\r\n").or(row.strip_suffix(b"\n")).unwrap_or(row);
+            escape::for_reading(line, &mut self.buffer);
+            self.buffer.push(b'\n');
+        } else {
+            self.buffer.extend_from_slice(row);
+        }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        print(&self.buffer)?;
+        self.buffer.clear();
+        Ok(())
+    }
+}
