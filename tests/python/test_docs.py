@@ -19,7 +19,7 @@ from servers import ROOT, built, nigh_server, program
 
 PATTERNS = ["*.md", "docs/**/*.md", "examples/*.md", "conformance/*.md", "crates/*/*.md"]
 PAGES = sorted(page for pattern in PATTERNS for page in ROOT.glob(pattern))
-FENCED = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.M | re.S)
+FENCED = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 END = "end-of-one-command"
 
 
@@ -52,6 +52,7 @@ def assert_outputs(shown, command, script, **options):
         stderr=subprocess.STDOUT,
         text=True,
         timeout=300,
+        check=False,
         **options,
     )
     *outputs, rest = re.split(rf'"?{END}"?\n', done.stdout)
@@ -83,13 +84,13 @@ def check_redis(page):
 
 def anchors(page):
     """The names that GitHub gives to a page's headings."""
-    headings = re.findall(r"^#+ +(.*)$", FENCED.sub("", page.read_text()), re.M)
+    headings = re.findall(r"^#+ +(.*)$", FENCED.sub("", page.read_text()), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def broken_links(page):
     prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", page.read_text()))
-    for target in re.findall(r'(?:\]\(|^\[[^\]]+\]: +|src=")([^\s)"]+)', prose, re.M):
+    for target in re.findall(r'(?:\]\(|^\[[^\]]+\]: +|src=")([^\s)"]+)', prose, re.MULTILINE):
         link = urlsplit(target)
         path = page.resolve().parent / unquote(link.path) if link.path else page
         exists = link.scheme or path.exists()
