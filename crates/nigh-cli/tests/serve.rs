@@ -29,7 +29,8 @@ fn serve(dir: &Path) -> Command {
 }
 
 fn check(dir: &Path, flags: &[&str]) -> (Option<i32>, String) {
-    let Output { status, stdout, stderr } = Command::new(NIGH).arg("check").arg(dir.join("nigh-data")).args(flags).output().unwrap();
+    let Output { status, stdout, stderr } =
+        Command::new(NIGH).arg("check").arg(dir.join("nigh-data")).args(flags).output().unwrap();
     (status.code(), String::from_utf8([stdout, stderr].concat()).unwrap())
 }
 
@@ -47,7 +48,8 @@ impl Running {
         let log = BufReader::new(child.stderr.take().unwrap()).lines();
         let mut server = Self { child, port: 0, opening: String::new(), log };
         while !server.opening.contains("Ready to accept connections") {
-            server.opening += &server.log.next().unwrap_or_else(|| panic!("{}", server.opening)).unwrap();
+            server.opening +=
+                &server.log.next().unwrap_or_else(|| panic!("{}", server.opening)).unwrap();
         }
         server.port = server.opening.rsplit(':').next().unwrap().parse().unwrap();
         server
@@ -59,7 +61,9 @@ impl Running {
 
     /// Gives the rest of the log.
     fn stop_with(mut self, signal: &str) -> String {
-        let sent = Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.child.id())]).status();
+        let sent = Command::new("sh")
+            .args(["-c", &format!("kill -{signal} {}", self.child.id())])
+            .status();
         assert!(sent.unwrap().success() && self.child.wait().unwrap().success());
         self.log.by_ref().map(Result::unwrap).collect()
     }
@@ -86,7 +90,10 @@ fn write_until_killed(mut client: Client, writer: usize, mut done: i64) -> i64 {
             &["EXEC"],
         ];
         let sent = client.0.get_mut().write_all(&commands.map(frame).concat());
-        match sent.ok().and_then(|()| (0..5).map(|_| Reply::read(&mut client.0)).collect::<Option<Vec<_>>>()) {
+        match sent
+            .ok()
+            .and_then(|()| (0..5).map(|_| Reply::read(&mut client.0)).collect::<Option<Vec<_>>>())
+        {
             Some(replies) => assert_eq!(replies[4].items.len(), 3, "{replies:?}"),
             None => return done,
         }
@@ -113,9 +120,17 @@ fn kills_at_random_moments_lose_no_acknowledged_write() {
     let kills: usize = std::env::var("NIGH_KILLS").map_or(15, |kills| kills.parse().unwrap());
     let (dir, mut random) = (tempfile::tempdir().unwrap(), SmallRng::seed_from_u64(1));
     let (mut done, mut during_compaction) = ([0; 3], 0);
-    let is_compacting = || dir.path().join("nigh-data").read_dir().unwrap().any(|entry| entry.unwrap().path().extension().is_some());
+    let is_compacting = || {
+        dir.path()
+            .join("nigh-data")
+            .read_dir()
+            .unwrap()
+            .any(|entry| entry.unwrap().path().extension().is_some())
+    };
     for kill in 0..=kills {
-        let server = Running::start(serve(dir.path()).args(["--fsync", ["everysec", "always", "never"][kill % 3]]));
+        let server = Running::start(
+            serve(dir.path()).args(["--fsync", ["everysec", "always", "never"][kill % 3]]),
+        );
         let mut control = server.client();
         for (writer, done) in done.iter_mut().enumerate() {
             control.ask(&format!("CMS.INITBYDIM counter{writer} 500000 4"));
@@ -159,7 +174,9 @@ fn what_stops_a_start_is_said_in_one_line() {
     assert!(refusal(Command::new(NIGH).args(same_port)).contains("--port"));
     assert!(refusal(&mut serve(dir.path())).contains("in use by another nigh"));
     assert!(refusal(serve(dir.path()).args(["--bind", "192.0.2.1"])).contains("--allow-anonymous"));
-    assert!(refusal(serve(dir.path()).args(["--password-file", "missing"])).contains("--password-file"));
+    assert!(
+        refusal(serve(dir.path()).args(["--password-file", "missing"])).contains("--password-file")
+    );
     assert!(refusal(serve(dir.path()).env("NIGH_PASSWORD", "")).contains("empty"));
 }
 
@@ -167,8 +184,17 @@ fn what_stops_a_start_is_said_in_one_line() {
 fn the_password_comes_from_a_variable_or_a_file_and_is_never_logged() {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("password"), "\u{FEFF}hunter2\r\n").unwrap();
-    for command in [serve(dir.path()).env("NIGH_PASSWORD", "hunter2"), serve(dir.path()).args(["--password-file", "password"])] {
-        let server = Running::start(command.args(["--log-level", "debug", "--in-memory", "--default-layout", "native"]));
+    for command in [
+        serve(dir.path()).env("NIGH_PASSWORD", "hunter2"),
+        serve(dir.path()).args(["--password-file", "password"]),
+    ] {
+        let server = Running::start(command.args([
+            "--log-level",
+            "debug",
+            "--in-memory",
+            "--default-layout",
+            "native",
+        ]));
         let mut client = server.client();
         assert!(client.ask("PING").is_error());
         client.run("AUTH hunter2; BF.ADD f a");
@@ -186,14 +212,25 @@ fn when_the_log_cannot_grow_writes_are_refused_until_it_can() {
     let server = Running::start(Command::new("sh").args(limited).current_dir(dir.path()));
     let mut client = server.client();
     let item = |number: usize| format!("{number:01000}");
-    let refused = (0..1000).find(|number| client.call(&["BF.ADD", "f", &item(*number)]).head.starts_with("-MISCONF")).unwrap();
-    assert_eq!((client.say("BF.EXISTS f x"), client.info("aof_last_write_status")), (":0".into(), "err".into()));
+    let refused = (0..1000)
+        .find(|number| client.call(&["BF.ADD", "f", &item(*number)]).head.starts_with("-MISCONF"))
+        .unwrap();
+    assert_eq!(
+        (client.say("BF.EXISTS f x"), client.info("aof_last_write_status")),
+        (":0".into(), "err".into())
+    );
     client.run("SAVE");
     assert_eq!(client.call(&["BF.ADD", "f", &item(refused)]).head, ":1");
     assert_eq!(client.info("aof_last_write_status"), "ok");
     drop(server);
     let server = Running::start(&mut serve(dir.path()));
-    assert!((0..=refused).all(|number| server.client().call(&["BF.EXISTS", "f", &item(number)]).integer() == 1));
+    assert!(
+        (0..=refused).all(|number| server
+            .client()
+            .call(&["BF.EXISTS", "f", &item(number)])
+            .integer()
+            == 1)
+    );
 }
 
 #[test]
@@ -214,5 +251,8 @@ fn a_torn_tail_is_cut_and_logged_and_damage_needs_a_repair() {
     assert_eq!((check(dir.path(), &[]).0, std::fs::read(&log).unwrap()), (Some(1), bytes));
     assert_eq!(check(dir.path(), &["--repair"]).0, Some(0));
     let server = Running::start(&mut serve(dir.path()));
-    assert_eq!(["a", "b", "c"].map(|key| server.client().call(&["GET", key]).to_string()), ["1", "$-1", "3"]);
+    assert_eq!(
+        ["a", "b", "c"].map(|key| server.client().call(&["GET", key]).to_string()),
+        ["1", "$-1", "3"]
+    );
 }

@@ -16,6 +16,7 @@ mod net;
 mod persist;
 mod replay;
 mod resp;
+pub mod rig;
 mod server;
 mod session;
 mod stats;

@@ -8,7 +8,10 @@ use support::{Client, Reply};
 
 fn from_hex(hex: &Value) -> Vec<u8> {
     let digits = hex.as_str().unwrap();
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .collect()
 }
 
 fn bytes(value: &Value) -> Vec<u8> {
@@ -20,10 +23,15 @@ fn is_same(reply: &Reply, recorded: &Value) -> bool {
         Value::Null => reply.head == "$-1",
         Value::Number(number) => reply.head == format!(":{number}"),
         Value::Array(items) => {
-            reply.head == format!("*{}", items.len()) && reply.items.iter().zip(items).all(|(ours, theirs)| is_same(ours, theirs))
+            reply.head == format!("*{}", items.len())
+                && reply.items.iter().zip(items).all(|(ours, theirs)| is_same(ours, theirs))
         }
-        _ if recorded["status"].is_string() => reply.head.strip_prefix('+') == recorded["status"].as_str(),
-        _ if recorded["error"].is_string() => reply.head.strip_prefix('-') == recorded["error"].as_str(),
+        _ if recorded["status"].is_string() => {
+            reply.head.strip_prefix('+') == recorded["status"].as_str()
+        }
+        _ if recorded["error"].is_string() => {
+            reply.head.strip_prefix('-') == recorded["error"].as_str()
+        }
         _ => reply.bulk == Some(bytes(recorded)),
     }
 }
@@ -37,18 +45,28 @@ fn assert_same_dump(client: &mut Client, family: &str, name: &str, recorded: &[u
     let (ours, theirs) = (dump_of(client, "k"), unseal(recorded).unwrap());
     if family == "top-k" {
         // Our generator's state stands in eight bytes that are junk to Redis, and zeroed here.
-        let differing: Vec<_> = (0..ours.len()).filter(|at| theirs.get(*at) != Some(&ours[*at])).collect();
-        assert!(ours.len() == theirs.len() && differing.iter().all(|at| theirs[*at] == 0 && at - differing[0] < 8), "{name}");
+        let differing: Vec<_> =
+            (0..ours.len()).filter(|at| theirs.get(*at) != Some(&ours[*at])).collect();
+        assert!(
+            ours.len() == theirs.len()
+                && differing.iter().all(|at| theirs[*at] == 0 && at - differing[0] < 8),
+            "{name}"
+        );
     } else if client.say("TYPE k") != "+set" {
         assert_eq!(ours, theirs, "{name}");
     }
 }
 
 fn assert_restores(client: &mut Client, name: &str, payload: &[u8]) {
-    assert_eq!(client.call(&[b"RESTORE", &b"copy"[..], b"0", payload, b"REPLACE"]).head, "+OK", "{name}");
+    assert_eq!(
+        client.call(&[b"RESTORE", &b"copy"[..], b"0", payload, b"REPLACE"]).head,
+        "+OK",
+        "{name}"
+    );
     let contents = |client: &mut Client, key: &str| match client.say("TYPE k").as_str() {
         "+set" => {
-            let mut members: Vec<_> = client.call(&["SMEMBERS", key]).items.into_iter().map(|item| item.bulk).collect();
+            let mut members: Vec<_> =
+                client.call(&["SMEMBERS", key]).items.into_iter().map(|item| item.bulk).collect();
             members.sort();
             format!("{members:?}")
         }
@@ -75,8 +93,14 @@ fn run_case(family: &str, name: &str, case: &Value) {
         client.run(&format!("CONFIG SET {setting} {}", value.as_str().unwrap()));
     }
     // The DEBUG commands are left out of nigh, and the dump shows all that they do.
-    for command in case["commands"].as_array().unwrap().iter().filter(|command| command["args"][0] != "BF.DEBUG") {
-        let reply = client.call(&command["args"].as_array().unwrap().iter().map(bytes).collect::<Vec<_>>());
+    for command in case["commands"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|command| command["args"][0] != "BF.DEBUG")
+    {
+        let reply =
+            client.call(&command["args"].as_array().unwrap().iter().map(bytes).collect::<Vec<_>>());
         assert!(is_same(&reply, &command["reply"]), "{name}: {command}: {reply}");
     }
     if let Some(string) = case.get("get") {
@@ -90,7 +114,9 @@ fn run_case(family: &str, name: &str, case: &Value) {
     }
     match case.get("scandump") {
         // Redis gives no header for an empty cuckoo filter, which is one of its defects.
-        Some(_) if name == "cuckoo: empty" => assert_eq!(client.ask("CF.SCANDUMP k 0").items[1].bytes().len(), 38),
+        Some(_) if name == "cuckoo: empty" => {
+            assert_eq!(client.ask("CF.SCANDUMP k 0").items[1].bytes().len(), 38)
+        }
         Some(chunks) => assert_same_chunks(client, family, name, chunks),
         None => {}
     }
@@ -98,9 +124,14 @@ fn run_case(family: &str, name: &str, case: &Value) {
 
 #[test]
 fn replies_and_stored_bytes_are_those_of_redis() {
-    let vectors: Value = serde_json::from_slice(&std::fs::read(support::project_path("conformance/vectors.json")).unwrap()).unwrap();
+    let vectors: Value = serde_json::from_slice(
+        &std::fs::read(support::project_path("conformance/vectors.json")).unwrap(),
+    )
+    .unwrap();
     let (mut run, mut left_out) = (0, Vec::new());
-    for family in ["hyperloglog", "bloom", "cuckoo", "count-min", "top-k", "t-digest", "dump-payload"] {
+    for family in
+        ["hyperloglog", "bloom", "cuckoo", "count-min", "top-k", "t-digest", "dump-payload"]
+    {
         for case in vectors[family].as_array().unwrap() {
             let name = format!("{family}: {}", case["name"].as_str().unwrap());
             if case["defect"] == true || name.ends_with("depends on the sort") {

@@ -23,7 +23,7 @@ pub(super) fn read_listpack(bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
     let size = u32::from_le_bytes(input.array()?);
     let count = u16::from_le_bytes(input.array()?);
     let mut members = Vec::new();
-    while let [first @ ..0xFF] = input.array()? {
+    while let [first @ ..=0xFE] = input.array()? {
         let (member, len) = read_entry(first, &mut input)?;
         let back_length =
             [127, 16_382, 2_097_150, 268_435_454].partition_point(|most| *most < len) + 1;

@@ -10,6 +10,10 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::{Error, TlsFiles};
 
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds anywhere in seconds"
+)]
 pub(super) fn acceptor(TlsFiles { certificate, key }: &TlsFiles) -> Result<TlsAcceptor, Error> {
     let chain =
         CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect::<Result<Vec<_>, _>>);

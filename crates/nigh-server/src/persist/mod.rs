@@ -4,7 +4,7 @@ mod check;
 pub(crate) mod disk;
 mod log;
 mod names;
-mod record;
+pub(crate) mod record;
 mod recovery;
 mod snapshot;
 #[cfg(test)]

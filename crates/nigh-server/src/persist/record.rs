@@ -15,8 +15,8 @@ use super::names::Name;
 use crate::{Damage, Error};
 
 const VERSION: u32 = 1;
-pub(super) const FILE_HEADER_LEN: u64 = 24;
-pub(super) const HEADER_LEN: usize = 12;
+pub(crate) const FILE_HEADER_LEN: u64 = 24;
+pub(crate) const HEADER_LEN: usize = 12;
 const TRAILER_LEN: u64 = 4;
 /// Small enough to be in the cache still when it is checksummed.
 const READ_LEN: usize = 256 << 10;
@@ -38,7 +38,7 @@ pub(super) fn header(len: u64, offset: u64) -> [u8; HEADER_LEN] {
 }
 
 /// Frames a payload that stands after [`HEADER_LEN`] spare bytes.
-pub(super) fn seal(record: &mut Vec<u8>, offset: u64) {
+pub(crate) fn seal(record: &mut Vec<u8>, offset: u64) {
     let (spare, payload) = record.split_at_mut(HEADER_LEN);
     spare.copy_from_slice(&header(payload.len() as u64, offset));
     let checksum = crc32fast::hash(payload);

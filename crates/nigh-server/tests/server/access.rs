@@ -18,7 +18,14 @@ fn nothing_runs_before_the_right_password() {
     for command in ["PING", "SET k v", "MULTI", "INFO", "HELLO 3", "SHUTDOWN"] {
         assert!(client.say(command).starts_with("-NOAUTH"), "{command}");
     }
-    for command in ["AUTH ab", "AUTH ababab", "AUTH abac", "AUTH ", "AUTH other abab", "HELLO 3 AUTH default x"] {
+    for command in [
+        "AUTH ab",
+        "AUTH ababab",
+        "AUTH abac",
+        "AUTH ",
+        "AUTH other abab",
+        "HELLO 3 AUTH default x",
+    ] {
         assert!(client.say(command).starts_with("-WRONGPASS"), "{command}");
     }
     for command in ["AUTH abab", "AUTH default abab", "HELLO 3 AUTH default abab"] {
@@ -38,7 +45,10 @@ fn requests_are_small_before_auth_and_may_be_large_right_behind_it() {
         assert!(client.receive().head.starts_with("-ERR Protocol error") && client.is_closed());
     }
     let mut client = Client::of(&server);
-    client.send(&[b"AUTH abab\r\n".to_vec(), crate::support::frame(&["SET", "k", &"x".repeat(1 << 20)])].concat());
+    client.send(
+        &[b"AUTH abab\r\n".to_vec(), crate::support::frame(&["SET", "k", &"x".repeat(1 << 20)])]
+            .concat(),
+    );
     assert_eq!([client.receive().head, client.receive().head], ["+OK", "+OK"]);
 }
 
@@ -47,7 +57,8 @@ fn an_http_request_closes_the_connection_before_its_body_runs() {
     let server = start();
     for method in ["POST", "GET", "PUT", "OPTIONS"] {
         let mut browser = Client::of(&server);
-        browser.send(format!("{method} / HTTP/1.1\r\nHost: localhost\r\n\r\nSET k v\r\n").as_bytes());
+        browser
+            .send(format!("{method} / HTTP/1.1\r\nHost: localhost\r\n\r\nSET k v\r\n").as_bytes());
         assert!(browser.receive().is_error() && browser.is_closed());
     }
     assert_eq!(Client::of(&server).say("DBSIZE"), ":0");
@@ -69,9 +80,14 @@ fn no_command_sets_a_path() {
 }
 
 #[test]
+#[allow(deprecated, reason = "the server uses ring too")]
 fn tls_carries_large_replies_and_refuses_plain_clients() {
-    let (dir, issued) = (tempfile::tempdir().unwrap(), rcgen::generate_simple_self_signed(["localhost".into()]).unwrap());
-    let files = TlsFiles { certificate: dir.path().join("cert.pem"), key: dir.path().join("key.pem") };
+    let (dir, issued) = (
+        tempfile::tempdir().unwrap(),
+        rcgen::generate_simple_self_signed(["localhost".into()]).unwrap(),
+    );
+    let files =
+        TlsFiles { certificate: dir.path().join("cert.pem"), key: dir.path().join("key.pem") };
     let with_tls = || Server::start(Config { tls: Some(files.clone()), ..config() });
     assert!(with_tls().err().unwrap().to_string().contains("cert.pem"));
     std::fs::write(&files.certificate, issued.cert.pem()).unwrap();
@@ -80,10 +96,18 @@ fn tls_carries_large_replies_and_refuses_plain_clients() {
 
     let mut roots = RootCertStore::empty();
     roots.add(issued.cert.der().clone()).unwrap();
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let trust = builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+    let builder =
+        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let trust = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     let session = ClientConnection::new(Arc::new(trust), "localhost".try_into().unwrap()).unwrap();
-    let mut client = Client(BufReader::new(StreamOwned::new(session, TcpStream::connect(server.address()).unwrap())));
+    let mut client = Client(BufReader::new(StreamOwned::new(
+        session,
+        TcpStream::connect(server.address()).unwrap(),
+    )));
     let message = "x".repeat(8 << 20);
     assert!(client.call(&["ECHO", &message]).bytes() == message.as_bytes());
 

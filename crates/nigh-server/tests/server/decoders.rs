@@ -2,12 +2,13 @@
 //! panic closes the connection, and the memory limit is far below what the machine would notice.
 
 use nigh_commands::dump::{seal, unseal};
+use nigh_server::rig::{EVERY_KIND, USES};
 use nigh_server::{Config, Server};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use crate::support::{Client, EVERY_KIND, USES, config};
+use crate::support::{Client, config};
 
 const ROUNDS: usize = 400;
 const MEMORY: usize = 4 << 20;
@@ -16,12 +17,19 @@ fn mutated(bytes: &[u8], random: &mut SmallRng) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for _ in 0..random.random_range(1..=2) {
         let at = random.random_range(0..bytes.len());
-        let extreme = [u64::MAX, 0, 1 << 31, i64::MAX as u64, f64::NAN.to_bits(), f64::MAX.to_bits()];
+        let extreme =
+            [u64::MAX, 0, 1 << 31, i64::MAX as u64, f64::NAN.to_bits(), f64::MAX.to_bits()];
         match random.random_range(0..8) {
             0 => bytes.truncate(at + 1),
-            1 => bytes[at..].iter_mut().zip(extreme.choose(random).unwrap().to_le_bytes()).for_each(|(byte, new)| *byte = new),
+            1 => bytes[at..]
+                .iter_mut()
+                .zip(extreme.choose(random).unwrap().to_le_bytes())
+                .for_each(|(byte, new)| *byte = new),
             // A length or an integer field becomes a 64-bit one.
-            2 => drop(bytes.splice(at..=at, [0x81].into_iter().chain(extreme.choose(random).unwrap().to_be_bytes()))),
+            2 => drop(bytes.splice(
+                at..=at,
+                [0x81].into_iter().chain(extreme.choose(random).unwrap().to_be_bytes()),
+            )),
             3 => bytes[at] ^= 1 << random.random_range(0..8),
             4 => bytes[at] = random.random_range(0..4),
             _ => bytes[at] = random.random(),
@@ -31,7 +39,11 @@ fn mutated(bytes: &[u8], random: &mut SmallRng) -> Vec<u8> {
 }
 
 /// `load` offers mutations of what `original` gives as key `x`.
-fn survive(keys: &[&str], original: fn(&mut Client, &str) -> Vec<u8>, load: fn(&mut Client, &str, Vec<u8>) -> bool) {
+fn survive(
+    keys: &[&str],
+    original: fn(&mut Client, &str) -> Vec<u8>,
+    load: fn(&mut Client, &str, Vec<u8>) -> bool,
+) {
     let server = Server::start(Config { max_memory: Some(MEMORY), ..config() }).unwrap();
     let (mut client, mut random) = (Client::of(&server), SmallRng::seed_from_u64(1));
     client.run(EVERY_KIND);
@@ -78,7 +90,9 @@ fn compressed_strings_and_compact_sets() {
 
 #[test]
 fn hyperloglog_strings() {
-    let set = |client: &mut Client, _: &str, string: Vec<u8>| !client.call(&[&b"SET"[..], b"x", &string]).is_error();
+    let set = |client: &mut Client, _: &str, string: Vec<u8>| {
+        !client.call(&[&b"SET"[..], b"x", &string]).is_error()
+    };
     survive(&["pf"], |client, key| client.call(&["GET", key]).bytes().to_vec(), set);
     let dense = |client: &mut Client, key: &str| {
         client.run("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
@@ -96,7 +110,14 @@ fn loadchunk_headers() {
         &["bloom", "cuckoo", "n:bloom", "n:cuckoo"],
         |client, key| client.call(&[&command(key, "SCANDUMP"), key, "0"]).items[1].bytes().to_vec(),
         |client, key, header| {
-            let mut load = |cursor: usize, bytes: &[u8]| client.call(&[command(key, "LOADCHUNK").as_bytes(), b"x", cursor.to_string().as_bytes(), bytes]);
+            let mut load = |cursor: usize, bytes: &[u8]| {
+                client.call(&[
+                    command(key, "LOADCHUNK").as_bytes(),
+                    b"x",
+                    cursor.to_string().as_bytes(),
+                    bytes,
+                ])
+            };
             let accepted = !load(1, &header).is_error();
             load(9, &[0xFF; 8]);
             load(usize::from(header[0]), &header);
@@ -114,10 +135,13 @@ fn commands_with_extreme_arguments() {
     let (mut client, mut random) = (Client::of(&server), SmallRng::seed_from_u64(2));
     let keys: Vec<_> = USES.iter().map(|(key, _)| *key).chain(["new"; 6]).collect();
     let words: Vec<_> = WORDS.split_whitespace().collect();
-    for spec in nigh_server::specs().filter(|spec| !matches!(spec.name(), "QUIT" | "SHUTDOWN" | "MULTI" | "CONFIG")) {
+    for spec in nigh_server::specs()
+        .filter(|spec| !matches!(spec.name(), "QUIT" | "SHUTDOWN" | "MULTI" | "CONFIG"))
+    {
         client.run(&format!("RESET; FLUSHALL; {EVERY_KIND}"));
         for _ in 0..300 {
-            let len = spec.arity.unsigned_abs() as usize + if spec.arity < 0 { random.random_range(0..5) } else { 0 };
+            let len = spec.arity.unsigned_abs() as usize
+                + if spec.arity < 0 { random.random_range(0..5) } else { 0 };
             let mut word = |index| match index {
                 0 => spec.name(),
                 _ if index == 1 || random.random_ratio(1, 8) => keys.choose(&mut random).unwrap(),
@@ -125,9 +149,15 @@ fn commands_with_extreme_arguments() {
                 _ => words.choose(&mut random).unwrap(),
             };
             let command: Vec<_> = (0..len).map(&mut word).collect();
-            client.send(&[crate::support::frame(&command), b"DEL new\r\nECHO next\r\n".to_vec()].concat());
+            client.send(
+                &[crate::support::frame(&command), b"DEL new\r\nECHO next\r\n".to_vec()].concat(),
+            );
             let replies = [(); 3].map(|()| crate::support::Reply::read(&mut client.0));
-            assert_eq!(replies[2].as_ref().map(ToString::to_string).as_deref(), Some("next"), "{command:?}");
+            assert_eq!(
+                replies[2].as_ref().map(ToString::to_string).as_deref(),
+                Some("next"),
+                "{command:?}"
+            );
         }
     }
 }

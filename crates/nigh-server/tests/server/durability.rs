@@ -2,15 +2,18 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use nigh_server::rig::{EVERY_KIND, USES};
 use nigh_server::{Config, Error, Fsync, Server};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::support::{Client, EVERY_KIND, USES, config, copy_folder, project_path, start, start_in, wait_until};
+use crate::support::{Client, config, copy_folder, project_path, start, start_in, wait_until};
 
 fn files(dir: &Path) -> Vec<(String, u64)> {
     let entries = dir.read_dir().unwrap().map(Result::unwrap);
-    let sized = entries.filter_map(|entry| Some((entry.file_name().into_string().unwrap(), entry.metadata().ok()?.len())));
+    let sized = entries.filter_map(|entry| {
+        Some((entry.file_name().into_string().unwrap(), entry.metadata().ok()?.len()))
+    });
     let mut files: Vec<_> = sized.collect();
     files.sort();
     files
@@ -20,17 +23,24 @@ fn files(dir: &Path) -> Vec<(String, u64)> {
 fn a_clean_stop_leaves_a_private_snapshot_and_an_empty_log() {
     let parent = tempfile::tempdir().unwrap();
     let dir = parent.path().join("data");
-    let server = Server::start(Config { dir: Some(dir.clone()), fsync: Fsync::Always, ..config() }).unwrap();
+    let server =
+        Server::start(Config { dir: Some(dir.clone()), fsync: Fsync::Always, ..config() }).unwrap();
     let mut client = Client::of(&server);
     client.run(EVERY_KIND);
     let state = client.state();
-    assert!(matches!(Server::start(Config { dir: Some(dir.clone()), ..config() }).err(), Some(Error::FolderInUse(_))));
+    assert!(matches!(
+        Server::start(Config { dir: Some(dir.clone()), ..config() }).err(),
+        Some(Error::FolderInUse(_))
+    ));
     client.send(b"SHUTDOWN\r\n");
     assert!(client.is_closed());
     server.stop().unwrap();
 
     let left = files(&dir);
-    assert_eq!((left.len(), &left[0], left[1].0.as_str()), (2, &("log-00000002".into(), 24), "snapshot-00000002"));
+    assert_eq!(
+        (left.len(), &left[0], left[1].0.as_str()),
+        (2, &("log-00000002".into(), 24), "snapshot-00000002")
+    );
     for path in [dir.clone(), dir.join(&left[0].0), dir.join(&left[1].0)] {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
     }
@@ -44,9 +54,13 @@ fn a_saved_snapshot_alone_is_a_backup() {
     let mut client = Client::of(&server);
     client.run(&format!("{EVERY_KIND}; BGSAVE"));
     wait_until("it is saved", || client.info("rdb_bgsave_in_progress") == "0");
-    assert_eq!((client.info("rdb_saves"), client.info("rdb_changes_since_last_save")), ("1".into(), "0".into()));
+    assert_eq!(
+        (client.info("rdb_saves"), client.info("rdb_changes_since_last_save")),
+        ("1".into(), "0".into())
+    );
     assert_eq!(client.ask("LASTSAVE").integer().to_string(), client.info("rdb_last_save_time"));
-    std::fs::copy(dir.path().join("snapshot-00000002"), restored.path().join("snapshot-00000002")).unwrap();
+    std::fs::copy(dir.path().join("snapshot-00000002"), restored.path().join("snapshot-00000002"))
+        .unwrap();
     assert!(Client::of(&start_in(restored.path())).state() == client.state());
 }
 
@@ -64,13 +78,18 @@ fn replay_does_not_depend_on_the_clock() {
     let restarted = start_in(copy.path());
     let mut after = Client::of(&restarted);
     assert!(after.state() == client.state());
-    assert_eq!(["EXISTS kept gone", "PFCOUNT early", "PFCOUNT late"].map(|command| after.say(command)), [":1", ":1", ":0"]);
+    assert_eq!(
+        ["EXISTS kept gone", "PFCOUNT early", "PFCOUNT late"].map(|command| after.say(command)),
+        [":1", ":1", ":0"]
+    );
 }
 
 #[test]
 fn compaction_keeps_the_folder_in_proportion_to_the_data() {
     let dir = tempfile::tempdir().unwrap();
-    let server = Server::start(Config { dir: Some(dir.path().into()), compact_after: 100_000, ..config() }).unwrap();
+    let server =
+        Server::start(Config { dir: Some(dir.path().into()), compact_after: 100_000, ..config() })
+            .unwrap();
     let mut client = Client::of(&server);
     let is_small = || files(dir.path()).iter().map(|file| file.1).sum::<u64>() < 150_000;
     (0..300).for_each(|_| _ = client.call(&["SET", "k", &"x".repeat(10_000)]));
@@ -85,16 +104,19 @@ fn snapshots_under_writes_are_of_one_moment() {
     let dir = tempfile::tempdir().unwrap();
     let server = start_in(dir.path());
     let mut client = Client::of(&server);
-    let create = |key| format!("CMS.INITBYDIM k{key} {} 4", if key % 2 == 0 { 100_000 } else { 50 });
+    let create =
+        |key| format!("CMS.INITBYDIM k{key} {} 4", if key % 2 == 0 { 100_000 } else { 50 });
     for round in 0..4 {
         (0..12).for_each(|key| _ = client.ask(&create(key)));
         let saving = AtomicBool::new(true);
         std::thread::scope(|scope| {
             for seed in [2 * round, 2 * round + 1] {
-                let (mut client, mut random, saving) = (Client::of(&server), SmallRng::seed_from_u64(seed), &saving);
+                let (mut client, mut random, saving) =
+                    (Client::of(&server), SmallRng::seed_from_u64(seed), &saving);
                 scope.spawn(move || {
                     while saving.load(Relaxed) {
-                        let (key, other) = (random.random_range(0..12), 2 * random.random_range(0..6));
+                        let (key, other) =
+                            (random.random_range(0..12), 2 * random.random_range(0..6));
                         client.ask(&match random.random_range(0..100) {
                             0 => format!("DEL k{key}"),
                             1 => format!("RENAME k{key} k{other}"),

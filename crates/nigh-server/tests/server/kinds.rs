@@ -2,7 +2,9 @@
 
 use nigh::Sketch;
 
-use crate::support::{Client, EVERY_KIND, USES, start, wait_until};
+use nigh_server::rig::{EVERY_KIND, USES};
+
+use crate::support::{Client, start, wait_until};
 
 fn move_in_chunks(client: &mut Client, from: &str, to: &str) -> usize {
     let (mut cursor, mut chunks) = (0, 0);
@@ -12,8 +14,16 @@ fn move_in_chunks(client: &mut Client, from: &str, to: &str) -> usize {
         if cursor == 0 {
             return chunks;
         }
-        assert!(client.ask(&format!("SKETCH.INFO {to}")).is_error(), "usable before it is complete");
-        let reply = client.call(&[b"SKETCH.LOADCHUNK", to.as_bytes(), cursor.to_string().as_bytes(), pair[1].bytes()]);
+        assert!(
+            client.ask(&format!("SKETCH.INFO {to}")).is_error(),
+            "usable before it is complete"
+        );
+        let reply = client.call(&[
+            b"SKETCH.LOADCHUNK",
+            to.as_bytes(),
+            cursor.to_string().as_bytes(),
+            pair[1].bytes(),
+        ]);
         assert_eq!(reply.head, "+OK");
         chunks += 1;
     }
@@ -60,7 +70,14 @@ fn a_large_sketch_moves_in_chunks_unless_it_changes_meanwhile() {
     while !last.starts_with('-') {
         let pair = client.ask(&format!("SKETCH.SCANDUMP big {cursor}")).items;
         cursor = pair[0].integer();
-        last = client.call(&[&b"SKETCH.LOADCHUNK"[..], b"torn", cursor.to_string().as_bytes(), pair[1].bytes()]).head;
+        last = client
+            .call(&[
+                &b"SKETCH.LOADCHUNK"[..],
+                b"torn",
+                cursor.to_string().as_bytes(),
+                pair[1].bytes(),
+            ])
+            .head;
         client.run(&format!("BF.ADD big {cursor}"));
     }
     assert!(last.contains("checksum"), "{last}");
@@ -76,7 +93,10 @@ fn the_library_and_the_server_take_turns_on_every_kind() {
         ($type:ty, $new:expr, $first:expr, $add:literal, |$back:ident| $holds:expr) => {{
             let mut sketch: $type = $new;
             let _ = sketch.insert($first);
-            assert_eq!(client.call(&[&b"SKETCH.IMPORT"[..], b"k", &sketch.to_bytes(), b"REPLACE"]).head, "+OK");
+            assert_eq!(
+                client.call(&[&b"SKETCH.IMPORT"[..], b"k", &sketch.to_bytes(), b"REPLACE"]).head,
+                "+OK"
+            );
             client.run($add);
             let $back = <$type>::from_bytes(client.ask("SKETCH.EXPORT k").bytes()).unwrap();
             assert!($holds, stringify!($type));
@@ -87,7 +107,10 @@ fn the_library_and_the_server_take_turns_on_every_kind() {
             round_trip!($type, $new.unwrap(), "first", $add, |back| back.contains("first") && back.contains("second") && !back.contains("third"));
         )+};
     }
-    use nigh::{Bloom, Bloomier, CountMin, CountingBloom, Cuckoo, HyperLogLog, ScalableBloom, TDigest, TopK, redis};
+    use nigh::{
+        Bloom, Bloomier, CountMin, CountingBloom, Cuckoo, HyperLogLog, ScalableBloom, TDigest,
+        TopK, redis,
+    };
     filters! {
         Bloom, Bloom::new(100, 0.01).and_then(|bloom| bloom.seeded(7)), "BF.ADD k second";
         ScalableBloom, ScalableBloom::new(1, 0.001), "BF.ADD k second";
@@ -98,12 +121,44 @@ fn the_library_and_the_server_take_turns_on_every_kind() {
         redis::Cuckoo, redis::Cuckoo::new(100), "CF.ADD k second";
         redis::TopK, redis::TopK::with_k(5), "TOPK.ADD k second";
     }
-    round_trip!(HyperLogLog, HyperLogLog::new(0.01).unwrap(), "first", "DISTINCT.ADD k second first", |back| back.estimate() == 2);
-    round_trip!(redis::HyperLogLog, redis::HyperLogLog::new(), "first", "PFADD k second first", |back| back.estimate() == 2);
-    round_trip!(CountMin, CountMin::new(0.01, 0.01).unwrap(), "first", "CMS.INCRBY k first 5", |back| back.count("first") == 6);
-    round_trip!(redis::CountMin, redis::CountMin::new(0.01, 0.01).unwrap(), "first", "CMS.INCRBY k first 5", |back| back.count("first") == 6);
-    round_trip!(TDigest, TDigest::new(0.01).unwrap(), 1.0, "TDIGEST.ADD k 2 3", |back| back.quantile(0.5) == Some(2.0));
-    round_trip!(redis::TDigest, redis::TDigest::with_compression(100).unwrap(), 1.0, "TDIGEST.ADD k 2 3", |back| back.quantile(0.5) == Some(2.0));
+    round_trip!(
+        HyperLogLog,
+        HyperLogLog::new(0.01).unwrap(),
+        "first",
+        "DISTINCT.ADD k second first",
+        |back| back.estimate() == 2
+    );
+    round_trip!(
+        redis::HyperLogLog,
+        redis::HyperLogLog::new(),
+        "first",
+        "PFADD k second first",
+        |back| back.estimate() == 2
+    );
+    round_trip!(
+        CountMin,
+        CountMin::new(0.01, 0.01).unwrap(),
+        "first",
+        "CMS.INCRBY k first 5",
+        |back| back.count("first") == 6
+    );
+    round_trip!(
+        redis::CountMin,
+        redis::CountMin::new(0.01, 0.01).unwrap(),
+        "first",
+        "CMS.INCRBY k first 5",
+        |back| back.count("first") == 6
+    );
+    round_trip!(TDigest, TDigest::new(0.01).unwrap(), 1.0, "TDIGEST.ADD k 2 3", |back| back
+        .quantile(0.5)
+        == Some(2.0));
+    round_trip!(
+        redis::TDigest,
+        redis::TDigest::with_compression(100).unwrap(),
+        1.0,
+        "TDIGEST.ADD k 2 3",
+        |back| back.quantile(0.5) == Some(2.0)
+    );
 
     // A Bloomier map takes no additions.
     let map = Bloomier::new(&[("first", 7)], 0.001).unwrap();

@@ -1,6 +1,7 @@
+use nigh_server::rig::{EVERY_KIND, USES};
 use nigh_server::{Config, Limits, Server, parse_size};
 
-use crate::support::{Client, EVERY_KIND, USES, config, frame, start, wait_until};
+use crate::support::{Client, config, frame, start, wait_until};
 
 fn limited(limits: Limits) -> Server {
     Server::start(Config { limits, ..config() }).unwrap()
@@ -12,13 +13,21 @@ fn with_memory(bytes: usize) -> Server {
 
 #[test]
 fn sizes_are_read_as_redis_reads_them() {
-    assert_eq!(["256mb", "1GB", "2k", "77", "1.5GiB"].map(|text| parse_size(text).unwrap()), [256 << 20, 1 << 30, 2000, 77, 3 << 29]);
+    assert_eq!(
+        ["256mb", "1GB", "2k", "77", "1.5GiB"].map(|text| parse_size(text).unwrap()),
+        [256 << 20, 1 << 30, 2000, 77, 3 << 29]
+    );
     assert!(["", "-1", "mb", "12 apples"].iter().all(|text| parse_size(text).is_err()));
 }
 
 #[test]
 fn oversized_requests_are_refused_from_their_first_bytes() {
-    let server = limited(Limits { argument_bytes: 1000, arguments: 100, request_buffer: 20_000, ..Limits::DEFAULT });
+    let server = limited(Limits {
+        argument_bytes: 1000,
+        arguments: 100,
+        request_buffer: 20_000,
+        ..Limits::DEFAULT
+    });
     let long = frame(&vec!["x".repeat(1000); 100]);
     for request in [&b"*101\r\n"[..], b"*1\r\n$1001\r\n", &long[..50_000]] {
         let mut client = Client::of(&server);
@@ -29,7 +38,8 @@ fn oversized_requests_are_refused_from_their_first_bytes() {
 
 #[test]
 fn a_client_that_never_reads_is_closed_at_the_request_limit() {
-    let server = limited(Limits { request_buffer: 1 << 20, reply_buffer: 1 << 20, ..Limits::DEFAULT });
+    let server =
+        limited(Limits { request_buffer: 1 << 20, reply_buffer: 1 << 20, ..Limits::DEFAULT });
     let (mut client, request) = (Client::of(&server), frame(&["ECHO", &"x".repeat(100_000)]));
     assert!((0..2000).any(|_| std::io::Write::write_all(client.0.get_mut(), &request).is_err()));
 }
@@ -70,12 +80,16 @@ fn a_sketch_that_would_not_fit_is_refused_and_leaves_nothing() {
     let either_layout = [
         "BF.RESERVE k 0.0000001 1000000000",
         "CF.RESERVE k 1000000000",
-        "CMS.INITBYDIM k 100000000000 10",
+        "CMS.INITBYDIM k 1000000000 10",
         "TOPK.RESERVE k 1000000 100000 10 0.9",
         "TDIGEST.CREATE k COMPRESSION 1000000",
     ];
-    let spelled = either_layout.iter().flat_map(|command| ["REDIS", "NATIVE"].map(|layout| format!("{command} LAYOUT {layout}")));
-    for command in spelled.chain(["CBF.RESERVE k 0.01 100000000".into(), "DISTINCT.RESERVE k 0.0006".into()]) {
+    let spelled = either_layout
+        .iter()
+        .flat_map(|command| ["REDIS", "NATIVE"].map(|layout| format!("{command} LAYOUT {layout}")));
+    for command in
+        spelled.chain(["CBF.RESERVE k 0.01 100000000".into(), "DISTINCT.RESERVE k 0.0006".into()])
+    {
         let reply = client.say(&command);
         assert!(reply.starts_with("-OOM"), "{command}: {reply}");
         assert_eq!(client.info("used_memory_dataset"), "0", "{command}");
@@ -95,8 +109,15 @@ fn restores_loads_and_copies_that_would_not_fit_are_refused() {
             ("BF.LOADCHUNK", Some("1"), header(source.ask("BF.SCANDUMP k 0"))),
             ("SKETCH.LOADCHUNK", Some("1"), header(source.ask("SKETCH.SCANDUMP k 0"))),
         ] {
-            let words = [command, "k"].into_iter().chain(argument).map(str::as_bytes).chain([bytes.bytes()]);
-            assert!(client.call(&words.collect::<Vec<_>>()).head.starts_with("-OOM"), "{command} {layout}");
+            let words = [command, "k"]
+                .into_iter()
+                .chain(argument)
+                .map(str::as_bytes)
+                .chain([bytes.bytes()]);
+            assert!(
+                client.call(&words.collect::<Vec<_>>()).head.starts_with("-OOM"),
+                "{command} {layout}"
+            );
         }
     }
     client.run("BF.RESERVE half 0.01 500000");
@@ -108,27 +129,50 @@ fn restores_loads_and_copies_that_would_not_fit_are_refused() {
 fn growth_stops_at_the_limit_and_loses_nothing() {
     for (family, layout) in [("BF", "REDIS"), ("BF", "NATIVE"), ("CF", "REDIS"), ("CF", "NATIVE")] {
         let dir = tempfile::tempdir().unwrap();
-        let server = Server::start(Config { dir: Some(dir.path().into()), max_memory: Some(20_000), ..config() }).unwrap();
+        let server = Server::start(Config {
+            dir: Some(dir.path().into()),
+            max_memory: Some(20_000),
+            ..config()
+        })
+        .unwrap();
         let mut client = Client::of(&server);
-        client.run(&format!("{family}.RESERVE k {}100 EXPANSION 2 LAYOUT {layout}", if family == "BF" { "0.01 " } else { "" }));
+        client.run(&format!(
+            "{family}.RESERVE k {}100 EXPANSION 2 LAYOUT {layout}",
+            if family == "BF" { "0.01 " } else { "" }
+        ));
         let items: Vec<_> = (0..50_000).map(|item| item.to_string()).collect();
         let reply = client.ask(&format!("{family}.INSERT k ITEMS {}", items.join(" ")));
-        let accepted = reply.items.iter().position(|item| item.head.starts_with("-OOM")).expect("memory runs out");
+        let accepted = reply
+            .items
+            .iter()
+            .position(|item| item.head.starts_with("-OOM"))
+            .expect("memory runs out");
         let found = client.ask(&format!("{family}.MEXISTS k {}", items[..accepted].join(" ")));
         assert!(accepted > 1000 && found.items.iter().all(|item| item.integer() == 1));
         assert!(client.info("used_memory_dataset").parse::<usize>().unwrap() <= 21_000);
 
         let copy = crate::support::copy_folder(dir.path());
-        assert!(Client::of(&crate::support::start_in(copy.path())).state() == client.state(), "{family} {layout}");
+        assert!(
+            Client::of(&crate::support::start_in(copy.path())).state() == client.state(),
+            "{family} {layout}"
+        );
     }
 }
 
 #[test]
 fn small_keys_fill_memory_too_and_deleting_makes_room() {
-    for command in ["SET @ x", "SADD @ x", "PFADD @", "TDIGEST.CREATE @", "DISTINCT.ADD @ x", "BLOOMIER.BUILD @ 0.1 a 1"] {
+    for command in [
+        "SET @ x",
+        "SADD @ x",
+        "PFADD @",
+        "TDIGEST.CREATE @",
+        "DISTINCT.ADD @ x",
+        "BLOOMIER.BUILD @ 0.1 a 1",
+    ] {
         let server = with_memory(100_000);
         let mut client = Client::of(&server);
-        let refused = (0..5000).find(|key| client.say(&command.replace('@', &key.to_string())).starts_with("-OOM"));
+        let refused = (0..5000)
+            .find(|key| client.say(&command.replace('@', &key.to_string())).starts_with("-OOM"));
         assert_eq!(client.ask("DBSIZE").integer(), refused.expect(command));
         assert!(client.info("used_memory_dataset").parse::<usize>().unwrap() <= 101_000);
         client.run(&format!("EXPIRE 0 100; FLUSHALL; {}", command.replace('@', "k")));

@@ -36,7 +36,9 @@ fn a_pipeline_sent_whole_before_reading_is_answered_even_after_a_half_close() {
 
 #[test]
 fn stalled_clients_hold_up_nobody() {
-    let server = nigh_server::Server::start(nigh_server::Config { threads: 1, ..crate::support::config() }).unwrap();
+    let server =
+        nigh_server::Server::start(nigh_server::Config { threads: 1, ..crate::support::config() })
+            .unwrap();
     let [mut half_sent, mut not_reading, mut active] = [(); 3].map(|()| Client::of(&server));
     active.call(&["SET", "big", &"x".repeat(1 << 20)]);
     half_sent.send(b"*3\r\n$3\r\nSET\r\n$3\r\nbig\r\n$500000000\r\nabc");
@@ -57,7 +59,10 @@ fn concurrent_transactions_over_many_keys_lose_no_update() {
             scope.spawn(move || {
                 for turn in 0..400 {
                     let keys = [(turn + thread) % 8, (turn + thread + 3) % 8];
-                    client.run(&format!("MULTI; CMS.INCRBY c{} x 1; CMS.INCRBY c{} x 1; DBSIZE; EXEC", keys[0], keys[1]));
+                    client.run(&format!(
+                        "MULTI; CMS.INCRBY c{} x 1; CMS.INCRBY c{} x 1; DBSIZE; EXEC",
+                        keys[0], keys[1]
+                    ));
                 }
             });
         }
@@ -75,7 +80,12 @@ fn scan_meets_every_key_that_stays_while_others_come_and_go() {
         let reply = client.ask(&format!("SCAN {cursor} MATCH stays* COUNT 7"));
         seen.extend(reply.items[1].items.iter().map(ToString::to_string));
         cursor = reply.items[0].to_string();
-        client.run(&format!("DEL goes{} goes{} goes{}; SET comes{step} 1", step * 3, step * 3 + 1, step * 3 + 2));
+        client.run(&format!(
+            "DEL goes{} goes{} goes{}; SET comes{step} 1",
+            step * 3,
+            step * 3 + 1,
+            step * 3 + 2
+        ));
         step += 1;
     }
     assert_eq!(seen.len(), 2000);
@@ -88,7 +98,10 @@ fn expired_keys_are_reclaimed_without_being_touched() {
     client.run("SELECT 5");
     (0..1000).for_each(|key| client.run(&format!("BF.ADD k{key} a; PEXPIRE k{key} 50")));
     wait_until("the keys are gone", || client.say("DBSIZE") == ":0");
-    assert_eq!((client.info("used_memory_dataset"), client.info("expired_keys")), ("0".into(), "1000".into()));
+    assert_eq!(
+        (client.info("used_memory_dataset"), client.info("expired_keys")),
+        ("0".into(), "1000".into())
+    );
 }
 
 #[test]
@@ -96,7 +109,11 @@ fn the_server_describes_itself_as_clients_expect() {
     let server = start();
     let mut client = Client::of(&server);
     client.run("CLIENT SETNAME me; BF.ADD f a; EXPIRE f 100; GET missing; READONLY");
-    for (field, value) in [("redis_version", "8.8.0"), ("db0", "keys=1,expires=1,avg_ttl=0"), ("keyspace_misses", "1")] {
+    for (field, value) in [
+        ("redis_version", "8.8.0"),
+        ("db0", "keys=1,expires=1,avg_ttl=0"),
+        ("keyspace_misses", "1"),
+    ] {
         assert_eq!(client.info(field), value);
     }
     assert_eq!(client.info("nigh_version"), env!("CARGO_PKG_VERSION"));
@@ -104,10 +121,16 @@ fn the_server_describes_itself_as_clients_expect() {
     assert_eq!(client.say("MODULE LIST"), "[[name bf ver :80800 path  args *0]]");
     let id = client.ask("CLIENT ID").integer();
     for line in [client.say("CLIENT INFO"), client.say("CLIENT LIST")] {
-        assert!(line.starts_with(&format!("id={id} addr=127.0.0.1:")) && line.contains(" name=me "), "{line}");
+        assert!(
+            line.starts_with(&format!("id={id} addr=127.0.0.1:")) && line.contains(" name=me "),
+            "{line}"
+        );
     }
     assert_eq!(client.ask("COMMAND COUNT").integer(), client.ask("COMMAND").items.len() as i64);
-    assert_eq!(client.say("COMMAND INFO bf.add nothing"), "[[bf.add :3 [+write +denyoom] :1 :1 :1 [+@write +@bloom] *0 *0 *0] $-1]");
+    assert_eq!(
+        client.say("COMMAND INFO bf.add nothing"),
+        "[[bf.add :3 [+write +denyoom] :1 :1 :1 [+@write +@bloom] *0 *0 *0] $-1]"
+    );
     assert_eq!(client.say("COMMAND GETKEYS CMS.MERGE d 2 a b WEIGHTS 1 2"), "[d a b]");
     assert_eq!(client.ask("COMMAND DOCS pfadd").items[0].to_string(), "pfadd");
     assert!(client.ask("TIME").items[0].to_string().parse::<u64>().unwrap() > 1_700_000_000);

@@ -39,13 +39,27 @@ fn reference() -> Result<String, std::fmt::Error> {
     for (group, title) in SECTIONS {
         writeln!(page, "\n## {title}\n\n| Command | What it does |\n|---|---|")?;
         for spec in nigh_server::specs().filter(|spec| spec.group == group) {
-            writeln!(page, "| `{}` | {} |", spec.syntax.replace('|', "\\|"), spec.summary.replace('|', "\\|"))?;
+            writeln!(
+                page,
+                "| `{}` | {} |",
+                spec.syntax.replace('|', "\\|"),
+                spec.summary.replace('|', "\\|")
+            )?;
         }
     }
-    writeln!(page, "\n## Settings\n\nEach is a name for CONFIG GET and SET, and a flag of `nigh serve`.\n")?;
+    writeln!(
+        page,
+        "\n## Settings\n\nEach is a name for CONFIG GET and SET, and a flag of `nigh serve`.\n"
+    )?;
     writeln!(page, "| Setting | Default | Meaning |\n|---|---|---|")?;
     for setting in SETTINGS {
-        writeln!(page, "| `{}` | {} | {} |", setting.name, (setting.get)(&Settings::DEFAULT), setting.summary)?;
+        writeln!(
+            page,
+            "| `{}` | {} | {} |",
+            setting.name,
+            (setting.get)(&Settings::DEFAULT),
+            setting.summary
+        )?;
     }
     Ok(page)
 }
@@ -53,9 +67,14 @@ fn reference() -> Result<String, std::fmt::Error> {
 #[test]
 fn the_command_reference_is_current() {
     let (path, page) = (crate::support::project_path("docs/commands.md"), reference().unwrap());
-    assert!(nigh_server::specs().all(|spec| SECTIONS.iter().any(|(group, _)| *group == spec.group)));
+    assert!(
+        nigh_server::specs().all(|spec| SECTIONS.iter().any(|(group, _)| *group == spec.group))
+    );
     if std::env::var_os("NIGH_UPDATE_DOCS").is_some() {
         std::fs::write(&path, &page).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with NIGH_UPDATE_DOCS=1");
+    assert!(
+        std::fs::read_to_string(path).unwrap() == page,
+        "run this test with NIGH_UPDATE_DOCS=1"
+    );
 }

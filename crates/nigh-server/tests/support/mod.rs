@@ -13,46 +13,6 @@ use nigh_server::{Config, Server};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Creates a key of every kind, in both layouts.
-pub(crate) const EVERY_KIND: &str = "SET text hello; SADD set a b 7; PFADD pf a b c; \
-    BF.RESERVE bloom 0.1 2; BF.MADD bloom a b c; CF.RESERVE cuckoo 8; CF.INSERT cuckoo ITEMS a b b; \
-    CMS.INITBYDIM cms 5 2; CMS.INCRBY cms a 5; TOPK.RESERVE top 2 4 2 0.9; TOPK.ADD top a a b c; \
-    TDIGEST.CREATE digest COMPRESSION 5; TDIGEST.ADD digest 1 2 3; \
-    BF.RESERVE n:bloom 0.1 2 LAYOUT NATIVE; BF.MADD n:bloom a b c; \
-    BF.RESERVE n:fixed 0.1 9 NONSCALING LAYOUT NATIVE; BF.MADD n:fixed a b c; \
-    CF.RESERVE n:cuckoo 8 LAYOUT NATIVE; CF.INSERT n:cuckoo ITEMS a b b; \
-    CMS.INITBYDIM n:cms 5 2 LAYOUT NATIVE; CMS.INCRBY n:cms a 5; \
-    TOPK.RESERVE n:top 2 LAYOUT NATIVE; TOPK.ADD n:top a a b c; \
-    TDIGEST.CREATE n:digest LAYOUT NATIVE; TDIGEST.ADD n:digest 1 2 3; \
-    CBF.RESERVE n:counting 0.1 9; CBF.MADD n:counting a b b; BLOOMIER.BUILD n:map 0.1 a 1 b 2; \
-    DISTINCT.ADD n:distinct a b c";
-
-/// Reads and writes each of those keys, with `@` for its name.
-pub(crate) const USES: [(&str, &str); 17] = [
-    ("text", "GET @"),
-    ("set", "SADD @ d; SCARD @"),
-    ("pf", "PFADD @ d; PFCOUNT @; PFCOUNT @ @; PFMERGE @ @; DISTINCT.INTERCARD @ @"),
-    ("bloom", BLOOM_USE),
-    ("cuckoo", CUCKOO_USE),
-    ("cms", COUNT_MIN_USE),
-    ("top", "TOPK.ADD @ a d; TOPK.INCRBY @ e 999; TOPK.COUNT @ a; TOPK.LIST @ WITHCOUNT"),
-    ("digest", DIGEST_USE),
-    ("n:bloom", BLOOM_USE),
-    ("n:fixed", "BF.MADD @ d e; BF.MEXISTS @ a z; BF.UNIONSTORE @ @ @; BF.CARD @"),
-    ("n:cuckoo", CUCKOO_USE),
-    ("n:cms", COUNT_MIN_USE),
-    ("n:top", "TOPK.ADD @ a d; TOPK.INCRBY @ e 999; TOPK.MERGE @ 2 @ @; TOPK.LIST @ WITHBOUNDS"),
-    ("n:digest", DIGEST_USE),
-    ("n:counting", "CBF.ADD @ d; CBF.DEL @ b; CBF.COUNT @ b"),
-    ("n:map", "BLOOMIER.MGET @ a b z"),
-    ("n:distinct", "DISTINCT.ADD @ d; DISTINCT.MERGE @ @; DISTINCT.COUNT @; DISTINCT.INTERCARD @ @"),
-];
-const BLOOM_USE: &str = "BF.MADD @ d e f g h i; BF.MEXISTS @ a z; BF.CARD @; BF.SCANDUMP @ 0; BF.SCANDUMP @ 1";
-const CUCKOO_USE: &str = "CF.INSERT @ ITEMS d e f g h i j k l; CF.DEL @ b; CF.COMPACT @; CF.COUNT @ b; CF.SCANDUMP @ 1";
-const COUNT_MIN_USE: &str = "CMS.INCRBY @ a 2; CMS.MERGE @ 2 @ @; CMS.QUERY @ a; CMS.INFO @";
-const DIGEST_USE: &str = "TDIGEST.ADD @ 4 4 9; TDIGEST.QUANTILE @ 0 0.5 1; TDIGEST.MERGE @ 1 @; TDIGEST.CDF @ 2; \
-    TDIGEST.RANK @ 2; TDIGEST.BYREVRANK @ 1; TDIGEST.TRIMMED_MEAN @ 0.1 0.9";
-
 pub(crate) fn project_path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(relative)
 }
@@ -213,7 +173,7 @@ impl<S: Read + Write> Client<S> {
         }
     }
 
-    /// The replies to one of [`USES`] on `key`.
+    /// The replies to one of [`nigh_server::rig::USES`] on `key`.
     pub(crate) fn try_out(&mut self, uses: &str, key: &str) -> Vec<Reply> {
         uses.replace('@', key).split("; ").map(|command| self.ask(command)).collect()
     }

@@ -3,51 +3,37 @@
 use std::collections::BTreeMap;
 
 use rand::rngs::SmallRng;
+use rand::seq::IndexedMutRandom;
 use rand::{Rng, SeedableRng};
 
-use super::{FakeDisk, Rig};
 use crate::Error;
 use crate::persist::check::check_disk;
-use crate::persist::record::{FILE_HEADER_LEN, HEADER_LEN, seal};
+use crate::persist::record::FILE_HEADER_LEN;
+use crate::rig::{EVERY_KIND, FakeDisk, Rig, every_use, records, with_payloads};
 
 const LOG: &str = "log-00000002";
 const SNAPSHOT: &str = "snapshot-00000002";
-
-const CREATE: &str = "SET text hello EX 9999; SADD set a b; PFADD hll a b; BF.RESERVE bloom 0.1 2; CF.RESERVE cuckoo 8; \
-    CMS.INITBYDIM cms 3 2; TOPK.RESERVE top 2 2 2 0.9; TDIGEST.CREATE digest COMPRESSION 5; \
-    BF.RESERVE bloom2 0.1 2 LAYOUT NATIVE; CF.RESERVE cuckoo2 8 LAYOUT NATIVE; CMS.INITBYDIM cms2 3 2 LAYOUT NATIVE; \
-    TOPK.RESERVE top2 2 LAYOUT NATIVE; TDIGEST.CREATE digest2 LAYOUT NATIVE; CBF.RESERVE counting 0.1 4; \
-    BLOOMIER.BUILD map 0.1 a 1 b 2";
-const USE: &str = "PFADD hll c; PFCOUNT hll; BF.MADD bloom a b c; CF.INSERT cuckoo ITEMS a b; CF.DEL cuckoo a; \
-    CMS.INCRBY cms a 1; TOPK.ADD top a b c; TDIGEST.ADD digest 1 2 3; TDIGEST.QUANTILE digest 0.5; \
-    BF.MADD bloom2 a b c; CF.INSERT cuckoo2 ITEMS a b; CMS.INCRBY cms2 a 1; TOPK.ADD top2 a b c; TOPK.LIST top2; \
-    TDIGEST.ADD digest2 1 2 3; TDIGEST.QUANTILE digest2 0.5; CBF.ADD counting a; BLOOMIER.GET map a; \
-    DISTINCT.ADD distinct a b; DISTINCT.COUNT distinct; TTL text; SMEMBERS set";
 
 /// A snapshot of every kind, and a log of three records.
 fn folder() -> BTreeMap<String, Vec<u8>> {
     let disk = FakeDisk::default();
     let mut rig = Rig::open(&disk).unwrap();
-    assert!(!(rig.say(CREATE) + &rig.say(USE)).lines().any(|line| line.starts_with('-')));
+    assert!(!rig.say(EVERY_KIND).lines().any(|line| line.starts_with('-')));
     rig.save().unwrap();
-    [&format!("SET first 1; FLUSHDB SYNC; {CREATE}; SET first 1"), USE, "SET last 1"].iter().for_each(|commands| _ = rig.say(commands));
+    [&format!("FLUSHDB SYNC; {EVERY_KIND}; SET first 1 EX 9999"), &every_use(), "SET last 1"]
+        .iter()
+        .for_each(|commands| _ = rig.say(commands));
     disk.files()
 }
 
-fn changed(files: &BTreeMap<String, Vec<u8>>, name: &str, change: impl FnOnce(&mut Vec<u8>)) -> FakeDisk {
+fn changed(
+    files: &BTreeMap<String, Vec<u8>>,
+    name: &str,
+    change: impl FnOnce(&mut Vec<u8>),
+) -> FakeDisk {
     let mut files = files.clone();
     change(files.get_mut(name).unwrap());
     FakeDisk::holding(files)
-}
-
-/// The offset and payload of each record.
-fn records(file: &[u8]) -> Vec<(usize, &[u8])> {
-    let next = |&(start, payload): &(usize, &[u8])| start + HEADER_LEN + payload.len() + 4;
-    let at = |start: usize| {
-        let len = u64::from_le_bytes(*file[start..].first_chunk()?) as usize;
-        Some((start, &file[start + HEADER_LEN..][..len]))
-    };
-    std::iter::successors(at(FILE_HEADER_LEN as usize), |record| at(next(record))).collect()
 }
 
 #[test]
@@ -81,7 +67,9 @@ fn any_flipped_bit_stops_the_start_and_nothing_is_overwritten() {
             let disk = changed(&files, name, |file| file[offset] ^= 1 << (offset % 8));
             let record = starts.iter().rfind(|start| **start <= offset).unwrap_or(&0);
             match Rig::open(&disk).err() {
-                Some(Error::Damaged(damage)) => assert_eq!((damage.path.to_str(), damage.offset), (Some(name), *record as u64)),
+                Some(Error::Damaged(damage)) => {
+                    assert_eq!((damage.path.to_str(), damage.offset), (Some(name), *record as u64))
+                }
                 Some(Error::NewerFormat { .. }) => assert!((8..12).contains(&offset)),
                 other => panic!("{name} at {offset}: {other:?}"),
             }
@@ -132,25 +120,21 @@ fn mutated_records_with_valid_checksums_are_refused_or_usable() {
     let (mut files, mut random, mut accepted) = (folder(), SmallRng::seed_from_u64(1), 0);
     for name in [LOG, SNAPSHOT] {
         for _ in 0..3000 {
-            let all = records(&files[name]);
-            let victim = random.random_range(0..all.len());
-            let mut file = files[name][..FILE_HEADER_LEN as usize].to_vec();
-            for (index, (_, payload)) in all.into_iter().enumerate() {
-                let mut record = [&[0; HEADER_LEN], payload].concat();
-                let at = random.random_range(0..record.len());
-                match random.random_range(0..5) {
-                    _ if index != victim => {}
-                    0 => record.truncate(at.max(HEADER_LEN)),
-                    1 => record[at..].iter_mut().take(8).for_each(|byte| *byte = 0xFF),
-                    2 => record[at] = random.random_range(b'0'..=b'9'),
-                    _ => record[at] = random.random(),
-                }
-                seal(&mut record, file.len() as u64);
-                file.extend(record);
+            let mut payloads: Vec<_> =
+                records(&files[name]).iter().map(|record| record.1.to_vec()).collect();
+            let victim = payloads.choose_mut(&mut random).unwrap();
+            let at = random.random_range(0..victim.len().max(1));
+            match random.random_range(0..5) {
+                _ if victim.is_empty() => victim.push(1),
+                0 => victim.truncate(at),
+                1 => victim[at..].iter_mut().take(8).for_each(|byte| *byte = 0xFF),
+                2 => victim[at] = random.random_range(b'0'..=b'9'),
+                _ => victim[at] = random.random(),
             }
+            let file = with_payloads(&files[name], &payloads);
             let disk = changed(&files, name, |old| *old = file);
             if let Ok(mut rig) = nigh::with_memory_budget(64 << 20, || Rig::open(&disk)) {
-                rig.say(USE);
+                rig.say(&every_use());
                 rig.save().unwrap();
                 nigh::with_memory_budget(256 << 20, || Rig::open(&disk)).unwrap();
                 accepted += 1;

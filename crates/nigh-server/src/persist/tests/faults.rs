@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use super::{FakeDisk, Rig};
+use crate::rig::{FakeDisk, Rig};
 
 const WRITES: usize = 12;
 
@@ -25,7 +25,9 @@ struct Model {
 fn write(rig: &mut Rig, model: &mut Model) {
     let n = model.attempted;
     model.attempted += 1;
-    let reply = rig.say(&format!("MULTI; CMS.INITBYDIM counts 1000 4; CMS.INCRBY counts {n} 1; SADD seen {n}; EXEC"));
+    let reply = rig.say(&format!(
+        "MULTI; CMS.INITBYDIM counts 1000 4; CMS.INCRBY counts {n} 1; SADD seen {n}; EXEC"
+    ));
     if reply.contains("-EXECABORT") {
         model.refused.insert(n);
     } else if !reply.contains("-MISCONF") {
@@ -35,24 +37,30 @@ fn write(rig: &mut Rig, model: &mut Model) {
 }
 
 fn present(rig: &mut Rig, model: &Model) -> BTreeSet<usize> {
-    let is_present = |n: &usize| match rig.say(&format!("SISMEMBER seen {n}; CMS.QUERY counts {n}")).as_str() {
-        ":1\r\n*1\r\n:1\r\n" => true,
-        ":0\r\n*1\r\n:0\r\n" | ":0\r\n-CMS: key does not exist\r\n" => false,
-        other => panic!("write {n} is there in part, or twice: {other:?}"),
-    };
+    let is_present =
+        |n: &usize| match rig.say(&format!("SISMEMBER seen {n}; CMS.QUERY counts {n}")).as_str() {
+            ":1\r\n*1\r\n:1\r\n" => true,
+            ":0\r\n*1\r\n:0\r\n" | ":0\r\n-CMS: key does not exist\r\n" => false,
+            other => panic!("write {n} is there in part, or twice: {other:?}"),
+        };
     (0..model.attempted).filter(is_present).collect()
 }
 
 fn assert_recovers(disk: &FakeDisk, model: &Model, random: &mut SmallRng) {
     let power_cuts = (0..3).map(|_| (disk.after_power_cut(random), &model.durable));
-    for (left, promised) in power_cuts.chain([(FakeDisk::holding(disk.files()), &model.acknowledged)]) {
+    for (left, promised) in
+        power_cuts.chain([(FakeDisk::holding(disk.files()), &model.acknowledged)])
+    {
         let mut rig = Rig::open(&left).unwrap_or_else(|error| panic!("{error}"));
         let found = present(&mut rig, model);
         assert!(found.is_superset(promised), "found {found:?} of {promised:?}");
         assert!(found.is_disjoint(&model.refused));
         assert_eq!(rig.say("SET after recovery"), "+OK\r\n");
         let mut again = Rig::open(&FakeDisk::holding(left.files())).unwrap();
-        assert_eq!((present(&mut again, model), again.say("EXISTS after")), (found, ":1\r\n".into()));
+        assert_eq!(
+            (present(&mut again, model), again.say("EXISTS after")),
+            (found, ":1\r\n".into())
+        );
     }
 }
 

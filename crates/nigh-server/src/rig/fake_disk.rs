@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rand::Rng;
 
 use crate::persist::disk::{Disk, DiskFile};
 
 #[derive(Clone, Default)]
-pub(super) struct FakeDisk(Arc<Mutex<State>>);
+pub struct FakeDisk(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
@@ -36,7 +35,11 @@ struct FakeFile(FakeDisk, usize);
 impl State {
     fn operate(&mut self) -> io::Result<()> {
         self.operations += 1;
-        if self.failing.contains(&(self.operations - 1)) { Err(io::Error::other("injected failure")) } else { Ok(()) }
+        if self.failing.contains(&(self.operations - 1)) {
+            Err(io::Error::other("injected failure"))
+        } else {
+            Ok(())
+        }
     }
 
     fn change_names(&mut self) -> io::Result<&mut BTreeMap<String, usize>> {
@@ -47,39 +50,54 @@ impl State {
 }
 
 impl FakeDisk {
-    pub(super) fn holding(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
+    pub fn holding(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
         let mut state = State::default();
         for (name, bytes) in files {
             state.names.insert(name, state.files.len());
-            state.files.push(Contents { cached: bytes.clone(), synced: bytes, forgotten: Vec::new() });
+            state.files.push(Contents {
+                cached: bytes.clone(),
+                synced: bytes,
+                forgotten: Vec::new(),
+            });
         }
         Self(Arc::new(Mutex::new(state)))
     }
 
     /// Fails these writes, syncs, renames and so on, counted from the disk's creation.
-    pub(super) fn fail(&self, operations: std::ops::Range<usize>) {
+    #[cfg(test)]
+    pub(crate) fn fail(&self, operations: std::ops::Range<usize>) {
         self.0.lock().failing = operations;
     }
 
-    pub(super) fn operations(&self) -> usize {
+    #[cfg(test)]
+    pub(crate) fn operations(&self) -> usize {
         self.0.lock().operations
     }
 
     /// What a killed process leaves.
-    pub(super) fn files(&self) -> BTreeMap<String, Vec<u8>> {
+    pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
         let state = self.0.lock();
-        state.names.iter().map(|(name, file)| (name.clone(), state.files[*file].cached.clone())).collect()
+        state
+            .names
+            .iter()
+            .map(|(name, file)| (name.clone(), state.files[*file].cached.clone()))
+            .collect()
     }
 
     /// The folder as at any time since its last sync, and of each file the synced bytes and perhaps
     /// some of the rest.
-    pub(super) fn after_power_cut(&self, random: &mut impl Rng) -> Self {
+    #[cfg(test)]
+    pub(crate) fn after_power_cut(&self, random: &mut impl rand::Rng) -> Self {
         let state = self.0.lock();
-        let names = state.earlier_names.get(random.random_range(0..=state.earlier_names.len())).unwrap_or(&state.names);
+        let names = state
+            .earlier_names
+            .get(random.random_range(0..=state.earlier_names.len()))
+            .unwrap_or(&state.names);
         Self::holding(names.iter().map(|(name, file)| {
             let Contents { cached, synced, .. } = &state.files[*file];
             let unsynced = cached.get(synced.len()..).unwrap_or_default();
-            let kept = [0, unsynced.len(), random.random_range(0..=unsynced.len())][random.random_range(0..3)];
+            let kept = [0, unsynced.len(), random.random_range(0..=unsynced.len())]
+                [random.random_range(0..3)];
             (name.clone(), [synced, &unsynced[..kept]].concat())
         }))
     }
@@ -140,7 +158,10 @@ impl DiskFile for FakeFile {
     }
 
     fn read(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        io::Read::read(&mut self.0.0.lock().files[self.1].cached.get(offset as usize..).unwrap_or_default(), buffer)
+        io::Read::read(
+            &mut self.0.0.lock().files[self.1].cached.get(offset as usize..).unwrap_or_default(),
+            buffer,
+        )
     }
 
     /// A failed write gets half-way.
@@ -158,7 +179,9 @@ impl DiskFile for FakeFile {
     }
 
     fn truncate(&self, len: u64) -> io::Result<()> {
-        self.change(|file, succeeds| file.cached.truncate(if succeeds { len as usize } else { usize::MAX }))
+        self.change(|file, succeeds| {
+            file.cached.truncate(if succeeds { len as usize } else { usize::MAX })
+        })
     }
 
     fn sync(&self) -> io::Result<()> {

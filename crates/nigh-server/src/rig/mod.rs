@@ -1,0 +1,86 @@
+//! A server without sockets, background threads or real files, so that a test or a fuzzer decides
+//! when anything happens.
+
+mod fake_disk;
+mod samples;
+
+use std::io;
+use std::sync::Arc;
+
+pub use self::fake_disk::FakeDisk;
+pub use self::samples::{EVERY_KIND, USES, every_use};
+use crate::engine::Engine;
+use crate::persist::Persistence;
+use crate::persist::record::{FILE_HEADER_LEN, HEADER_LEN, seal};
+use crate::resp::encode_command;
+use crate::session::Session;
+use crate::{Config, Error};
+
+pub struct Rig {
+    pub(crate) engine: Engine,
+    session: Session,
+}
+
+impl Rig {
+    pub const MEMORY: usize = 4 << 20;
+
+    pub fn open(disk: &FakeDisk) -> Result<Self, Error> {
+        let config = Config { max_memory: Some(Self::MEMORY), threads: 1, ..Config::default() };
+        let engine = Engine::durable(config, Arc::new(disk.clone()))?;
+        Ok(Self { session: Session::new(&engine, Arc::default(), 0), engine })
+    }
+
+    pub(crate) fn persistence(&self) -> &Persistence {
+        self.engine.persistence.as_ref().expect("a rig has a disk")
+    }
+
+    pub fn save(&self) -> io::Result<()> {
+        self.persistence().save(&self.engine.store)
+    }
+
+    /// What a connection would send back, up to an incomplete request or one that closes it.
+    pub fn feed(&mut self, mut input: &[u8]) -> Vec<u8> {
+        loop {
+            let turn = self.session.take_turn(&self.engine, input);
+            input = &input[turn.consumed..];
+            if turn.starved || self.session.state.interrupt.take().is_some() {
+                break;
+            }
+        }
+        self.session.commit(&self.engine);
+        self.session.acknowledge(Ok(()));
+        std::mem::take(&mut self.session.output.bytes)
+    }
+
+    pub fn call(&mut self, args: &[&[u8]]) -> Vec<u8> {
+        let mut frame = Vec::new();
+        encode_command(&mut frame, args);
+        self.feed(&frame)
+    }
+
+    /// Runs commands separated by `; `.
+    pub fn say(&mut self, commands: &str) -> String {
+        String::from_utf8_lossy(&self.feed((commands.replace("; ", "\n") + "\n").as_bytes())).into()
+    }
+}
+
+/// The offset and payload of each record of a sound log or snapshot.
+pub fn records(file: &[u8]) -> Vec<(usize, &[u8])> {
+    let next = |&(start, payload): &(usize, &[u8])| start + HEADER_LEN + payload.len() + 4;
+    let at = |start: usize| {
+        let len = u64::from_le_bytes(*file[start..].first_chunk()?) as usize;
+        Some((start, &file[start + HEADER_LEN..][..len]))
+    };
+    std::iter::successors(at(FILE_HEADER_LEN as usize), |record| at(next(record))).collect()
+}
+
+/// `file` with other records, whose checksums hold.
+pub fn with_payloads(file: &[u8], payloads: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut file = file[..FILE_HEADER_LEN as usize].to_vec();
+    for payload in payloads {
+        let mut record = [&[0; HEADER_LEN], payload.as_ref()].concat();
+        seal(&mut record, file.len() as u64);
+        file.extend(record);
+    }
+    file
+}

@@ -1,0 +1,68 @@
+//! Writes valid inputs for each target into `fuzz/corpus`, for the fuzzer to start from.
+
+use std::path::Path;
+
+use nigh_commands::dump::unseal;
+use nigh_server::rig::{EVERY_KIND, FakeDisk, Rig, USES, records};
+
+const KEY_COMMANDS: &str = "MULTI; SET a 1 EX 99; RENAME a b; COPY b c DB 1; EXEC; WATCH b; \
+    HELLO 3; SELECT 1; PEXPIRE c 5 GT; SCAN 0 MATCH * COUNT 5; CONFIG SET default-layout native";
+
+fn main() {
+    let disk = FakeDisk::default();
+    let mut rig = Rig::open(&disk).unwrap();
+    EVERY_KIND.split("; ").for_each(|command| drop(rig.say(command)));
+    let log = disk.files().into_values().next().unwrap();
+    let commands: Vec<_> = records(&log).into_iter().map(|(_, payload)| payload).collect();
+    for (index, pair) in commands.windows(2).enumerate() {
+        write("log", index, &pair.concat());
+        write("requests", index, &pair.concat());
+    }
+    rig.save().unwrap();
+    for (offset, payload) in records(&disk.files()["snapshot-00000002"]) {
+        write("snapshot", offset, payload);
+    }
+    write("requests", "keys", (KEY_COMMANDS.replace("; ", "\n") + "\n").as_bytes());
+    for spec in nigh_server::specs() {
+        write("requests", spec.name(), format!("{} text 1 2\n", spec.name()).as_bytes());
+    }
+    for (key, uses) in USES {
+        write("requests", key, (uses.replace('@', key).replace("; ", "\n") + "\n").as_bytes());
+        write("restore", key, unseal(last_bulk(&rig.call(&[b"DUMP", key.as_bytes()]))).unwrap());
+        for (family, name) in ["BF", "CF", "SKETCH"].into_iter().enumerate() {
+            let chunks = chunks(&mut rig, &format!("{name}.SCANDUMP"), key);
+            write("loadchunk", format!("{name}-{key}"), &[&[family as u8], &chunks[..]].concat());
+        }
+    }
+    write("hyperloglog", "sparse", last_bulk(&rig.call(&[b"GET", b"pf"])));
+    rig.say("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
+    write("hyperloglog", "dense", last_bulk(&rig.call(&[b"GET", b"pf"])));
+}
+
+fn chunks(rig: &mut Rig, command: &str, key: &str) -> Vec<u8> {
+    let (mut cursor, mut all) = (0_i64, Vec::new());
+    loop {
+        let reply = rig.call(&[command.as_bytes(), key.as_bytes(), cursor.to_string().as_bytes()]);
+        let text = String::from_utf8_lossy(&reply);
+        match text.lines().nth(1).and_then(|line| line[1..].parse().ok()) {
+            None | Some(0) => return all,
+            Some(next) => cursor = next,
+        }
+        let chunk = last_bulk(&reply);
+        all.extend(
+            [&cursor.to_le_bytes()[..], &(chunk.len() as u16).to_le_bytes(), chunk].concat(),
+        );
+    }
+}
+
+/// The one bulk string, with which the reply ends.
+fn last_bulk(reply: &[u8]) -> &[u8] {
+    let bulk = &reply[reply.iter().position(|byte| *byte == b'$').unwrap()..];
+    &bulk[bulk.iter().position(|byte| *byte == b'\n').unwrap() + 1..bulk.len() - 2]
+}
+
+fn write(target: &str, name: impl std::fmt::Display, bytes: &[u8]) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(target);
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join(format!("seed-{name}")), bytes).unwrap();
+}
