@@ -3,7 +3,7 @@
 use nigh::Sketch;
 
 use crate::upload::Upload;
-use crate::{Args, Outcome, Settings};
+use crate::{Args, Failure, Outcome, Settings};
 
 /// The host runs each command under [`nigh::with_memory_budget`].
 pub struct Context<'a> {
@@ -22,6 +22,14 @@ pub enum Found<'a> {
     String(&'a [u8]),
     Upload(&'a Upload),
     Other,
+}
+
+impl Found<'_> {
+    /// As in Redis, queries take a key of another type for an empty filter. A filter that is still
+    /// being loaded must not answer so, since that would deny items which it holds.
+    pub(crate) fn absent<T: Default>(&self) -> Outcome<T> {
+        if let Self::Upload(_) = self { Err(Failure::WRONG_TYPE) } else { Ok(T::default()) }
+    }
 }
 
 pub enum FoundMut<'a> {

@@ -27,8 +27,9 @@ pub(super) fn test(sketch: &Sketch, items: Args<'_>, each: impl FnMut(bool)) {
 
 pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let mut present = false;
-    if let Found::Sketch(sketch) = cx.keys.get(words[1]) {
-        test(sketch, &words[2..3], |answer| present = answer);
+    match cx.keys.get(words[1]) {
+        Found::Sketch(sketch) => test(sketch, &words[2..3], |answer| present = answer),
+        other => other.absent()?,
     }
     cx.reply.boolean(present);
     Ok(())
@@ -36,8 +37,9 @@ pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 
 pub(super) fn exist(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let (items, mut present) = (&words[2..], Answers::new());
-    if let Found::Sketch(sketch) = cx.keys.get(words[1]) {
-        test(sketch, items, |answer| present.push(answer));
+    match cx.keys.get(words[1]) {
+        Found::Sketch(sketch) => test(sketch, items, |answer| present.push(answer)),
+        other => other.absent()?,
     }
     present.resize(items.len(), false);
     cx.reply.array(items.len());

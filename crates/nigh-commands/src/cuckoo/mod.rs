@@ -68,7 +68,7 @@ use match_filter;
 fn exists(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let found = match_filter!(context.keys.get(args[1]),
         Found(filter) => filter.contains(args[2]),
-        other => absent(other)?,
+        other => other.absent()?,
     );
     context.reply.boolean(found);
     Ok(())
@@ -82,7 +82,7 @@ fn exists_many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
             filter.contains_runs(items, |run| reply.booleans(run));
         },
         other => {
-            let answer = absent(other)?;
+            let answer = other.absent()?;
             reply.array(items.len());
             items.iter().for_each(|_| reply.boolean(answer));
         }
@@ -93,19 +93,10 @@ fn exists_many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let copies = match_filter!(context.keys.get(args[1]),
         Found(filter) => filter.count(args[2]),
-        other => absent(other)?,
+        other => other.absent()?,
     );
     context.reply.count(copies);
     Ok(())
-}
-
-/// As in Redis, queries take a key of another type for an empty filter. A filter that is still being
-/// loaded must not answer so, since that would deny items which it holds.
-fn absent<T: Default>(found: Found<'_>) -> Outcome<T> {
-    match found {
-        Found::Upload(_) => Err(Failure::WRONG_TYPE),
-        _ => Ok(T::default()),
-    }
 }
 
 fn delete(context: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -123,6 +123,8 @@ fn hello(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn select(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+    let too_wide = "ERR value is out of range, value must between -2147483648 and 2147483647";
+    i32::try_from(super::integer(args[1])?).or(Err(too_wide))?;
     batch.keys.db = database(args[1])?;
     accept(batch, args)
 }

@@ -68,15 +68,18 @@ fn restore(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
 /// Whether to replace, and how the time is meant.
 fn restore_options(options: Args<'_>) -> Outcome<(bool, Time)> {
     let (mut replace, mut time, mut options) = (false, Time::Millis, options.iter());
+    let (mut has_idle_time, mut has_frequency) = (false, false);
     while let Some(option) = options.next() {
         let mut number = || integer(options.next().ok_or(Failure::SYNTAX)?);
         match keyword(option).as_str() {
             "REPLACE" => replace = true,
             "ABSTTL" => time = Time::UnixMillis,
-            "IDLETIME" => {
+            "IDLETIME" if !has_frequency => {
+                has_idle_time = true;
                 _ = u64::try_from(number()?).or(Err("ERR Invalid IDLETIME value, must be >= 0"))?
             }
-            "FREQ" => {
+            "FREQ" if !has_idle_time => {
+                has_frequency = true;
                 _ = u8::try_from(number()?)
                     .or(Err("ERR Invalid FREQ value, must be >= 0 and <= 255"))?
             }

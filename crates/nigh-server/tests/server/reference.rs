@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 
 The server has every command here. The module has those of the sketches, except PF*, which its host has.
 Commands that Redis 8.8 also has reply as it does, apart from the [listed differences](differences.md).
-[Choosing a sketch](choosing.md) explains the two layouts.
+[The native layout](native.md) has a page of its own.
 ";
 
 const SECTIONS: [(Group, &str); 16] = [
