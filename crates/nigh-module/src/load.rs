@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 
 use valkey_module::raw;
 
-use crate::host::{ERR, Host, OK, Word, api, guarded, warn};
+use crate::host::{ERR, Host, OK, Word, api, find_function, guarded, warn};
 use crate::options::Options;
 use crate::{allocator, budget, configs, registration, types};
 
@@ -51,8 +51,12 @@ fn load(host: Host, words: &[Word]) -> Result<(), String> {
         | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
         | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD;
     let options = Options::parse(&words.iter().map(Word::bytes).collect::<Vec<_>>())?;
+    // Without this, Valkey refuses CLUSTER MIGRATESLOTS. Redis has not given the bit that meaning.
+    let is_valkey = find_function(c"ValkeyModule_SetModuleOptions").is_some();
+    let conduct = CONDUCT
+        | if is_valkey { raw::VALKEYMODULE_OPTIONS_HANDLE_ATOMIC_SLOT_MIGRATION } else { 0 };
     // SAFETY: the context is live.
-    unsafe { api!(RedisModule_SetModuleOptions)(host.raw(), CONDUCT as c_int) };
+    unsafe { api!(RedisModule_SetModuleOptions)(host.raw(), conduct as c_int) };
     registration::register(host, &options)?;
     types::register(host, &options)?;
     configs::register(host, &options)?;
