@@ -70,16 +70,17 @@ pub(crate) fn for_read() -> usize {
 #[inline]
 pub(crate) fn for_write(flags: u32) -> usize {
     let limit = MAXMEMORY.load(Relaxed);
-    if limit == 0 {
-        return for_read();
-    }
-    // A host that evicts is always nearly full, and makes the room afterwards.
-    if flags & raw::REDISMODULE_CTX_FLAGS_EVICT != 0 {
-        return limit;
-    }
-    // SAFETY: it takes nothing, and only reads the host's counters.
-    let used_share = unsafe { api!(RedisModule_GetUsedMemoryRatio)() };
-    (limit as f64 * (1.0 - f64::from(used_share))) as usize
+    let allowed = match limit {
+        0 => UNLIMITED,
+        // A host that evicts is always nearly full, and makes the room afterwards.
+        _ if flags & raw::REDISMODULE_CTX_FLAGS_EVICT != 0 => limit,
+        _ => {
+            // SAFETY: it takes nothing, and only reads the host's counters.
+            let used_share = unsafe { api!(RedisModule_GetUsedMemoryRatio)() };
+            (limit as f64 * (1.0 - f64::from(used_share))) as usize
+        }
+    };
+    allowed.min(for_read())
 }
 
 /// For RESTORE, COPY and the loading of a file, where the host does not say who is asking.

@@ -168,10 +168,13 @@ unsafe extern "C" fn memory_usage(value: *const c_void) -> usize {
     size_of::<ModuleValue>() + bytes.unwrap_or(0)
 }
 
-/// The host frees in the background above an effort of 64, so from 64 KiB. To it, 0 means always.
+/// The host frees in the background above an effort of 64, so from 8 MiB. To it, 0 means always.
+///
+/// A smaller sketch is freed quickly, and better at once: a host that evicts goes on taking keys
+/// while it waits for the memory.
 unsafe extern "C" fn free_effort(_: *mut RedisModuleString, value: *const c_void) -> usize {
     // SAFETY: it is this method's argument.
-    1 + unsafe { memory_usage(value) } / 1024
+    1 + unsafe { memory_usage(value) } / (128 << 10)
 }
 
 unsafe extern "C" fn free(value: *mut c_void) {
