@@ -30,6 +30,8 @@ const FATAL: [&str; 10] = [
 ];
 
 /// Commands that go to the node of one key. The answer is their first error, or the last reply.
+///
+/// Only the first may name a key, unless it is MULTI: ASKING lasts for one command or transaction.
 pub(super) struct Request<'a> {
     key: &'a [u8],
     packed: Vec<u8>,

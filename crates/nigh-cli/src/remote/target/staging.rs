@@ -98,7 +98,7 @@ impl Target {
     }
 
     fn discard(&mut self, partial: &[u8]) -> Result<()> {
-        self.server.call(Request::new(partial, &[b"UNWATCH"]).then(&[b"UNLINK", partial]))
+        self.server.call(Request::new(partial, &[b"UNLINK", partial]).then(&[b"UNWATCH"]))
     }
 
     fn attempt(
