@@ -27,7 +27,7 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Cow<'a, Sketch>> {
     match keys.get(key) {
         Found::Sketch(sketch) => Ok(Cow::Borrowed(sketch)),
         Found::String(bytes) if bytes.starts_with(b"HYLL") => {
-            Ok(Cow::Owned(nigh::redis::HyperLogLog::from_string(bytes.to_vec())?.into()))
+            Ok(Cow::Owned(nigh::redis::HyperLogLog::from_redis_value(bytes.to_vec())?.into()))
         }
         Found::Missing => Err("ERR not found".into()),
         Found::Upload(_) => {
@@ -40,7 +40,7 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Cow<'a, Sketch>> {
 /// Like [`Keyspace::put`], for a sketch that may be a PF* string.
 pub(crate) fn store(cx: &mut Context<'_>, key: &[u8], sketch: Sketch) -> Outcome {
     match sketch {
-        Sketch::RedisHyperLogLog(counter) => cx.keys.put_string(key, counter.into_string())?,
+        Sketch::RedisHyperLogLog(counter) => cx.keys.put_string(key, counter.into_redis_value())?,
         sketch => cx.keys.put(key, sketch),
     }
     Ok(())

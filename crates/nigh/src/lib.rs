@@ -1,10 +1,70 @@
-//! Probabilistic data structures.
+//! Probabilistic data structures, or *sketches*: they answer questions about more data than fits in
+//! memory, with an error that you choose.
+//!
+//! | Question | Sketch | Memory |
+//! |---|---|---|
+//! | Has this item been seen? | [`Bloom`]; [`AtomicBloom`] for threads | 10.2 bits an item at 1% |
+//! | The same, of an unknown number of items | [`ScalableBloom`] | From 11.8 bits an item at 1% |
+//! | The same, with removals | [`Cuckoo`] or [`CountingBloom`] | 10.6 or 39 bits an item at 1% |
+//! | What number belongs to this item of a fixed set? | [`Bloomier`] | 1.13 × (value + fingerprint) bits an item |
+//! | How many distinct items were there? | [`HyperLogLog`] | 12 KiB at 0.81% |
+//! | How often did this item come? | [`CountMin`] | 109 KB at 0.1% of the total |
+//! | Which items are the most frequent? | [`TopK`] | 340 KB for the top 100 |
+//! | What are the quantiles of these values? | [`TDigest`] | 10 KB |
+//!
+//! ```
+//! use nigh::{Bloom, HyperLogLog};
+//!
+//! let visits: Vec<String> = (0..50_000).map(|n| format!("user-{}", n % 20_000)).collect();
+//!
+//! let mut seen = Bloom::new(20_000, 0.01)?;
+//! seen.insert_many(&visits);
+//! assert!(seen.contains("user-7"));
+//!
+//! let mut visitors = HyperLogLog::new(0.01)?;
+//! visitors.insert_many(&visits)?;
+//! let stored = visitors.to_bytes();
+//! assert!(HyperLogLog::from_bytes(&stored)?.estimate().abs_diff(20_000) < 400);
+//! # Ok::<(), nigh::Error>(())
+//! ```
+//!
+//! # What the types share
+//!
+//! `new` takes the error to meet, and `with_…` takes a size or a choice instead. [`sizing`] converts
+//! between error and memory beforehand. An item is any bytes: give a number as `n.to_le_bytes()`.
+//!
+//! A call such as `insert`, `contains`, `count` or `get` comes in several forms:
+//!
+//! | Form | Takes | Gives |
+//! |---|---|---|
+//! | `contains` | one item | its answer |
+//! | `contains_many` | a slice of items | a vector of answers, or for `insert_many` the overall outcome |
+//! | `contains_each` | a slice of items and a closure | each answer to the closure, in order |
+//! | `contains_hash`, `contains_hashes` | the [`hash()`] of an item, or a slice of them | as for items |
+//!
+//! A batch has the result of its items taken one at a time, and is several times as fast: it hashes
+//! in vectors and overlaps cache misses. [`TopK`] keeps its items, so it takes no hashes.
+//!
+//! `merge` adds another sketch's items. It refuses one that was made differently, says what differs,
+//! and changes nothing. Bad parameters, damaged bytes and refused memory give an [`Error`], not a
+//! panic; [`with_memory_budget`] caps what strangers' input can allocate.
+//!
+//! The same calls give the same bytes on every CPU. `to_bytes` and `from_bytes` use one versioned,
+//! checksummed file format, and [`Sketch`] reads a file of any kind. The `serde` feature implements
+//! `Serialize` and `Deserialize` as those bytes.
+//!
+//! The default seed is public, so anyone can choose items that collide. Where that matters, give the
+//! sketch a secret one with `seeded`. XXH3 is not a cryptographic hash even then.
+//!
+//! The types in [`redis`] hash and answer as Redis does, for data that moves to or from it.
 
 #![warn(missing_docs)]
 
 #[cfg(target_endian = "big")]
 compile_error!("nigh stores its arrays as they lie in memory, and needs a little-endian target");
 
+mod batch;
+mod bisect;
 mod bloom;
 mod bloomier;
 mod budget;
@@ -18,47 +78,54 @@ mod divisor;
 mod error;
 mod hash;
 mod hyperloglog;
+mod methods;
 mod sketch;
 mod summary;
 mod t_digest;
 mod top_k;
+mod window;
 
-pub use bloom::public::*;
-pub use bloomier::public::*;
+pub use bloom::{AtomicBloom, Bloom, BloomStyle, CountingBloom, ScalableBloom};
+pub use bloomier::Bloomier;
 pub use budget::with_memory_budget;
-pub use count_min::public::*;
-pub use cuckoo::public::*;
+pub use count_min::CountMin;
+pub use cuckoo::Cuckoo;
 pub use error::{Error, ErrorKind, Result};
 pub use hash::{DEFAULT_SEED, hash};
-pub use hyperloglog::public::*;
+pub use hyperloglog::{Cardinality, HyperLogLog};
 pub use sketch::{Kind, Layout, Sketch};
 pub use summary::{Parameter, Summary};
-pub use t_digest::public::*;
-pub use top_k::public::*;
+pub use t_digest::{Distribution, TDigest};
+pub use top_k::{TopItem, TopK};
 
 pub mod redis {
     //! Sketches with the hashes, bytes and answers of Redis 8.8, for data that moves to or from it.
     //!
     //! They also keep Redis's accuracy. Prefer the types at the top of the crate for new data.
 
-    pub use crate::bloom::public_redis::*;
-    pub use crate::count_min::public_redis::*;
-    pub use crate::cuckoo::public_redis::*;
-    pub use crate::hyperloglog::public_redis::*;
-    pub use crate::t_digest::public_redis::*;
-    pub use crate::top_k::public_redis::*;
+    pub use crate::bloom::redis::Bloom;
+    pub use crate::count_min::redis::CountMin;
+    pub use crate::cuckoo::redis::Cuckoo;
+    pub use crate::hyperloglog::redis::HyperLogLog;
+    pub use crate::t_digest::redis::TDigest;
+    pub use crate::top_k::redis::TopK;
 }
 
 pub mod sizing {
     //! The memory for an error, and the error for a memory, without building a sketch.
+    //!
+    //! Memory here is what the sketch allocates. Its `memory_bytes` also counts the value itself,
+    //! which is under 200 bytes.
 
-    pub use crate::bloom::public_sizing::*;
-    pub use crate::bloomier::public_sizing::*;
-    pub use crate::count_min::public_sizing::*;
-    pub use crate::cuckoo::public_sizing::*;
-    pub use crate::hyperloglog::public_sizing::*;
-    pub use crate::t_digest::public_sizing::*;
-    pub use crate::top_k::public_sizing::*;
+    pub use crate::bloom::sizing::{
+        bloom_bytes, bloom_error, counting_bloom_bytes, counting_bloom_error,
+    };
+    pub use crate::bloomier::sizing::{bloomier_bytes, bloomier_error};
+    pub use crate::count_min::sizing::{count_min_bytes, count_min_error};
+    pub use crate::cuckoo::sizing::{cuckoo_bytes, cuckoo_error};
+    pub use crate::hyperloglog::sizing::{hyperloglog_bytes, hyperloglog_error};
+    pub use crate::t_digest::sizing::{t_digest_bytes, t_digest_error};
+    pub use crate::top_k::sizing::{top_k_bytes, top_k_error};
 }
 
 #[doc(hidden)]
@@ -72,4 +139,8 @@ pub mod host {
     pub use crate::codec::file::{CHECKSUM_LEN, HEADER_LEN, file_len, read_image};
     pub use crate::codec::image::Image;
     pub use crate::cpu::{Level, supported_levels, with_level};
+    pub use crate::cuckoo::Insertion;
+    pub use crate::hash::murmur::{murmur2, murmur64a};
+    pub use crate::hyperloglog::redis::hyll;
+    pub use crate::t_digest::Occupancy;
 }

@@ -21,16 +21,24 @@ pub(crate) trait Stored: Sized {
 /// A sort of sketch, in either [`Layout`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum Kind {
+    /// [`Bloom`](crate::Bloom).
     Bloom,
+    /// [`ScalableBloom`](crate::ScalableBloom) or [`redis::Bloom`].
     ScalableBloom,
+    /// [`CountingBloom`](crate::CountingBloom).
     CountingBloom,
+    /// [`Bloomier`](crate::Bloomier).
     Bloomier,
+    /// [`Cuckoo`](crate::Cuckoo) or [`redis::Cuckoo`].
     Cuckoo,
+    /// [`HyperLogLog`](crate::HyperLogLog) or [`redis::HyperLogLog`].
     HyperLogLog,
+    /// [`CountMin`](crate::CountMin) or [`redis::CountMin`].
     CountMin,
+    /// [`TopK`](crate::TopK) or [`redis::TopK`].
     TopK,
+    /// [`TDigest`](crate::TDigest) or [`redis::TDigest`].
     TDigest,
 }
 
@@ -136,9 +144,11 @@ macro_rules! sketches {
         /// Any sketch, for code that learns the type from a file.
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
-        #[allow(missing_docs)]
         pub enum Sketch {
-            $($variant(Box<$type>),)+
+            $(
+                #[doc = concat!("A `", stringify!($kind), "` in the `", stringify!($layout), "` layout.")]
+                $variant(Box<$type>),
+            )+
         }
 
         impl Sketch {

@@ -33,7 +33,7 @@ fn count(items: &[&[u8]], contains: impl Fn(&[u8]) -> bool) -> usize {
 fn race_builds(items: &[&[u8]]) {
     let mut race = Race::new(format!("build {}", items.len()), items.len());
     race.enter("nigh", |watch| {
-        assert!(watch.time(|| Bloomier::with_items(items, ERROR)).unwrap().contains(items[0]));
+        assert!(watch.time(|| Bloomier::from_items(items, ERROR)).unwrap().contains(items[0]));
     });
     race.enter("xorf foldhash", |watch| {
         assert!(watch.time(|| build_rival(items, fold)).contains(&fold(items[0])));
@@ -42,7 +42,7 @@ fn race_builds(items: &[&[u8]]) {
 }
 
 fn race_queries(items: &[&[u8]], probes: &[&[u8]], strangers: &[&[u8]]) {
-    let (ours, rival) = (Bloomier::with_items(items, ERROR).unwrap(), build_rival(items, fold));
+    let (ours, rival) = (Bloomier::from_items(items, ERROR).unwrap(), build_rival(items, fold));
     let ask_ours = |items| count(items, |item| ours.contains(item));
     let ask_rival = |items| count(items, |item| rival.contains(&fold(item)));
     let sizes = [("nigh", ours.memory_bytes()), ("xorf", rival.len())];

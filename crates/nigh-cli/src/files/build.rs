@@ -100,10 +100,10 @@ impl Build {
 
     fn bloomier(&self, recipe: Recipe, request: Request<'_>) -> Result<Sketch> {
         let (error, seed) = (recipe.error()?, recipe.seed());
-        Bloomier::with_hashes(&[], error, seed)?;
+        Bloomier::from_hashes(&[], error, seed)?;
         let gathered = self.gather(recipe, request)?;
         if request.amount.is_none() {
-            return Ok(Bloomier::with_hashes(&gathered.hashes, error, seed)?.into());
+            return Ok(Bloomier::from_hashes(&gathered.hashes, error, seed)?.into());
         }
         let entries = Vec::from_iter(gathered.items().zip(gathered.values.iter().copied()));
         Ok(Bloomier::with_seed(&entries, error, seed)?.into())

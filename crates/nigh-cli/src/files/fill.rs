@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
-use nigh::{HyperLogLog, Insertion, Sketch, TDigest, TopK};
+use nigh::host::Insertion;
+use nigh::{HyperLogLog, Sketch, TDigest, TopK};
 
 use crate::input::{Batch, Consumer, Input, Request, Values};
 

@@ -205,8 +205,8 @@ impl Plan {
             Kind::Cuckoo => sizing::cuckoo_bytes(self.items, error),
             Kind::HyperLogLog => sizing::hyperloglog_bytes(error),
             Kind::CountMin => sizing::count_min_bytes(error, COUNT_MIN_PROBABILITY),
-            Kind::TopK => sizing::top_k_bytes(self.k, error).map(|bytes| bytes as u64),
-            Kind::TDigest => sizing::t_digest_bytes(error).map(|bytes| bytes as u64),
+            Kind::TopK => sizing::top_k_bytes(self.k, error),
+            Kind::TDigest => sizing::t_digest_bytes(error),
             _ => sizing::bloomier_bytes(self.items, error, self.value_bits()),
         }
     }
@@ -218,8 +218,8 @@ impl Plan {
             Kind::Cuckoo => sizing::cuckoo_error(self.items, bytes),
             Kind::HyperLogLog => sizing::hyperloglog_error(bytes),
             Kind::CountMin => sizing::count_min_error(bytes, COUNT_MIN_PROBABILITY),
-            Kind::TopK => sizing::top_k_error(self.k, memory),
-            Kind::TDigest => sizing::t_digest_error(memory),
+            Kind::TopK => sizing::top_k_error(self.k, bytes),
+            Kind::TDigest => sizing::t_digest_error(bytes),
             _ => sizing::bloomier_error(self.items, bytes, self.value_bits()),
         }
     }

@@ -26,7 +26,7 @@ pub(super) fn to_sketch(payload: &[u8]) -> PerKey<Sketch> {
             Err(Skip("the sketch is incomplete: not all of its chunks are loaded".into()))
         }
         Restored::String(bytes) if bytes.starts_with(b"HYLL") => {
-            let counter = nigh::redis::HyperLogLog::from_string(bytes);
+            let counter = nigh::redis::HyperLogLog::from_redis_value(bytes);
             counter.map(Sketch::from).map_err(|error| Skip(error.to_string()))
         }
         Restored::String(_) | Restored::Set(_) => Err(Skip("it is not a sketch".into())),
@@ -35,7 +35,7 @@ pub(super) fn to_sketch(payload: &[u8]) -> PerKey<Sketch> {
 
 pub(super) fn of_sketch(sketch: Sketch) -> Vec<u8> {
     match sketch {
-        Sketch::RedisHyperLogLog(counter) => dump::of_string(counter.as_string()),
+        Sketch::RedisHyperLogLog(counter) => dump::of_string(counter.as_redis_value()),
         sketch => dump::of_module_value(&ModuleValue::Sketch(sketch)),
     }
 }
@@ -81,7 +81,7 @@ fn essence(payload: &[u8]) -> Option<Essence> {
     let mut value = decode(payload).ok()?;
     match &mut value {
         Restored::Set(members) => members.sort_unstable(),
-        Restored::String(bytes) if nigh::redis::hyll::is_valid(bytes) => bytes[HYLL_CACHE].fill(0),
+        Restored::String(bytes) if nigh::host::hyll::is_valid(bytes) => bytes[HYLL_CACHE].fill(0),
         Restored::Module(top @ ModuleValue::Sketch(Sketch::RedisTopK(_))) => {
             let mut fields = Fields(Vec::new());
             top.save(&mut fields);

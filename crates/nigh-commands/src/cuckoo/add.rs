@@ -1,6 +1,7 @@
 //! CF.ADD, CF.INSERT and their NX forms.
 
-use nigh::{Insertion, Sketch};
+use nigh::Sketch;
+use nigh::host::Insertion;
 use smallvec::{SmallVec, smallvec};
 
 use super::create::{self, Plan, UNKNOWN_ARGUMENT};

@@ -1,6 +1,6 @@
 //! DISTINCT.*: HyperLogLog at any precision, with intersections.
 
-use nigh::redis::hyll::{self, Union};
+use nigh::host::hyll::{self, Union};
 use nigh::{HyperLogLog, Sketch};
 use smallvec::SmallVec;
 

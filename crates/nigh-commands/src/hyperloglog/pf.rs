@@ -2,7 +2,7 @@
 
 use nigh::ErrorKind;
 use nigh::host::copy_of;
-use nigh::redis::hyll::{self, Union};
+use nigh::host::hyll::{self, Union};
 
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome};
 

@@ -4,7 +4,8 @@ mod merge;
 mod read;
 mod write;
 
-use nigh::{Layout, Sketch, TDigest, TDigestOccupancy, redis};
+use nigh::host::Occupancy;
+use nigh::{Layout, Sketch, TDigest, redis};
 
 use crate::{Command, Failure, Found, FoundMut, Keyspace, Outcome, args};
 
@@ -73,7 +74,7 @@ impl Digest<'_> {
         }
     }
 
-    fn occupancy(self) -> TDigestOccupancy {
+    fn occupancy(self) -> Occupancy {
         either!(Self, self, occupancy())
     }
 }

@@ -4,16 +4,13 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::fixed::Bloom;
-use super::group::collect;
-use super::hashing::{AS_GIVEN, Hashing, Seeded};
 use super::lanes::masks;
 use super::plan::Plan;
 use super::scatter::Scatter;
 use super::shape::{Probing, Shape};
+use crate::batch::{Hashed, Seeded, Source, ahead};
+use crate::methods::{native_queries, seed_methods};
 use crate::{Error, Result, budget, cpu, hash};
-
-/// How many items' lines are fetched together.
-const PREFETCHED: usize = 16;
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -21,10 +18,13 @@ struct Line([AtomicU64; 8]);
 
 /// Has this item been seen? A [`Bloom`] filter that threads share without a lock.
 ///
-/// It has the same bits, error and memory. An item is found by every query that happens after its
-/// insert has returned. Of threads that insert one new item at once, one or more are told that it
-/// was absent. A new item costs an atomic write for each of its bits, so one thread alone is faster
-/// with a `Bloom`. To merge, measure or store it, take [`to_bloom`](Self::to_bloom).
+/// **Guarantee.** It has the same bits and error. An item is found by every query that happens
+/// after its insert has returned. Of threads that insert one new item at once, one or more are told
+/// that it was absent.
+///
+/// **Cost.** The memory is the same too. A new item costs an atomic write for each of its bits, so
+/// one thread alone is faster with a `Bloom`. To merge, measure or store it, take
+/// [`to_bloom`](Self::to_bloom).
 ///
 /// ```
 /// let seen = nigh::AtomicBloom::new(10_000, 0.01)?;
@@ -55,12 +55,6 @@ impl AtomicBloom {
         Ok(Self { lines, plan })
     }
 
-    /// Hashes with another seed. Refused unless the filter is empty.
-    pub fn seeded(mut self, seed: u64) -> Result<Self> {
-        self.plan.reseed(seed, self.is_empty())?;
-        Ok(self)
-    }
-
     /// A copy that holds at least the items whose inserts happened before this call.
     pub fn to_bloom(&self) -> Result<Bloom> {
         let mut filter = Bloom::from_plan(self.plan)?;
@@ -89,25 +83,23 @@ impl AtomicBloom {
         }
     }
 
-    /// Hands each item's hash to `work`, having fetched the lines of several.
+    /// Hands each item's hash to `work`, having fetched its lines some items before.
     #[inline]
-    fn prefetched<T>(&self, items: &[T], hashing: impl Hashing<T>, mut work: impl FnMut(u64)) {
-        let mut hashes = [0; PREFETCHED];
+    fn prefetched<T>(&self, items: &[T], source: impl Source<T>, work: impl FnMut(u64)) {
         let fetch = |line| cpu::prefetch(&self.lines, line);
-        for items in items.chunks(PREFETCHED) {
-            for (hash, item) in hashes.iter_mut().zip(items) {
-                *hash = hashing.one(item);
-                match self.plan.shape.probing() {
-                    Probing::Blocked(blocked) => {
-                        blocked.patterns(*hash).for_each(|(block, _)| fetch(block))
-                    }
-                    Probing::Classic(classic) => {
-                        classic.positions(*hash).for_each(|bit| fetch((bit / 512) as usize))
-                    }
+        let start = |item: &T| {
+            let hash = source.one(item);
+            match self.plan.shape.probing() {
+                Probing::Blocked(blocked) => {
+                    blocked.patterns(hash).for_each(|(block, _)| fetch(block))
+                }
+                Probing::Classic(classic) => {
+                    classic.positions(hash).for_each(|bit| fetch((bit / 512) as usize))
                 }
             }
-            hashes[..items.len()].iter().for_each(|hash| work(*hash));
-        }
+            hash
+        };
+        ahead::each(items, start, work);
     }
 
     /// Adds an item, and tells whether it was absent.
@@ -116,7 +108,7 @@ impl AtomicBloom {
         self.insert_hash(hash(item, self.seed()))
     }
 
-    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline]
     pub fn insert_hash(&self, hash: u64) -> bool {
         // Reading first leaves the line of a repeated item shared between the cores.
@@ -140,9 +132,14 @@ impl AtomicBloom {
         self.prefetched(items, Seeded(self.seed()), |hash| each(self.insert_hash(hash)));
     }
 
-    /// [`insert_hash`](Self::insert_hash) for each hash.
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&self, hashes: &[u64]) {
-        self.prefetched(hashes, AS_GIVEN, |hash| _ = self.insert_hash(hash));
+        self.insert_hashes_each(hashes, |_| {});
+    }
+
+    /// [`insert_each`](Self::insert_each), given each item's [`hash`].
+    pub fn insert_hashes_each(&self, hashes: &[u64], mut each: impl FnMut(bool)) {
+        self.prefetched(hashes, Hashed, |hash| each(self.insert_hash(hash)));
     }
 
     /// Whether the item may have been inserted.
@@ -151,20 +148,14 @@ impl AtomicBloom {
         self.contains_hash(hash(item, self.seed()))
     }
 
-    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
     #[inline]
-    pub fn contains_hash(&self, hash: u64) -> bool {
+    fn holds(&self, hash: u64) -> bool {
         self.all_bits(hash, |word, bit| word.load(Relaxed) & bit != 0)
     }
 
-    /// [`contains`](Self::contains) for each item.
-    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        collect(items.len(), |answers| self.contains_each(items, |found| answers.push(found)))
-    }
-
-    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
-        self.prefetched(items, Seeded(self.seed()), |hash| each(self.contains_hash(hash)));
+    #[inline]
+    fn test_each<T>(&self, items: &[T], source: impl Source<T>, mut sink: impl FnMut(&[bool])) {
+        self.prefetched(items, source, |hash| sink(&[self.holds(hash)]));
     }
 
     /// Whether no bit is set.
@@ -175,12 +166,6 @@ impl AtomicBloom {
     /// The number of items that it was sized for.
     pub fn capacity(&self) -> u64 {
         self.plan.capacity
-    }
-
-    /// The seed under which it hashes items.
-    #[inline]
-    pub fn seed(&self) -> u64 {
-        self.plan.seed
     }
 
     /// The memory that it takes.
@@ -194,6 +179,9 @@ impl AtomicBloom {
         self.plan.surplus = 0;
     }
 }
+
+native_queries!(AtomicBloom);
+seed_methods!(AtomicBloom, plan.seed, Self::is_empty);
 
 /// Copies the filter, and fails only for lack of memory.
 impl TryFrom<&Bloom> for AtomicBloom {

@@ -6,11 +6,23 @@
 //! two cache lines, and 9% more memory than the classic style with its twenty.
 
 use super::group::{GROUP, Sieve, recorder};
-use super::hashing::{ForSlice, Hashing};
 use super::lanes::{Block, Lanes, Portable, locate, with_lanes};
 use super::pipeline::{set_slice, test_slice};
+use crate::batch::Source;
 use crate::cells::Cells;
 use crate::cpu;
+use crate::hash::{GOLDEN, mix};
+
+/// Derives an item's hash for one slice. The first takes it as it is, since XXH3 has mixed it enough.
+#[derive(Clone, Copy)]
+struct ForSlice(usize);
+
+impl Source<u64> for ForSlice {
+    #[inline(always)]
+    fn one(self, hash: &u64) -> u64 {
+        if self.0 == 0 { *hash } else { mix(hash.wrapping_add(GOLDEN.wrapping_mul(self.0 as u64))) }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Blocked {

@@ -5,14 +5,14 @@
 //! so they are distinct. A counter that reaches 15 has lost count, and never changes again.
 
 use super::bits;
-use super::group::collect;
-use super::hashing::{AS_GIVEN, Hashing, Seeded};
 use super::plan::Plan;
 use super::scatter::Scatter;
 use super::shape::{BloomStyle, MAX_HASHES, Shape, collision_rate};
+use crate::batch::{Hashed, Seeded, Source, collect};
 use crate::cells::{Cells, Edit};
 use crate::codec::{Reader, Writer};
 use crate::error::require_sound;
+use crate::methods::{native_queries, seed_methods};
 use crate::sketch::Stored;
 use crate::summary::State;
 use crate::{Parameter, Result, cpu, hash};
@@ -23,12 +23,12 @@ const IN_FLIGHT: usize = MAX_HASHES as usize;
 
 /// Has this item been seen, and not removed since? A Bloom filter of small counters.
 ///
-/// An item is always found while it has been inserted more often than removed, provided that only
-/// inserted items are removed: removing a false positive takes counts from others. With up to
-/// `capacity` distinct items in it, any other is found with a chance of at most `error`. It cannot
-/// grow, and past its capacity the error rises.
+/// **Guarantee.** An item is always found while it has been inserted more often than removed,
+/// provided that only inserted items are removed: removing a false positive takes counts from
+/// others. With up to `capacity` distinct items in it, any other is found with a chance of at most
+/// `error`. It cannot grow, and past its capacity the error rises.
 ///
-/// It takes 39 bits an item at 1%, and an operation touches seven cache lines. A
+/// **Cost.** It takes 39 bits an item at 1%, and an operation touches seven cache lines. A
 /// [`Cuckoo`](crate::Cuckoo) filter removes in a quarter of the memory, but can refuse an insert.
 ///
 /// ```
@@ -86,13 +86,13 @@ fn raise(counters: &mut Edit<'_, u8>, positions: impl Iterator<Item = u64>) -> b
 fn prefetched<C: std::ops::Deref<Target = [u8]>, T>(
     (mut counters, shape): (C, Shape),
     items: &[T],
-    hashing: impl Hashing<T>,
+    source: impl Source<T>,
     mut work: impl FnMut(&mut C, &[u64]),
 ) {
     let (classic, mut positions) = (shape.classic(), [0; IN_FLIGHT]);
     for items in items.chunks(IN_FLIGHT / classic.probes()) {
         for (item, own) in items.iter().zip(positions.chunks_exact_mut(classic.probes())) {
-            for (slot, position) in own.iter_mut().zip(classic.positions(hashing.one(item))) {
+            for (slot, position) in own.iter_mut().zip(classic.positions(source.one(item))) {
                 *slot = position;
                 cpu::prefetch(&counters, place(position).0);
             }
@@ -114,19 +114,13 @@ impl CountingBloom {
         })
     }
 
-    /// Hashes with another seed. Refused unless every counter is 0.
-    pub fn seeded(mut self, seed: u64) -> Result<Self> {
-        self.plan.reseed(seed, bits::is_clear(&self.counters))?;
-        Ok(self)
-    }
-
     /// Adds one copy of an item, and tells whether it was absent.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> bool {
         self.insert_hash(hash(item, self.seed()))
     }
 
-    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> bool {
         self.len = self.len.saturating_add(1);
@@ -143,14 +137,19 @@ impl CountingBloom {
         self.raise_each(items, Seeded(self.seed()), each);
     }
 
-    /// [`insert_hash`](Self::insert_hash) for each hash.
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
-        self.raise_each(hashes, AS_GIVEN, |_| {});
+        self.insert_hashes_each(hashes, |_| {});
     }
 
-    fn raise_each<T>(&mut self, items: &[T], hashing: impl Hashing<T>, mut each: impl FnMut(bool)) {
+    /// [`insert_each`](Self::insert_each), given each item's [`hash`].
+    pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) {
+        self.raise_each(hashes, Hashed, each);
+    }
+
+    fn raise_each<T>(&mut self, items: &[T], source: impl Source<T>, mut each: impl FnMut(bool)) {
         self.len = self.len.saturating_add(items.len() as u64);
-        prefetched((self.counters.edit(), self.plan.shape), items, hashing, |counters, own| {
+        prefetched((self.counters.edit(), self.plan.shape), items, source, |counters, own| {
             each(raise(counters, own.iter().copied()));
         });
     }
@@ -160,7 +159,7 @@ impl CountingBloom {
         self.remove_hash(hash(item, self.seed()))
     }
 
-    /// [`remove`](Self::remove) for the item whose [`hash`] under our seed this is.
+    /// [`remove`](Self::remove), given the item's [`hash`].
     pub fn remove_hash(&mut self, hash: u64) -> bool {
         if !self.contains_hash(hash) {
             return false;
@@ -180,20 +179,13 @@ impl CountingBloom {
         self.count(item) > 0
     }
 
-    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
     #[inline]
-    pub fn contains_hash(&self, hash: u64) -> bool {
+    fn holds(&self, hash: u64) -> bool {
         self.count_hash(hash) > 0
     }
 
-    /// [`contains`](Self::contains) for each item.
-    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        collect(items.len(), |answers| self.contains_each(items, |found| answers.push(found)))
-    }
-
-    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
-        self.count_each(items, |count| each(count > 0));
+    fn test_each<T>(&self, items: &[T], source: impl Source<T>, mut sink: impl FnMut(&[bool])) {
+        self.least_each(items, source, |count| sink(&[count > 0]));
     }
 
     /// The copies of an item, or more at about the false-positive rate. 15 stands for any number.
@@ -202,7 +194,7 @@ impl CountingBloom {
         self.count_hash(hash(item, self.seed()))
     }
 
-    /// [`count`](Self::count) for the item whose [`hash`] under our seed this is.
+    /// [`count`](Self::count), given the item's [`hash`].
     #[inline]
     pub fn count_hash(&self, hash: u64) -> u64 {
         least(&self.counters, self.plan.shape.classic().positions(hash)).into()
@@ -210,20 +202,23 @@ impl CountingBloom {
 
     /// [`count`](Self::count) for each item.
     pub fn count_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<u64> {
-        let mut counts = Vec::with_capacity(items.len());
-        self.count_each(items, |count| counts.push(count.into()));
-        counts
+        collect(items.len(), |counts| self.count_each(items, |count| counts.push(count)))
     }
 
-    fn count_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(u8)) {
-        prefetched(
-            (&*self.counters, self.plan.shape),
-            items,
-            Seeded(self.seed()),
-            |counters, own| {
-                each(least(counters, own.iter().copied()));
-            },
-        );
+    /// As [`count_many`](Self::count_many), passing the counts to `each` in order.
+    pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(u64)) {
+        self.least_each(items, Seeded(self.seed()), each);
+    }
+
+    /// [`count_many`](Self::count_many), given each item's [`hash`].
+    pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
+        collect(hashes.len(), |counts| self.least_each(hashes, Hashed, |count| counts.push(count)))
+    }
+
+    fn least_each<T>(&self, items: &[T], source: impl Source<T>, mut each: impl FnMut(u64)) {
+        prefetched((&*self.counters, self.plan.shape), items, source, |counters, own| {
+            each(least(counters, own.iter().copied()).into());
+        });
     }
 
     /// Adds the items of `other`, which must have the same size and seed. The result is the filter
@@ -261,18 +256,15 @@ impl CountingBloom {
         rate.max(collision_rate(self.len))
     }
 
-    /// The seed under which it hashes items.
-    #[inline]
-    pub fn seed(&self) -> u64 {
-        self.plan.seed
-    }
-
     /// Forgets every item.
     pub fn clear(&mut self) {
         self.counters.edit().all().fill(0);
         self.len = 0;
     }
 }
+
+native_queries!(CountingBloom);
+seed_methods!(CountingBloom, plan.seed, |filter: &Self| bits::is_clear(&filter.counters));
 
 impl Stored for CountingBloom {
     fn write_body(&self, out: &mut Writer) {

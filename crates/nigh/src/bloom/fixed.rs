@@ -6,27 +6,28 @@
 use std::f64::consts::LN_2;
 
 use super::chain::Filter;
-use super::group::{FEW, answer_groups, collect, in_turn};
-use super::hashing::{AS_GIVEN, Hashing, Seeded};
+use super::group::{FEW, answer_groups};
 use super::plan::Plan;
 use super::shape::{BloomStyle, Probing, Shape, collision_rate};
 use super::{bits, pipeline, scatter};
+use crate::batch::{Hashed, Seeded, Source, in_turn};
 use crate::cells::Cells;
 use crate::codec::{Reader, Writer};
+use crate::methods::{native_queries, seed_methods};
 use crate::sketch::Stored;
 use crate::summary::State;
 use crate::{Parameter, Result, hash};
 
 /// Has this item been seen? A Bloom filter for a known number of items.
 ///
-/// An inserted item is always found. With up to `capacity` distinct items in it, any other is found
-/// with a chance of at most `error`, in tiny filters too; to that, equal 64-bit hashes add
-/// items / 2^64. It takes more items than that, and the error then rises: see
+/// **Guarantee.** An inserted item is always found. With up to `capacity` distinct items in it, any
+/// other is found with a chance of at most `error`, in tiny filters too; to that, equal 64-bit
+/// hashes add items / 2^64. It takes more items than that, and the error then rises: see
 /// [`ScalableBloom`](crate::ScalableBloom) if the number is unknown.
 ///
-/// It takes 10.2 bits an item at 1%, and about 5 more for each further factor of ten. At 1% an
-/// insert or query touches one cache line. The batch calls are several times as fast on a filter
-/// that does not fit the cache.
+/// **Cost.** It takes 10.2 bits an item at 1%, and about 5 more for each further factor of ten. At
+/// 1% an insert or query touches one cache line. The batch calls are several times as fast on a
+/// filter that does not fit the cache.
 ///
 /// ```
 /// let mut seen = nigh::Bloom::new(10_000, 0.01)?;
@@ -70,19 +71,13 @@ impl Bloom {
         Ok(Self { bytes: Cells::zeroed(plan.shape.bytes())?, plan })
     }
 
-    /// Hashes with another seed. Refused unless the filter is empty.
-    pub fn seeded(mut self, seed: u64) -> Result<Self> {
-        self.plan.reseed(seed, bits::is_clear(&self.bytes))?;
-        Ok(self)
-    }
-
     /// Adds an item, and tells whether it was absent.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> bool {
         self.set(hash(item, self.seed()))
     }
 
-    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> bool {
         self.set(hash)
@@ -99,14 +94,14 @@ impl Bloom {
         self.set_each(items, Seeded(self.seed()), in_turn(each));
     }
 
-    /// [`insert_hash`](Self::insert_hash) for each hash.
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
         self.insert_hashes_each(hashes, |_| {});
     }
 
-    /// [`insert_each`](Self::insert_each) for hashes.
+    /// [`insert_each`](Self::insert_each), given each item's [`hash`].
     pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) {
-        self.set_each(hashes, AS_GIVEN, in_turn(each));
+        self.set_each(hashes, Hashed, in_turn(each));
     }
 
     /// Whether the item may have been inserted.
@@ -115,32 +110,9 @@ impl Bloom {
         self.test(hash(item, self.seed()))
     }
 
-    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
     #[inline]
-    pub fn contains_hash(&self, hash: u64) -> bool {
+    fn holds(&self, hash: u64) -> bool {
         self.test(hash)
-    }
-
-    /// [`contains`](Self::contains) for each item.
-    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        collect(items.len(), |answers| {
-            self.test_each(items, Seeded(self.seed()), move |found| {
-                answers.extend_from_slice(found)
-            })
-        })
-    }
-
-    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
-    #[inline]
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
-        self.test_each(items, Seeded(self.seed()), in_turn(each));
-    }
-
-    /// [`contains_hash`](Self::contains_hash) for each hash.
-    pub fn contains_hashes(&self, hashes: &[u64]) -> Vec<bool> {
-        collect(hashes.len(), |answers| {
-            self.test_each(hashes, AS_GIVEN, move |found| answers.extend_from_slice(found))
-        })
     }
 
     #[inline]
@@ -152,20 +124,20 @@ impl Bloom {
     pub(super) fn set_each<T>(
         &mut self,
         items: &[T],
-        hashing: impl Hashing<T>,
+        source: impl Source<T>,
         mut sink: impl FnMut(&[bool]),
     ) {
         if items.len() <= FEW {
-            return items.iter().for_each(|item| sink(&[self.set(hashing.one(item))]));
+            return items.iter().for_each(|item| sink(&[self.set(source.one(item))]));
         }
         if self.is_one_blocked_slice()
             && let Some(bytes) = self.bytes.edit().unless_frozen()
         {
-            return pipeline::set_slice(bytes, items, hashing, sink);
+            return pipeline::set_slice(bytes, items, source, sink);
         }
         answer_groups(
             items,
-            |item| hashing.one(item),
+            |item| source.one(item),
             |hashes, added| self.set_group(hashes, added),
             sink,
         );
@@ -175,17 +147,17 @@ impl Bloom {
     pub(super) fn test_each<T>(
         &self,
         items: &[T],
-        hashing: impl Hashing<T>,
+        source: impl Source<T>,
         mut sink: impl FnMut(&[bool]),
     ) {
         if items.len() <= FEW {
-            items.iter().for_each(|item| sink(&[self.test(hashing.one(item))]));
+            items.iter().for_each(|item| sink(&[self.test(source.one(item))]));
         } else if self.is_one_blocked_slice() {
-            pipeline::test_slice(&self.bytes, items, hashing, sink);
+            pipeline::test_slice(&self.bytes, items, source, sink);
         } else {
             answer_groups(
                 items,
-                |item| hashing.one(item),
+                |item| source.one(item),
                 |hashes, found| self.test_group(hashes, found),
                 sink,
             );
@@ -258,18 +230,15 @@ impl Bloom {
         self.plan.shape.style
     }
 
-    /// The seed under which it hashes items.
-    #[inline]
-    pub fn seed(&self) -> u64 {
-        self.plan.seed
-    }
-
     /// Forgets every item.
     pub fn clear(&mut self) {
         self.bytes.edit().all().fill(0);
         self.plan.surplus = 0;
     }
 }
+
+native_queries!(Bloom);
+seed_methods!(Bloom, plan.seed, Self::is_empty);
 
 impl Filter for Bloom {
     type Key = u64;

@@ -93,18 +93,3 @@ pub(super) fn recorder(mut flags: &mut [bool]) -> impl FnMut(&[bool]) {
         }
     }
 }
-
-/// A sink that passes its answers to `each`.
-#[inline(always)]
-pub(super) fn in_turn(mut each: impl FnMut(bool)) -> impl FnMut(&[bool]) {
-    #[inline(always)]
-    move |answers| answers.iter().for_each(|answer| each(*answer))
-}
-
-/// The `len` answers that `ask` appends.
-#[inline(always)]
-pub(super) fn collect(len: usize, ask: impl FnOnce(&mut Vec<bool>)) -> Vec<bool> {
-    let mut answers = Vec::with_capacity(len);
-    ask(&mut answers);
-    answers
-}

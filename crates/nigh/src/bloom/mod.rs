@@ -10,28 +10,17 @@ mod chain;
 mod counting;
 mod fixed;
 mod group;
-mod hashing;
 mod lanes;
 mod pipeline;
 mod plan;
-mod redis;
+pub(crate) mod redis;
 mod scalable;
 mod scatter;
 mod shape;
-mod sizing;
+pub(crate) mod sizing;
 
-pub(crate) mod public {
-    pub use super::atomic::AtomicBloom;
-    pub use super::counting::CountingBloom;
-    pub use super::fixed::Bloom;
-    pub use super::scalable::ScalableBloom;
-    pub use super::shape::BloomStyle;
-}
-
-pub(crate) mod public_redis {
-    pub use super::redis::Bloom;
-}
-
-pub(crate) mod public_sizing {
-    pub use super::sizing::{bloom_bytes, bloom_error, counting_bloom_bytes, counting_bloom_error};
-}
+pub use self::atomic::AtomicBloom;
+pub use self::counting::CountingBloom;
+pub use self::fixed::Bloom;
+pub use self::scalable::ScalableBloom;
+pub use self::shape::BloomStyle;

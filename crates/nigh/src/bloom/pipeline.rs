@@ -7,8 +7,8 @@
 
 #![allow(unsafe_code)]
 
-use super::hashing::Hashing;
 use super::lanes::{Block, Lanes, STEP, locate, with_lanes};
+use crate::batch::Source;
 use crate::cpu;
 
 /// The steps on their way. The oldest of them is being visited.
@@ -33,14 +33,14 @@ struct Step {
 pub(super) fn test_slice<T>(
     slice: &[u8],
     items: &[T],
-    hashing: impl Hashing<T>,
+    source: impl Source<T>,
     sink: impl FnMut(&[bool]),
 ) {
     with_lanes!(|lanes| run::<false, _, _>(
         lanes,
         slice,
         items,
-        hashing,
+        source,
         #[inline(always)]
         move |slice, offset, pattern| {
             // SAFETY: `run` gives only the offsets of whole blocks.
@@ -55,14 +55,14 @@ pub(super) fn test_slice<T>(
 pub(super) fn set_slice<T>(
     slice: &mut [u8],
     items: &[T],
-    hashing: impl Hashing<T>,
+    source: impl Source<T>,
     sink: impl FnMut(&[bool]),
 ) {
     with_lanes!(|lanes| run::<true, _, _>(
         lanes,
         slice,
         items,
-        hashing,
+        source,
         #[inline(always)]
         move |slice, offset, pattern| {
             // SAFETY: `run` gives only the offsets of whole blocks.
@@ -79,7 +79,7 @@ fn run<const IF_MISSING: bool, S: AsRef<[u8]>, T>(
     lanes: impl Lanes,
     mut slice: S,
     items: &[T],
-    hashing: impl Hashing<T>,
+    source: impl Source<T>,
     mut visit: impl FnMut(&mut S, usize, u64) -> u8,
     mut sink: impl FnMut(&[bool]),
 ) {
@@ -89,7 +89,7 @@ fn run<const IF_MISSING: bool, S: AsRef<[u8]>, T>(
     let (steps, odd_items) = items.as_chunks::<STEP>();
     let mut odd = [(0, 0); STEP];
     for (slot, item) in odd.iter_mut().zip(odd_items) {
-        let (block, pattern) = locate(hashing.one(item), blocks);
+        let (block, pattern) = locate(source.one(item), blocks);
         *slot = (block * size_of::<Block>(), pattern);
         cpu::prefetch(slice.as_ref(), slot.0);
     }
@@ -104,11 +104,11 @@ fn run<const IF_MISSING: bool, S: AsRef<[u8]>, T>(
         {
             for lane in [0, STEP / 2] {
                 cpu::prefetch(coming, ITEMS_AHEAD + lane);
-                hashing.prefetch(&coming[lane]);
+                source.prefetch(&coming[lane]);
             }
         }
         if let Some(step) = aged(0) {
-            hashing.step(&steps[step], &mut ring[step % DEPTH].words);
+            source.all(&steps[step], &mut ring[step % DEPTH].words);
         }
         if let Some(step) = aged(1) {
             let step = &mut ring[step % DEPTH];

@@ -1,7 +1,7 @@
 use super::shape::Shape;
 use crate::codec::{Reader, Writer};
 use crate::error::{require_same, require_sound};
-use crate::{DEFAULT_SEED, Error, Result};
+use crate::{DEFAULT_SEED, Result};
 
 /// All of a native filter but its array.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,14 +16,6 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(shape: Shape, capacity: u64) -> Self {
         Self { shape, capacity, seed: DEFAULT_SEED, surplus: 0 }
-    }
-
-    pub(super) fn reseed(&mut self, seed: u64, empty: bool) -> Result<()> {
-        if !empty {
-            return Err(Error::invalid("only an empty filter can be given a seed"));
-        }
-        self.seed = seed;
-        Ok(())
     }
 
     /// Refuses a filter that puts items elsewhere.

@@ -7,12 +7,12 @@ use std::fmt;
 
 use super::chain::{Chain, Link, non_scaling_is_full};
 use super::fixed::Bloom;
-use super::group::{collect, in_turn};
-use super::hashing::{AS_GIVEN, Hashing, Seeded};
 use super::plan::Plan;
 use super::shape::Shape;
+use crate::batch::{Hashed, Seeded, Source, in_turn};
 use crate::codec::{Reader, Writer};
 use crate::error::{require_rate, require_sound};
+use crate::methods::{native_queries, seed_methods};
 use crate::sketch::Stored;
 use crate::summary::State;
 use crate::{Error, Parameter, Result, hash};
@@ -25,12 +25,12 @@ const MAX_SUB_FILTERS: usize = 4096;
 
 /// Has this item been seen? A Bloom filter that grows with its items.
 ///
-/// An inserted item is always found. However far it grows, any other item is found with a chance of
-/// at most `error`; to that, equal 64-bit hashes add items / 2^64.
+/// **Guarantee.** An inserted item is always found. However far it grows, any other item is found
+/// with a chance of at most `error`; to that, equal 64-bit hashes add items / 2^64.
 ///
-/// At 1% it takes 11.8 bits for each item of its first capacity. When that is used up it adds a
-/// sub-filter of twice the capacity, at 17 to 20 bits an item, and so on. A query reads about one
-/// cache line of each sub-filter, so a good first guess saves both memory and time.
+/// **Cost.** At 1% it takes 11.8 bits for each item of its first capacity. When that is used up it
+/// adds a sub-filter of twice the capacity, at 17 to 20 bits an item, and so on. A query reads
+/// about one cache line of each sub-filter, so a good first guess saves both memory and time.
 ///
 /// ```
 /// let mut seen = nigh::ScalableBloom::new(100, 0.01)?;
@@ -67,13 +67,6 @@ impl ScalableBloom {
         Ok(Self { chain: Chain::new(first), error, expansion })
     }
 
-    /// Hashes with another seed. Refused unless the filter is empty.
-    pub fn seeded(mut self, seed: u64) -> Result<Self> {
-        let empty = self.sub_filters() == 1 && self.chain.newest.filter.is_empty();
-        self.chain.newest.filter.plan.reseed(seed, empty)?;
-        Ok(self)
-    }
-
     fn growth(&self) -> impl Fn(&Chain<Bloom>) -> Result<Bloom> + use<> {
         let (error, expansion) = (self.error, self.expansion);
         move |chain| {
@@ -98,7 +91,7 @@ impl ScalableBloom {
         self.insert_hash(hash(item, self.seed()))
     }
 
-    /// [`insert`](Self::insert) for the item whose [`hash`] under our seed this is.
+    /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         self.chain.insert(hash, self.growth())
@@ -119,48 +112,25 @@ impl ScalableBloom {
         self.set_each(items, Seeded(self.seed()), each)
     }
 
-    /// [`insert_many`](Self::insert_many) for hashes.
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         self.insert_hashes_each(hashes, |_| {})
     }
 
-    /// [`insert_each`](Self::insert_each) for hashes.
+    /// [`insert_each`](Self::insert_each), given each item's [`hash`].
     pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) -> Result<()> {
-        self.set_each(hashes, AS_GIVEN, each)
+        self.set_each(hashes, Hashed, each)
     }
 
     /// Whether the item may have been inserted.
     #[inline]
     pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
-        self.contains_hash(hash(item, self.seed()))
+        self.holds(hash(item, self.seed()))
     }
 
-    /// [`contains`](Self::contains) for the item whose [`hash`] under our seed this is.
     #[inline]
-    pub fn contains_hash(&self, hash: u64) -> bool {
+    fn holds(&self, hash: u64) -> bool {
         self.chain.contains(hash)
-    }
-
-    /// [`contains`](Self::contains) for each item.
-    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        collect(items.len(), |answers| {
-            self.test_each(items, Seeded(self.seed()), move |found| {
-                answers.extend_from_slice(found)
-            })
-        })
-    }
-
-    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
-    #[inline]
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
-        self.test_each(items, Seeded(self.seed()), in_turn(each));
-    }
-
-    /// [`contains_hash`](Self::contains_hash) for each hash.
-    pub fn contains_hashes(&self, hashes: &[u64]) -> Vec<bool> {
-        collect(hashes.len(), |answers| {
-            self.test_each(hashes, AS_GIVEN, move |found| answers.extend_from_slice(found))
-        })
     }
 
     /// Until it grows, a batch takes the faster path of a plain filter.
@@ -168,15 +138,15 @@ impl ScalableBloom {
     fn set_each<T>(
         &mut self,
         items: &[T],
-        hashing: impl Hashing<T>,
+        source: impl Source<T>,
         each: impl FnMut(bool),
     ) -> Result<()> {
         if self.sub_filters() > 1 || self.chain.room() < items.len() as u64 {
-            return self.chain.insert_each(items, |item| hashing.one(item), self.growth(), each);
+            return self.chain.insert_each(items, |item| source.one(item), self.growth(), each);
         }
         let Link { filter, len } = &mut self.chain.newest;
         let mut sink = in_turn(each);
-        filter.set_each(items, hashing, move |added| {
+        filter.set_each(items, source, move |added| {
             *len += added.iter().map(|added| u64::from(*added)).sum::<u64>();
             sink(added);
         });
@@ -184,11 +154,11 @@ impl ScalableBloom {
     }
 
     #[inline]
-    fn test_each<T>(&self, items: &[T], hashing: impl Hashing<T>, sink: impl FnMut(&[bool])) {
+    fn test_each<T>(&self, items: &[T], source: impl Source<T>, sink: impl FnMut(&[bool])) {
         if self.sub_filters() > 1 {
-            return self.chain.contains_each(items, |item| hashing.one(item), sink);
+            return self.chain.contains_each(items, |item| source.one(item), sink);
         }
-        self.chain.newest.filter.test_each(items, hashing, sink);
+        self.chain.newest.filter.test_each(items, source, sink);
     }
 
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
@@ -254,17 +224,16 @@ impl ScalableBloom {
         self.chain.present_rate()
     }
 
-    /// The seed under which it hashes items.
-    #[inline]
-    pub fn seed(&self) -> u64 {
-        self.chain.newest.filter.seed()
-    }
-
     /// Forgets every item, and shrinks to the first sub-filter.
     pub fn clear(&mut self) {
         self.chain.restart().clear();
     }
 }
+
+native_queries!(ScalableBloom);
+seed_methods!(ScalableBloom, chain.newest.filter.plan.seed, |filter: &Self| {
+    filter.as_bloom().is_ok_and(Bloom::is_empty)
+});
 
 impl fmt::Debug for ScalableBloom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

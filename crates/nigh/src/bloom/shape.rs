@@ -11,6 +11,7 @@ use libm::{exp, expm1, log, log1p, log2, pow};
 use super::bits::Estimator;
 use super::blocked::Blocked;
 use super::scatter::Scatter;
+use crate::bisect::least_passing;
 use crate::codec::{Reader, Writer};
 use crate::error::{require_rate, require_same, require_sound};
 use crate::hash::{GOLDEN, mix, mulhi};
@@ -188,12 +189,7 @@ impl Shape {
         if most == 0 || !meets(most) {
             return None;
         }
-        let (mut fails, mut enough) = (0, most);
-        while enough - fails > 1 {
-            let middle = u64::midpoint(fails, enough);
-            *(if meets(middle) { &mut enough } else { &mut fails }) = middle;
-        }
-        Self::checked(BloomStyle::Blocked, slices, enough).ok()
+        Self::checked(BloomStyle::Blocked, slices, least_passing(0, most, meets)).ok()
     }
 
     pub(super) fn bits(self) -> u64 {

@@ -1,10 +1,8 @@
-//! Memory for an error, and error for a memory. The figures count the array alone.
-
 use super::counting;
 use super::shape::{Shape, collision_rate};
 use crate::{Error, Result};
 
-/// The bytes of the array of [`Bloom::new(capacity, error)`](crate::Bloom::new).
+/// The memory of [`Bloom::new(capacity, error)`](crate::Bloom::new).
 ///
 /// ```
 /// assert!(nigh::sizing::bloom_bytes(1_000_000, 0.01)? < 1_275_000);
@@ -19,7 +17,7 @@ pub fn bloom_error(capacity: u64, bytes: u64) -> Result<f64> {
     error_within(capacity, bytes, bloom_bytes)
 }
 
-/// The bytes of the counters of [`CountingBloom::new(capacity, error)`](crate::CountingBloom::new).
+/// The memory of [`CountingBloom::new(capacity, error)`](crate::CountingBloom::new).
 pub fn counting_bloom_bytes(capacity: u64, error: f64) -> Result<u64> {
     counting::shape_for(capacity, error).map(counting::bytes_of)
 }

@@ -7,7 +7,7 @@ use super::cell::{CellFormat, windows};
 use super::geometry::{Geometry, MAX_ITEMS};
 use super::lookup::locate;
 use crate::cells::Cells;
-use crate::cuckoo::packed::Window;
+use crate::window::Window;
 use crate::{Error, Result, budget, cpu};
 
 /// Builds take a handful of tries at the worst sizes, and each added segment makes failure rarer.

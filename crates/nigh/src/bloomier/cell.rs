@@ -1,6 +1,6 @@
 //! What a cell holds: a fingerprint, and above it a value.
 
-use crate::cuckoo::packed::{Window, padded_bytes};
+use crate::window::{Window, padded_bytes};
 
 pub(super) const MAX_FINGERPRINT_BITS: u32 = 32;
 

@@ -1,7 +1,6 @@
 //! The table's size, and the three cells of an item.
 
-use crate::cuckoo::groups::scale;
-use crate::hash::{GOLDEN, mix};
+use crate::hash::{GOLDEN, mix, scale};
 
 /// Beyond this, the two offsets that a hash supplies would share bits.
 pub(super) const MAX_SEGMENT_BITS: u32 = 18;

@@ -3,9 +3,9 @@
 use super::Bloomier;
 use super::cell::{CellFormat, windows};
 use super::geometry::Geometry;
-use crate::cuckoo::groups::{self, SHORTEST_BATCH, Seed};
-use crate::cuckoo::pipeline;
-use crate::{cpu, hash};
+use crate::batch::groups::{self, SHORTEST_BATCH};
+use crate::batch::{Source, ahead};
+use crate::cpu;
 
 /// The bit offsets of an item's cells, and its scrambled hash.
 type Probe = ([u64; 3], u64);
@@ -22,7 +22,6 @@ pub(super) struct Lookup<'a> {
     table: &'a [u8],
     geometry: Geometry,
     format: CellFormat,
-    seed: u64,
     /// An empty table would still match some fingerprints.
     has_items: bool,
 }
@@ -30,8 +29,8 @@ pub(super) struct Lookup<'a> {
 impl<'a> Lookup<'a> {
     #[inline(always)]
     pub(super) fn of(map: &'a Bloomier) -> Self {
-        let Bloomier { ref table, geometry, format, len, seed } = *map;
-        Self { table, geometry, format, seed, has_items: len > 0 }
+        let Bloomier { ref table, geometry, format, len, .. } = *map;
+        Self { table, geometry, format, has_items: len > 0 }
     }
 
     #[inline(always)]
@@ -54,13 +53,14 @@ impl<'a> Lookup<'a> {
 
     /// Hands `report`, in runs, what `answer` makes of each item's [`read`](Self::read).
     #[inline(always)]
-    pub(super) fn each<T: AsRef<[u8]>, A: Copy + Default>(
+    pub(super) fn each<T, A: Copy + Default>(
         self,
         items: &[T],
+        source: impl Source<T>,
         answer: impl Fn((bool, u64)) -> A,
         mut report: impl FnMut(&[A]),
     ) {
-        let Self { table, format, seed, .. } = self;
+        let Self { table, format, .. } = self;
         cpu::vectorized(
             #[inline(always)]
             move || {
@@ -68,7 +68,7 @@ impl<'a> Lookup<'a> {
                     return groups::query(
                         table,
                         items,
-                        Seed(seed),
+                        source,
                         #[inline(always)]
                         |hash| self.probe(hash),
                         #[inline(always)]
@@ -78,11 +78,11 @@ impl<'a> Lookup<'a> {
                         report,
                     );
                 }
-                pipeline::each(
+                ahead::each(
                     items,
                     #[inline(always)]
                     |item| {
-                        let probe = self.probe(hash(item, seed));
+                        let probe = self.probe(source.one(item));
                         for offset in probe.0 {
                             cpu::prefetch(table, (offset / 8) as usize);
                         }

@@ -8,7 +8,7 @@ mod build;
 mod cell;
 mod geometry;
 mod lookup;
-mod sizing;
+pub(crate) mod sizing;
 mod stored;
 
 use std::fmt;
@@ -18,36 +18,30 @@ use self::cell::CellFormat;
 use self::geometry::Geometry;
 use self::lookup::Lookup;
 use self::sizing::{error_of, fingerprint_bits_for};
+use crate::batch::{Hashed, Seeded, Source, collect, in_turn};
 use crate::cells::Cells;
+use crate::methods::native_queries;
 use crate::{DEFAULT_SEED, Error, Result, budget, hash};
-
-pub(crate) mod public {
-    pub use super::Bloomier;
-}
-
-pub(crate) mod public_sizing {
-    pub use super::sizing::{bloomier_bytes, bloomier_error};
-}
 
 /// Even three billion items share a hash under only a fifth of all seeds.
 const MAX_SEEDS: u64 = 16;
 
 /// What number belongs to this item? A map that is built once and does not keep its items.
 ///
-/// Every item that it was built from gets its own value. Any other gets `None`, except with at most
-/// the chosen probability, when it gets an arbitrary value. Without values it is a binary fuse
-/// filter, the smallest and fastest filter here for a set that never changes.
+/// **Guarantee.** Every item that it was built from gets its own value. Any other gets `None`,
+/// except with at most the chosen probability, when it gets an arbitrary value. Without values it
+/// is a binary fuse filter, the smallest and fastest filter here for a set that never changes.
 ///
-/// An item costs 1.13 times the bits of the largest value plus `log2(1 / error)`, rounded up. The
-/// factor is higher below a million items: 1.19 at 100,000 and 1.41 at 1,000. A query reads three
-/// cache lines. Building takes about 30 bytes an item for a while, or 55 with values.
+/// **Cost.** An item costs 1.13 times the bits of the largest value plus `log2(1 / error)`, rounded
+/// up. The factor is higher below a million items: 1.19 at 100,000 and 1.41 at 1,000. A query reads
+/// three cache lines. Building takes about 30 bytes an item for a while, or 55 with values.
 ///
 /// ```
 /// let ports = nigh::Bloomier::new(&[("http", 80), ("https", 443)], 1e-6)?;
 /// assert_eq!(ports.get("https"), Some(443));
 /// assert_eq!(ports.get("gopher"), None);
 ///
-/// let blocked = nigh::Bloomier::with_items(&["spam.example"], 0.001)?;
+/// let blocked = nigh::Bloomier::from_items(&["spam.example"], 0.001)?;
 /// assert!(blocked.contains("spam.example"));
 /// # Ok::<(), nigh::Error>(())
 /// ```
@@ -100,16 +94,14 @@ impl Bloomier {
     }
 
     /// A binary fuse filter of `items`, which may be repeated. Every value is 0.
-    pub fn with_items<T: AsRef<[u8]>>(items: &[T], error: f64) -> Result<Self> {
+    pub fn from_items<T: AsRef<[u8]>>(items: &[T], error: f64) -> Result<Self> {
         let mut hashes = Cells::zeroed(items.len() as u64)?;
-        for (slot, item) in hashes.edit().all().iter_mut().zip(items) {
-            *slot = hash(item, DEFAULT_SEED);
-        }
-        Self::with_hashes(&hashes, error, DEFAULT_SEED)
+        Seeded(DEFAULT_SEED).all(items, hashes.edit().all());
+        Self::from_hashes(&hashes, error, DEFAULT_SEED)
     }
 
-    /// Like [`with_items`](Self::with_items), given each item's [`hash`] under `seed`.
-    pub fn with_hashes(hashes: &[u64], error: f64, seed: u64) -> Result<Self> {
+    /// Like [`from_items`](Self::from_items), given each item's [`hash`] under `seed`.
+    pub fn from_hashes(hashes: &[u64], error: f64, seed: u64) -> Result<Self> {
         let format = CellFormat { fingerprint_bits: fingerprint_bits_for(error)?, value_bits: 0 };
         match build(hashes.as_chunks::<1>().0, format)? {
             Built::Solved(solution) => Ok(Self::over(solution, format, seed)),
@@ -134,16 +126,25 @@ impl Bloomier {
         value_of(lookup.read(lookup.probe(hash)))
     }
 
-    /// [`get`](Self::get) for each item, with their cache misses overlapped.
+    /// [`get`](Self::get) for each item.
     pub fn get_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<Option<u64>> {
-        let mut values = Vec::with_capacity(items.len());
-        Lookup::of(self).each(items, value_of, |run| values.extend_from_slice(run));
-        values
+        self.values(items, Seeded(self.seed))
     }
 
-    /// Like [`get_many`](Self::get_many), but hands each answer to `found`.
-    pub fn get_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(Option<u64>)) {
-        Lookup::of(self).each(items, value_of, |run| run.iter().for_each(|value| found(*value)));
+    /// As [`get_many`](Self::get_many), passing the answers to `each` in order.
+    pub fn get_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(Option<u64>)) {
+        Lookup::of(self).each(items, Seeded(self.seed), value_of, in_turn(each));
+    }
+
+    /// [`get_many`](Self::get_many), given each item's [`hash`].
+    pub fn get_hashes(&self, hashes: &[u64]) -> Vec<Option<u64>> {
+        self.values(hashes, Hashed)
+    }
+
+    fn values<T>(&self, items: &[T], source: impl Source<T>) -> Vec<Option<u64>> {
+        collect(items.len(), |values| {
+            Lookup::of(self).each(items, source, value_of, |run| values.extend_from_slice(run))
+        })
     }
 
     /// Whether [`get`](Self::get) gives a value.
@@ -152,23 +153,14 @@ impl Bloomier {
         self.get(item).is_some()
     }
 
-    /// [`contains`](Self::contains), given the item's [`hash`].
     #[inline]
-    pub fn contains_hash(&self, hash: u64) -> bool {
+    fn holds(&self, hash: u64) -> bool {
         self.get_hash(hash).is_some()
     }
 
-    /// [`contains`](Self::contains) for each item, with their cache misses overlapped.
-    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        let mut answers = Vec::with_capacity(items.len());
-        Lookup::of(self).each(items, |(found, _)| found, |run| answers.extend_from_slice(run));
-        answers
-    }
-
-    /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
     #[inline]
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(bool)) {
-        self.get_each(items, move |value| found(value.is_some()));
+    fn test_each<T>(&self, items: &[T], source: impl Source<T>, sink: impl FnMut(&[bool])) {
+        Lookup::of(self).each(items, source, |(found, _)| found, sink);
     }
 
     /// The number of distinct items that it was built from.
@@ -196,6 +188,8 @@ impl Bloomier {
         self.seed
     }
 }
+
+native_queries!(Bloomier);
 
 #[inline(always)]
 fn value_of((found, value): (bool, u64)) -> Option<u64> {

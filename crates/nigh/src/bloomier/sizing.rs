@@ -1,6 +1,5 @@
 //! The fingerprint width for an error, and the memory that it takes.
 
-use super::Bloomier;
 use super::build::require_buildable;
 use super::cell::{CellFormat, MAX_FINGERPRINT_BITS};
 use super::geometry::Geometry;
@@ -24,12 +23,12 @@ fn filter_bytes(items: u64, fingerprint_bits: u32, value_bits: u32) -> Result<u6
         return Err(Error::invalid(format!("a value has at most 64 bits, not {value_bits}")));
     }
     let cells = Geometry::for_items(items, 0).cells();
-    let table = CellFormat { fingerprint_bits, value_bits }.table_bytes(cells);
-    Ok(size_of::<Bloomier>() as u64 + table)
+    Ok(CellFormat { fingerprint_bits, value_bits }.table_bytes(cells))
 }
 
-/// The memory of a [`Bloomier`] of `items` items whose largest value has `value_bits` bits. A build
-/// that needs many tries, as some below 100,000 items do, takes a few percent more.
+/// The memory of a [`Bloomier`](crate::Bloomier) of `items` items whose largest value has
+/// `value_bits` bits. A build that needs many tries, as some below 100,000 items do, takes a few
+/// percent more.
 pub fn bloomier_bytes(items: u64, error: f64, value_bits: u32) -> Result<u64> {
     filter_bytes(items, fingerprint_bits_for(error)?, value_bits)
 }

@@ -1,6 +1,6 @@
 //! The fields in which RedisBloom saves a value, whether to a DUMP payload or through a host's API.
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Where fields go.
 pub trait FieldSink {
@@ -41,4 +41,9 @@ pub trait RedisFields: Sized {
     fn save_fields(&self, out: &mut dyn FieldSink);
     /// Reads and checks them.
     fn load_fields(input: &mut dyn FieldSource, loading: &Loading) -> Result<Self>;
+}
+
+/// Refuses a field that its parameter's type cannot hold.
+pub(crate) fn narrow<T: TryFrom<u64>>(field: u64) -> Result<T> {
+    field.try_into().map_err(|_| Error::corrupt("a filter's parameter is out of range"))
 }

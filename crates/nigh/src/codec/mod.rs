@@ -1,6 +1,7 @@
-//! Sketches as bytes. `docs/formats.md` describes the results.
+//! Sketches as bytes. `docs/sketch-files.md` describes the results.
 
 pub(crate) mod bits;
+pub(crate) mod chunks;
 pub(crate) mod fields;
 pub(crate) mod file;
 pub(crate) mod image;

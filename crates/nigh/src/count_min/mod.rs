@@ -6,21 +6,11 @@
 mod columns;
 mod murmur_rows;
 mod native;
-mod redis;
-mod sizing;
+pub(crate) mod redis;
+pub(crate) mod sizing;
 mod table;
 
-pub(crate) mod public {
-    pub use super::native::CountMin;
-}
-
-pub(crate) mod public_redis {
-    pub use super::redis::CountMin;
-}
-
-pub(crate) mod public_sizing {
-    pub use super::sizing::{count_min_bytes, count_min_error};
-}
+pub use self::native::CountMin;
 
 /// The methods that both layouts offer, on top of their `table` and `columns`, `require_like` and
 /// `WIDTH_FACTOR`.
@@ -83,8 +73,13 @@ macro_rules! shared_methods {
 
             /// Counts each item once.
             pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) {
+                self.insert_each(items, |_| {});
+            }
+
+            /// As [`insert_many`](Self::insert_many), passing `each` what `insert` would give.
+            pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(u64)) {
                 let bytes = super::columns::Bytes(<T as AsRef<[u8]>>::as_ref);
-                self.table.add_each(self.columns(), items, bytes, |_| 1, |_| {});
+                self.table.add_each(self.columns(), items, bytes, |_| 1, each);
             }
 
             /// Counts each item as often as its weight says.
@@ -92,15 +87,15 @@ macro_rules! shared_methods {
                 self.insert_weighted_each(items, |_| {});
             }
 
-            /// As [`insert_weighted_many`](Self::insert_weighted_many), and reports in order the
-            /// count that each item had just after its turn.
+            /// As [`insert_weighted_many`](Self::insert_weighted_many), passing `each` what
+            /// `insert_weighted` would give.
             pub fn insert_weighted_each<T: AsRef<[u8]>>(
                 &mut self,
                 items: &[(T, u64)],
-                report: impl FnMut(u64),
+                each: impl FnMut(u64),
             ) {
                 let bytes = super::columns::Bytes(super::columns::unweighted::<T>);
-                self.table.add_each(self.columns(), items, bytes, |(_, weight)| *weight, report);
+                self.table.add_each(self.columns(), items, bytes, |(_, weight)| *weight, each);
             }
 
             /// How often the item came. It may be too high, and is never too low unless it is the
@@ -111,17 +106,17 @@ macro_rules! shared_methods {
                 self.table.count(columns, columns.key(item.as_ref()))
             }
 
-            /// The [`count`](Self::count) of each item.
+            /// [`count`](Self::count) for each item.
             pub fn count_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<u64> {
-                let mut counts = Vec::with_capacity(items.len());
-                self.count_each(items, |count| counts.push(count));
-                counts
+                $crate::batch::collect(items.len(), |counts| {
+                    self.count_each(items, |count| counts.push(count))
+                })
             }
 
-            /// Reports the [`count`](Self::count) of each item in order, without allocating.
-            pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(u64)) {
+            /// As [`count_many`](Self::count_many), passing the counts to `each` in order.
+            pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(u64)) {
                 let bytes = super::columns::Bytes(<T as AsRef<[u8]>>::as_ref);
-                self.table.count_each(self.columns(), items, bytes, report);
+                self.table.count_each(self.columns(), items, bytes, each);
             }
 
             /// Adds the counts of `other`, which must have been created alike. The result is

@@ -72,8 +72,8 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use super::{GROUP, MurmurRows};
+    use crate::hash::lanes::x86::Starts;
     use crate::hash::murmur::M32;
-    use crate::hyperloglog::lanes::x86::Starts;
 
     /// Places the items of up to 16 bytes, and gives a bit for each of the others.
     #[inline]

@@ -5,15 +5,17 @@ use std::array;
 use super::columns::{Batch, Columns, GROUP, LANES};
 use super::sizing::{MAX_WIDTH, depth_for, width_for};
 use super::table::Table;
+use crate::batch::{Hashed, collect};
 use crate::codec::{Reader, Writer};
 use crate::error::{require_same, require_sound};
+use crate::hash::lanes::Hasher;
 use crate::hash::{GOLDEN, mix};
-use crate::hyperloglog::lanes::Hasher;
+use crate::methods::seed_methods;
 use crate::sketch::Stored;
 use crate::summary::State;
 use crate::{DEFAULT_SEED, Error, Parameter, Result, hash};
 
-/// Answers "how often did this item come?" for any item, in a fixed memory.
+/// How often did this item come? A count for any item, in a fixed memory.
 ///
 /// **Guarantee.** A count is never too low. It is too high by more than `error` times the total
 /// weight with at most the chosen `probability`. That is tight for frequent items and says little
@@ -38,8 +40,6 @@ pub struct CountMin {
     seed: u64,
 }
 
-super::shared_methods!(CountMin);
-
 impl CountMin {
     const WIDTH_FACTOR: f64 = std::f64::consts::E;
 
@@ -59,40 +59,34 @@ impl CountMin {
         Ok(Self { table: Table::new(width, depth)?, seed: DEFAULT_SEED })
     }
 
-    /// Hashes with `seed`. Refused unless the sketch is empty.
-    pub fn seeded(self, seed: u64) -> Result<Self> {
-        if !self.is_empty() {
-            return Err(Error::invalid("only an empty sketch can take another seed"));
-        }
-        Ok(Self { seed, ..self })
-    }
-
-    /// The seed of its hash.
-    pub fn seed(&self) -> u64 {
-        self.seed
-    }
-
-    /// As [`insert`](Self::insert), given the item's [`hash`] under this sketch's seed.
+    /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> u64 {
         self.insert_weighted_hash(hash, 1)
     }
 
-    /// As [`insert_weighted`](Self::insert_weighted), given the item's [`hash`].
+    /// [`insert_weighted`](Self::insert_weighted), given the item's [`hash`].
     #[inline]
     pub fn insert_weighted_hash(&mut self, hash: u64, weight: u64) -> u64 {
         self.table.add(self.columns(), hash, weight)
     }
 
-    /// As [`insert_many`](Self::insert_many), given each item's [`hash`].
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
-        self.table.add_each(self.columns(), hashes, Hashes, |_| 1, |_| {});
+        self.table.add_each(self.columns(), hashes, Hashed, |_| 1, |_| {});
     }
 
-    /// As [`count`](Self::count), given the item's [`hash`].
+    /// [`count`](Self::count), given the item's [`hash`].
     #[inline]
     pub fn count_hash(&self, hash: u64) -> u64 {
         self.table.count(self.columns(), hash)
+    }
+
+    /// [`count_many`](Self::count_many), given each item's [`hash`].
+    pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
+        collect(hashes.len(), |counts| {
+            self.table.count_each(self.columns(), hashes, Hashed, |count| counts.push(count))
+        })
     }
 
     #[inline]
@@ -105,6 +99,9 @@ impl CountMin {
         require_same("seed", self.seed, other.seed)
     }
 }
+
+super::shared_methods!(CountMin);
+seed_methods!(CountMin, seed, Self::is_empty);
 
 /// Each row takes the top bits of the hash times a multiplier of its own. Stepping one hash by
 /// another would be cheaper, but then two items would share every column one time in width^2,
@@ -173,11 +170,7 @@ fn for_band(hash: u64, first_row: usize) -> u64 {
     }
 }
 
-/// Items that are already hashed.
-#[derive(Clone, Copy)]
-struct Hashes;
-
-impl Batch<'_, MultiplyShift, u64> for Hashes {
+impl Batch<'_, MultiplyShift, u64> for Hashed {
     #[inline(always)]
     fn key(self, _: MultiplyShift, hash: &u64) -> u64 {
         *hash

@@ -11,10 +11,10 @@ use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::sketch::Stored;
 use crate::summary::State;
 
-/// Answers "how often did this item come?" with the counters and answers of Redis's CMS commands.
+/// How often did this item come? The counters and answers of Redis's `CMS.*` commands.
 ///
-/// **Guarantee.** Counts stop at 2^32 - 1, and below that are never too low. One is too high by more
-/// than `error` times the total weight with at most the chosen `probability`.
+/// **Guarantee.** Counts stop at 2^32 - 1, and below that are never too low. One is too high by
+/// more than `error` times the total weight with at most the chosen `probability`.
 ///
 /// **Cost.** ceil(2 / error) by ceil(log2(1 / probability)) counters of 4 bytes: 56 KB for 0.1% and
 /// 1%. An insert or a count is one hash and one probe in each row.
@@ -31,8 +31,6 @@ pub struct CountMin {
     table: Table<u32>,
     columns: MurmurRows,
 }
-
-super::shared_methods!(CountMin);
 
 impl CountMin {
     const WIDTH_FACTOR: f64 = 2.0;
@@ -65,6 +63,8 @@ impl CountMin {
         self.table.require_same_size(&other.table)
     }
 }
+
+super::shared_methods!(CountMin);
 
 impl Stored for CountMin {
     fn write_body(&self, out: &mut Writer) {

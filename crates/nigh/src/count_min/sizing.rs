@@ -25,7 +25,7 @@ pub(super) fn depth_for(probability: f64) -> Result<u64> {
     Ok((-libm::log(probability)).ceil() as u64)
 }
 
-/// The bytes of counters in a [`CountMin::new`](crate::CountMin::new) of these parameters.
+/// The memory of [`CountMin::new(error, probability)`](crate::CountMin::new).
 ///
 /// ```
 /// assert_eq!(nigh::sizing::count_min_bytes(0.001, 0.01)?, 2719 * 5 * 8);

@@ -3,9 +3,9 @@
 use crate::{Error, Result};
 
 /// What became of an item that was offered to a cuckoo filter.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Insertion {
+    /// The filter took it.
     Stored,
     /// It was to be stored only if absent, and the filter reports it present.
     Present,
@@ -25,7 +25,7 @@ pub(super) fn require_room(refused: usize) -> Result<()> {
 }
 
 /// Builds on the type's `key`, `prefetch`, `prefetch_newest`, `holds`, `copies`, `store`,
-/// `delete`, `len`, `offer_each` and `contains_runs`.
+/// `delete`, `len` and `offer_each`.
 macro_rules! cuckoo_methods {
     ($type:ty) => {
         impl $type {
@@ -54,14 +54,14 @@ macro_rules! cuckoo_methods {
                 require_room(refused)
             }
 
-            /// Inserts the items in order, and tells `stored` whether each had room. It stops early
+            /// Inserts the items in order, and tells `each` whether each had room. It stops early
             /// only if the memory to grow is refused.
             pub fn insert_each<T: AsRef<[u8]>>(
                 &mut self,
                 items: &[T],
-                mut stored: impl FnMut(bool),
+                mut each: impl FnMut(bool),
             ) -> Result<()> {
-                self.offer_each(items, false, |insertion| stored(insertion == Insertion::Stored))
+                self.offer_each(items, false, |insertion| each(insertion == Insertion::Stored))
             }
 
             /// True for every stored item, and for others at the false-positive rate.
@@ -70,21 +70,40 @@ macro_rules! cuckoo_methods {
                 self.holds(self.key(item.as_ref()))
             }
 
-            /// [`contains`](Self::contains) for each item, with their cache misses overlapped.
-            pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-                let mut answers = Vec::with_capacity(items.len());
-                self.contains_runs(items, |run| answers.extend_from_slice(run));
-                answers
-            }
-
-            /// Like [`contains_many`](Self::contains_many), but hands each answer to `found`.
-            pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], mut found: impl FnMut(bool)) {
-                self.contains_runs(items, |run| run.iter().for_each(|answer| found(*answer)));
-            }
-
             /// The stored copies of `item` and of any items that look like it: never too few.
             pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
                 self.copies(self.key(item.as_ref()))
+            }
+
+            /// [`count`](Self::count) for each item.
+            pub fn count_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<u64> {
+                $crate::batch::collect(items.len(), |counts| {
+                    self.count_each(items, |count| counts.push(count))
+                })
+            }
+
+            /// As [`count_many`](Self::count_many), passing the counts to `each` in order.
+            pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(u64)) {
+                self.copies_each(items, |item| self.key(item.as_ref()), each);
+            }
+
+            fn copies_each<T>(
+                &self,
+                items: &[T],
+                key_of: impl Fn(&T) -> Key,
+                mut each: impl FnMut(u64),
+            ) {
+                ahead::each(
+                    items,
+                    |item| self.prefetched(key_of(item)),
+                    |key| each(self.copies(key)),
+                );
+            }
+
+            #[inline(always)]
+            fn prefetched(&self, key: Key) -> Key {
+                self.prefetch(key);
+                key
             }
 
             /// Removes one copy of `item`, and tells whether it found one. Remove only what was
@@ -118,7 +137,7 @@ macro_rules! cuckoo_methods {
                 cpu::vectorized(
                     #[inline(always)]
                     || {
-                        pipeline::try_each(
+                        ahead::try_each(
                             self,
                             items,
                             #[inline(always)]
@@ -140,18 +159,19 @@ macro_rules! cuckoo_methods {
 
             /// Hands `report` the answers in runs. This serves a filter of any shape.
             #[inline(always)]
-            fn search_runs<T: AsRef<[u8]>>(&self, items: &[T], mut report: impl FnMut(&[bool])) {
+            fn search_runs<T>(
+                &self,
+                items: &[T],
+                key_of: impl Fn(&T) -> Key,
+                mut report: impl FnMut(&[bool]),
+            ) {
                 let mut answers = [false; RUN];
                 for run in items.chunks(RUN) {
                     let mut done = 0;
-                    pipeline::each(
+                    ahead::each(
                         run,
                         #[inline(always)]
-                        |item| {
-                            let key = self.key(item.as_ref());
-                            self.prefetch(key);
-                            key
-                        },
+                        |item| self.prefetched(key_of(item)),
                         #[inline(always)]
                         |key| {
                             answers[done % RUN] = self.holds(key);

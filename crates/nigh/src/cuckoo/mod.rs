@@ -4,22 +4,10 @@
 //! the fingerprint, so a stored fingerprint can move aside without its item. The two layouts pack,
 //! evict, grow and delete differently, and share only their public methods.
 
-pub(crate) mod groups;
 mod methods;
 mod native;
-pub(crate) mod packed;
-pub(crate) mod pipeline;
-mod redis;
+pub(crate) mod redis;
 
-pub(crate) mod public {
-    pub use super::methods::Insertion;
-    pub use super::native::Cuckoo;
-}
-
-pub(crate) mod public_redis {
-    pub use super::redis::Cuckoo;
-}
-
-pub(crate) mod public_sizing {
-    pub use super::native::sizing::{cuckoo_bytes, cuckoo_error};
-}
+pub use self::methods::Insertion;
+pub use self::native::Cuckoo;
+pub(crate) use self::native::sizing;

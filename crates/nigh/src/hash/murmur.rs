@@ -22,8 +22,9 @@ pub(crate) fn tail64(bytes: &[u8]) -> u64 {
     at(0) | at(len / 2) | at(len - 1)
 }
 
+/// MurmurHash64A.
 #[inline(always)]
-pub(crate) fn murmur64a(bytes: &[u8], seed: u64) -> u64 {
+pub fn murmur64a(bytes: &[u8], seed: u64) -> u64 {
     let mut h = seed ^ (bytes.len() as u64).wrapping_mul(M64);
     let (words, tail) = bytes.as_chunks::<8>();
     for word in words {
@@ -37,8 +38,9 @@ pub(crate) fn murmur64a(bytes: &[u8], seed: u64) -> u64 {
     h ^ (h >> 47)
 }
 
+/// MurmurHash2.
 #[inline(always)]
-pub(crate) fn murmur2(bytes: &[u8], seed: u32) -> u32 {
+pub fn murmur2(bytes: &[u8], seed: u32) -> u32 {
     murmur2_lanes(bytes, [seed])[0]
 }
 
@@ -69,38 +71,21 @@ pub(crate) fn murmur2_lanes<const N: usize>(bytes: &[u8], seeds: [u32; N]) -> [u
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
 
-    #[test]
-    fn gives_the_values_recorded_from_redis() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../conformance/vectors.json");
-        let vectors: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-        let number = |hex: &Value| u64::from_str_radix(hex.as_str().unwrap(), 16).unwrap();
-        let cases = vectors["hashes"].as_array().unwrap();
-        assert_eq!(cases.len(), 15);
-        for case in cases {
-            let item = case["item"].as_str().map(Vec::from).unwrap_or_else(|| {
-                let hex = case["item"]["hex"].as_str().unwrap();
-                (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
-            });
-            let wide = [("hll", 0xADC8_3B19), ("bloom_a", M64), ("bloom_b", number(&case["bloom_a"])), ("cuckoo", 0)];
-            for (name, seed) in wide {
-                assert_eq!(murmur64a(&item, seed), number(&case[name]), "{case}");
-            }
-            let narrow = [("bloom32_a", 0x9747_B28C), ("bloom32_b", number(&case["bloom32_a"])), ("topk_fingerprint", 1919)];
-            for (name, seed) in narrow {
-                assert_eq!(u64::from(murmur2(&item, seed as u32)), number(&case[name]), "{case}");
-            }
-            let rows = [0, 1, 2].map(|row| number(&case["rows_0_1_2"][row]) as u32);
-            assert_eq!(murmur2_lanes(&item, [0, 1, 2]), rows, "{case}");
+    /// SMHasher's check: the hash of the hashes of 0 to 255 bytes, each under a seed of its own.
+    fn verification<const N: usize>(hash: impl Fn(&[u8], u32) -> [u8; N]) -> u32 {
+        let bytes = Vec::from_iter(0..=255);
+        let hashes = (0..256).flat_map(|len| hash(&bytes[..len], 256 - len as u32));
+        u32::from_le_bytes(*hash(&Vec::from_iter(hashes), 0).first_chunk().unwrap())
+    }
 
-            let mut counter = crate::redis::HyperLogLog::new();
-            counter.insert(&item).unwrap();
-            let (register, rank) = (case["hll_register"].as_u64().unwrap(), case["hll_rank"].as_u64().unwrap());
-            let skip = [0x40 | ((register - 1) >> 8) as u8, (register - 1) as u8];
-            assert_eq!(counter.as_string()[16..19], [skip[0], skip[1], 0x80 | (rank as u8 - 1) << 2], "{case}");
-        }
+    #[test]
+    fn gives_the_published_verification_values() {
+        assert_eq!(verification(|bytes, seed| murmur2(bytes, seed).to_le_bytes()), 0x2786_4C1E);
+        assert_eq!(
+            verification(|bytes, seed| murmur64a(bytes, seed.into()).to_le_bytes()),
+            0x1F0D_3804
+        );
     }
 }

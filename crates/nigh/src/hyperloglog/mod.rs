@@ -10,23 +10,10 @@ mod entropy;
 mod estimator;
 mod intersection;
 mod kernels;
-pub(crate) mod lanes;
 mod native;
 mod packed;
-mod redis;
-mod sizing;
+pub(crate) mod redis;
+pub(crate) mod sizing;
 
-pub(crate) mod public {
-    pub use super::estimator::Cardinality;
-    pub use super::native::HyperLogLog;
-}
-
-pub(crate) mod public_redis {
-    pub use super::redis::HyperLogLog;
-    #[doc(hidden)]
-    pub use super::redis::hyll;
-}
-
-pub(crate) mod public_sizing {
-    pub use super::sizing::{hyperloglog_bytes, hyperloglog_error};
-}
+pub use self::estimator::Cardinality;
+pub use self::native::HyperLogLog;

@@ -3,9 +3,9 @@
 use std::ops::Deref;
 
 use super::kernels::{self, Histogram};
-use super::lanes::Hasher;
 use crate::cells::Edit;
 use crate::cpu;
+use crate::hash::lanes::Hasher;
 
 /// How many registers are unpacked at a time, to a byte each.
 pub(super) const BLOCK: usize = 2048;

@@ -18,7 +18,7 @@ pub(super) fn precision_for(error: f64) -> Result<u8> {
     )
 }
 
-/// The bytes of registers in a [`HyperLogLog`](crate::HyperLogLog) whose standard error is at most
+/// The memory of a [`HyperLogLog`](crate::HyperLogLog) whose standard error is at most
 /// `error`. It takes less while it has seen few items.
 ///
 /// ```

@@ -5,28 +5,55 @@
 
 mod native;
 mod nodes;
-mod redis;
+pub(crate) mod redis;
 mod sort;
 
+pub(crate) use self::native::sizing;
+pub use self::native::{Distribution, TDigest};
 use self::nodes::{Centroid, Nodes, real};
 use crate::summary::State;
 use crate::{Error, Parameter, Result};
 
-pub(crate) mod public {
-    #[doc(hidden)]
-    pub use super::Occupancy as TDigestOccupancy;
-    pub use super::native::{Distribution, TDigest};
-}
-
-pub(crate) mod public_redis {
-    pub use super::redis::TDigest;
-}
-
-pub(crate) mod public_sizing {
-    pub use super::native::{t_digest_bytes, t_digest_error};
-}
-
 const DEFAULT_COMPRESSION: u32 = 100;
+
+/// The methods that both layouts have, on top of their `compression` and `nodes`.
+macro_rules! shared_methods {
+    ($type:ty) => {
+        impl $type {
+            /// See [`with_compression`](Self::with_compression).
+            pub fn compression(&self) -> u32 {
+                self.compression
+            }
+
+            /// The number of values, with their weights.
+            pub fn len(&self) -> u64 {
+                self.nodes.weight()
+            }
+
+            /// Whether it has no value.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// The least value.
+            pub fn min(&self) -> Option<f64> {
+                self.nodes.min()
+            }
+
+            /// The greatest value.
+            pub fn max(&self) -> Option<f64> {
+                self.nodes.max()
+            }
+
+            /// Forgets every value.
+            pub fn clear(&mut self) {
+                *self = Self { compression: self.compression, ..Self::default() };
+            }
+        }
+    };
+}
+
+use shared_methods;
 
 fn require_compression(compression: u32) -> Result<()> {
     if compression == 0 {
@@ -45,8 +72,8 @@ fn redis_bytes(compression: u32) -> u64 {
     80 + 16 * redis_capacity(compression)
 }
 
-/// What TDIGEST.INFO reports.
-#[doc(hidden)]
+/// What TDIGEST.INFO reports, under its names.
+#[allow(missing_docs)]
 #[derive(Clone, Copy, Debug)]
 pub struct Occupancy {
     pub compression: u32,

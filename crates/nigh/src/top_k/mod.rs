@@ -1,16 +1,58 @@
 //! The most frequent items of a stream. The two layouts are different algorithms.
 
 mod native;
-mod redis;
+pub(crate) mod redis;
 
-pub(crate) mod public {
-    pub use super::native::{TopItem, TopK};
+pub(crate) use self::native::sizing;
+pub use self::native::{TopItem, TopK};
+
+/// The batch calls of both layouts, on top of `insert_all`, `contains` and `count`.
+macro_rules! batch_methods {
+    ($type:ty) => {
+        impl $type {
+            /// Counts each item once. On an error, the items before it stay counted.
+            pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
+                self.insert_each(items, |_| {})
+            }
+
+            /// As [`insert_many`](Self::insert_many), with weights.
+            pub fn insert_weighted_many<T: AsRef<[u8]>>(
+                &mut self,
+                items: &[(T, u64)],
+            ) -> Result<()> {
+                self.insert_weighted_each(items, |_| {})
+            }
+
+            /// As [`insert_many`](Self::insert_many), telling `each` what each item pushed off
+            /// the list.
+            pub fn insert_each<T: AsRef<[u8]>>(
+                &mut self,
+                items: &[T],
+                each: impl FnMut(Option<&[u8]>),
+            ) -> Result<()> {
+                self.insert_all(items, |item| (item.as_ref(), 1), each)
+            }
+
+            /// As [`insert_each`](Self::insert_each), with weights.
+            pub fn insert_weighted_each<T: AsRef<[u8]>>(
+                &mut self,
+                items: &[(T, u64)],
+                each: impl FnMut(Option<&[u8]>),
+            ) -> Result<()> {
+                self.insert_all(items, |(item, weight)| (item.as_ref(), *weight), each)
+            }
+
+            /// [`contains`](Self::contains) for each item.
+            pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
+                items.iter().map(|item| self.contains(item)).collect()
+            }
+
+            /// [`count`](Self::count) for each item.
+            pub fn count_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<u64> {
+                items.iter().map(|item| self.count(item)).collect()
+            }
+        }
+    };
 }
 
-pub(crate) mod public_redis {
-    pub use super::redis::TopK;
-}
-
-pub(crate) mod public_sizing {
-    pub use super::native::{top_k_bytes, top_k_error};
-}
+use batch_methods;

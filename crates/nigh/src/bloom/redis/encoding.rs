@@ -6,14 +6,14 @@ use super::sub_filter::{Header, SubFilter};
 use super::{Bloom, DEFAULT_EXPANSION, NON_SCALING};
 use crate::bloom::chain::{Chain, Filter, Link};
 use crate::cells::Cells;
+use crate::codec::chunks::Place;
+use crate::codec::fields::narrow;
 use crate::codec::{Reader, Writer};
 use crate::error::require_sound;
 use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::sketch::Stored;
 use crate::summary::State;
 use crate::{Error, Parameter, Result};
-
-const MAX_CHUNK: usize = 16 << 20;
 
 /// How SCANDUMP's header starts.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -37,10 +37,6 @@ struct LinkRecord {
     hashes: u32,
     capacity: u64,
     log_bits: u8,
-}
-
-fn narrow<T: TryFrom<u64>>(value: u64) -> Result<T> {
-    value.try_into().map_err(|_| Error::corrupt("a Bloom filter's parameter is out of range"))
 }
 
 impl Bloom {
@@ -93,31 +89,22 @@ impl Bloom {
         })
     }
 
-    /// The sub-filter in which `offset` falls when the arrays lie end to end, and where in it.
-    fn find_offset(&self, mut offset: u64) -> Option<(usize, usize, &[u8])> {
-        for (index, link) in self.chain.links().enumerate() {
-            let array = link.filter.array();
-            match offset.checked_sub(array.len() as u64) {
-                Some(beyond) => offset = beyond,
-                None => return Some((index, offset as usize, array)),
-            }
-        }
-        None
+    fn place(&self, offset: u64) -> Option<Place<'_>> {
+        Place::find(self.chain.links().map(|link| link.filter.array()), offset)
     }
 
     /// The chunk that starts at `offset`, unless that is past the end.
     #[doc(hidden)]
     pub fn dump_chunk(&self, offset: u64) -> Option<&[u8]> {
-        let (_, start, array) = self.find_offset(offset)?;
-        array[start..].chunks(MAX_CHUNK).next()
+        self.place(offset).map(Place::chunk)
     }
 
     /// Overwrites the bytes at `offset`. Gives `None` if that is past the end, and `Some(false)` if
     /// the chunk would leave its sub-filter.
     #[doc(hidden)]
     pub fn load_chunk(&mut self, offset: u64, chunk: &[u8]) -> Option<bool> {
-        let (index, start, array) = self.find_offset(offset)?;
-        let fits = chunk.len() <= array.len() - start;
+        let Place { index, start, rest } = self.place(offset)?;
+        let fits = chunk.len() <= rest.len();
         if fits {
             let mut bytes = self.chain.filter_mut(index).bytes.edit();
             bytes.range(start..start + chunk.len()).copy_from_slice(chunk);

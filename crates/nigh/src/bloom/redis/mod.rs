@@ -12,9 +12,9 @@ use std::fmt;
 use self::sub_filter::SubFilter;
 use super::bits;
 use super::chain::{Chain, Filter, non_scaling_is_full};
-use super::group::{collect, in_turn};
 use crate::error::{require_rate, require_same};
 use crate::hash::murmur::{M64, murmur2, murmur64a};
+use crate::methods::batch_queries;
 use crate::{Error, Result};
 
 /// Without this option, sizes are rounded up to a power of two.
@@ -30,10 +30,12 @@ const SEED_32: u32 = 0x9747_B28C;
 
 /// Has this item been seen? Redis's `BF.*` filter, bit for bit.
 ///
-/// An inserted item is always found. The rate of false positives is near the one asked for in a
-/// large filter, but far above it in a small one with a low rate, and a little above it after much
-/// growth; [`ScalableBloom`](crate::ScalableBloom) has neither fault. At 1% it takes 11 bits an
-/// item until it first grows, and an insert touches eight cache lines.
+/// **Guarantee.** An inserted item is always found. The rate of false positives is near the one
+/// asked for in a large filter, but far above it in a small one with a low rate, and a little above
+/// it after much growth; [`ScalableBloom`](crate::ScalableBloom) has neither fault.
+///
+/// **Cost.** At 1% it takes 11 bits an item until it first grows, and an insert touches eight cache
+/// lines.
 ///
 /// ```
 /// let mut seen = nigh::redis::Bloom::new(100, 0.01)?;
@@ -129,15 +131,9 @@ impl Bloom {
         self.chain.contains(key_of(item.as_ref(), self.options))
     }
 
-    /// [`contains`](Self::contains) for each item.
-    pub fn contains_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<bool> {
-        collect(items.len(), |answers| self.contains_each(items, |found| answers.push(found)))
-    }
-
-    /// As [`contains_many`](Self::contains_many), passing the answers to `each`.
     #[inline]
-    pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
-        self.chain.contains_each(items, |item| key_of(item.as_ref(), self.options), in_turn(each));
+    fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], sink: impl FnMut(&[bool])) {
+        self.chain.contains_each(items, |item| key_of(item.as_ref(), self.options), sink);
     }
 
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
@@ -215,9 +211,11 @@ impl Bloom {
     }
 }
 
+batch_queries!(Bloom);
+
 impl fmt::Debug for Bloom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("redis::Bloom")
+        f.debug_struct("Bloom")
             .field("len", &self.len())
             .field("capacity", &self.capacity())
             .field("sub_filters", &self.sub_filters())

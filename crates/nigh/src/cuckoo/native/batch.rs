@@ -2,20 +2,31 @@
 
 use super::Cuckoo;
 use super::buckets::Buckets;
-use crate::cuckoo::groups::{self, SHORTEST_BATCH, Seed, Source};
+use crate::batch::groups::{self, SHORTEST_BATCH};
+use crate::batch::{Seeded, Source};
 use crate::cuckoo::methods::{Insertion, RUN};
 use crate::{Result, cpu};
 
 impl Cuckoo {
-    /// Like [`contains_each`](Self::contains_each), with several answers a call.
-    #[doc(hidden)]
     #[inline]
-    pub fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(&[bool])) {
-        let (seed, plain) = (self.seed, self.newest().plain());
+    pub(super) fn test_each<T>(
+        &self,
+        items: &[T],
+        source: impl Source<T>,
+        report: impl FnMut(&[bool]),
+    ) {
+        let plain = self.newest().plain();
         let Some((shape, bytes)) = plain.filter(|_| items.len() >= SHORTEST_BATCH) else {
             return cpu::vectorized(
                 #[inline(always)]
-                || self.search_runs(items, report),
+                || {
+                    self.search_runs(
+                        items,
+                        #[inline(always)]
+                        |item| source.one(item),
+                        report,
+                    )
+                },
             );
         };
         cpu::vectorized(
@@ -26,7 +37,7 @@ impl Cuckoo {
                 groups::query(
                     bytes,
                     items,
-                    Seed(seed),
+                    source,
                     #[inline(always)]
                     |hash| shape.locate(hash),
                     #[inline(always)]
@@ -46,7 +57,7 @@ impl Cuckoo {
         only_if_absent: bool,
         report: impl FnMut(Insertion),
     ) -> Result<()> {
-        self.offer_batch(items, Seed(self.seed), only_if_absent, report)
+        self.offer_batch(items, Seeded(self.seed), only_if_absent, report)
     }
 
     /// Fills the newest table in groups. An item that does not go straight in may change the tables,
@@ -73,7 +84,7 @@ impl Cuckoo {
             self.offer_in_turn(
                 run,
                 #[inline(always)]
-                |item| source.hash(item),
+                |item| source.one(item),
                 only_if_absent,
                 &mut report,
             )?;

@@ -5,7 +5,7 @@
 use super::shape::{Entry, SLOTS, Shape};
 use crate::cells::Edit;
 use crate::cpu;
-use crate::cuckoo::packed::Window;
+use crate::window::Window;
 
 /// The widest fingerprint whose bucket fits a `u64` at any offset. Offsets are whole bytes at even
 /// widths, and half bytes at odd ones.

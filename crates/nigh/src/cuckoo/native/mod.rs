@@ -11,7 +11,7 @@
 mod batch;
 mod buckets;
 mod shape;
-pub(super) mod sizing;
+pub(crate) mod sizing;
 mod stored;
 mod table;
 
@@ -20,19 +20,21 @@ use std::fmt;
 use self::buckets::Buckets;
 use self::shape::{SLOTS, Shape};
 use self::table::{MAX_COPIES, Table};
-use super::groups::Hashed;
 use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
-use super::pipeline;
-use crate::{DEFAULT_SEED, Error, Result, budget, cpu, hash};
+use crate::batch::{Hashed, ahead, collect};
+use crate::methods::{native_queries, seed_methods};
+use crate::{DEFAULT_SEED, Result, budget, cpu, hash};
 
 /// An item's hash.
 type Key = u64;
 
 /// Is this item in the set? A filter from which items can also be removed.
 ///
-/// A stored item is found until it is removed. Any other is found with at most the chosen
-/// probability, however full the filter is or far it has grown. A fixed filter costs 10.6 bits an
-/// item at 1% and 13.7 at 0.1%, and an operation reads two cache lines for each sub-filter.
+/// **Guarantee.** A stored item is found until it is removed. Any other is found with at most the
+/// chosen probability, however full the filter is or far it has grown.
+///
+/// **Cost.** A fixed filter costs 10.6 bits an item at 1% and 13.7 at 0.1%, and an operation reads
+/// two cache lines for each sub-filter.
 ///
 /// Each insert stores a copy, and each removal takes one away. A sub-filter has room for about eight
 /// copies of an item; a further one is refused, and does not make it grow. Many repeated items
@@ -55,8 +57,6 @@ pub struct Cuckoo {
     grows: bool,
 }
 
-cuckoo_methods!(Cuckoo);
-
 impl Cuckoo {
     /// A filter of fixed size that holds `capacity` distinct items. `error` is at least 1.8e-9, and
     /// one above 3% gives 3%.
@@ -77,19 +77,6 @@ impl Cuckoo {
         Ok(filter)
     }
 
-    /// Gives an empty filter another seed for its [`hash`].
-    pub fn seeded(self, seed: u64) -> Result<Self> {
-        if !self.is_empty() {
-            return Err(Error::invalid("only an empty sketch can take another seed"));
-        }
-        Ok(Self { seed, ..self })
-    }
-
-    /// The seed of its [`hash`].
-    pub fn seed(&self) -> u64 {
-        self.seed
-    }
-
     /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> Result<()> {
@@ -99,15 +86,20 @@ impl Cuckoo {
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         let mut refused = 0;
-        let tally = |insertion| refused += usize::from(insertion == Insertion::Refused);
-        self.offer_batch(hashes, Hashed, false, tally)?;
+        self.insert_hashes_each(hashes, |stored| refused += usize::from(!stored))?;
         require_room(refused)
     }
 
-    /// [`contains`](Self::contains), given the item's [`hash`].
-    #[inline]
-    pub fn contains_hash(&self, hash: u64) -> bool {
-        self.holds(hash)
+    /// [`insert_each`](Self::insert_each), given each item's [`hash`].
+    pub fn insert_hashes_each(&mut self, hashes: &[u64], mut each: impl FnMut(bool)) -> Result<()> {
+        self.offer_batch(hashes, Hashed, false, |insertion| each(insertion == Insertion::Stored))
+    }
+
+    /// [`count_many`](Self::count_many), given each item's [`hash`].
+    pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
+        collect(hashes.len(), |counts| {
+            self.copies_each(hashes, |hash| *hash, |count| counts.push(count))
+        })
     }
 
     /// [`count`](Self::count), given the item's [`hash`].
@@ -275,6 +267,10 @@ impl Cuckoo {
         removed
     }
 }
+
+cuckoo_methods!(Cuckoo);
+native_queries!(Cuckoo);
+seed_methods!(Cuckoo, seed, Self::is_empty);
 
 impl fmt::Debug for Cuckoo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

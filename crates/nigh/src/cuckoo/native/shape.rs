@@ -1,7 +1,6 @@
 //! Where an item lies in each table.
 
-use crate::cuckoo::groups::scale;
-use crate::hash::{GOLDEN, mix};
+use crate::hash::{GOLDEN, mix, scale};
 
 pub(super) const SLOTS: u32 = 4;
 /// Shorter fingerprints give a bucket too few partners for a large table to fill to 95%.

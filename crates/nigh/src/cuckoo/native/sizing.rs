@@ -1,9 +1,10 @@
 //! The buckets for a capacity, and the fingerprint width for an error.
 
+use super::Table;
 use super::shape::{MAX_BITS, MIN_BITS, SLOTS, Shape};
-use super::{Cuckoo, Table};
-use crate::cuckoo::packed::padded_bytes;
+use crate::bisect::least_passing;
 use crate::error::require_rate;
+use crate::window::padded_bytes;
 use crate::{Error, Result};
 
 /// Buckets of four can be filled to 98%, but the search for a free slot grows long well before.
@@ -16,19 +17,13 @@ pub(super) fn capacity_of(buckets: u64) -> u64 {
 }
 
 fn buckets_for(capacity: u64) -> Result<u32> {
-    // Bisects over pairs of buckets: `enough` pairs hold the capacity and `too_few` do not.
-    let (mut too_few, mut enough) = (0, u32::MAX / 2);
-    let held_by = |pairs: u32| capacity_of(2 * u64::from(pairs));
-    let most = held_by(enough);
+    const MOST_PAIRS: u64 = u32::MAX as u64 / 2;
+    let most = capacity_of(2 * MOST_PAIRS);
     if !(1..=most).contains(&capacity) {
         let message = format!("the capacity must be from 1 to {most}, not {capacity}");
         return Err(Error::invalid(message));
     }
-    while enough - too_few > 1 {
-        let middle = u32::midpoint(too_few, enough);
-        *(if held_by(middle) < capacity { &mut too_few } else { &mut enough }) = middle;
-    }
-    Ok(2 * enough)
+    Ok(2 * least_passing(0, MOST_PAIRS, |pairs| capacity_of(2 * pairs) >= capacity) as u32)
 }
 
 /// A query compares eight slots with one of `2^bits - 1` fingerprints.
@@ -53,16 +48,16 @@ pub(super) fn table_bytes(shape: Shape) -> u64 {
 }
 
 fn filter_bytes(shape: Shape) -> u64 {
-    (size_of::<Cuckoo>() + size_of::<Table>()) as u64 + table_bytes(shape)
+    size_of::<Table>() as u64 + table_bytes(shape)
 }
 
-/// The memory of [`Cuckoo::new(capacity, error)`](Cuckoo::new). One that grows starts at half the
+/// The memory of [`Cuckoo::new(capacity, error)`](crate::Cuckoo::new). One that grows starts at half the
 /// error.
 pub fn cuckoo_bytes(capacity: u64, error: f64) -> Result<u64> {
     shape_for(capacity, error, false).map(filter_bytes)
 }
 
-/// The lowest error for which [`Cuckoo::new`] holds `capacity` items within `bytes`.
+/// The lowest error for which [`Cuckoo::new`](crate::Cuckoo::new) holds `capacity` items within `bytes`.
 pub fn cuckoo_error(capacity: u64, bytes: u64) -> Result<f64> {
     let base_buckets = buckets_for(capacity)?;
     let needed = |base_bits| filter_bytes(Shape { base_buckets, base_bits, level: 0 });

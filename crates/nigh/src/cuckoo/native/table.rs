@@ -8,9 +8,9 @@ use std::ops::ControlFlow;
 use super::buckets::{Buckets, MAX_NARROW_BITS};
 use super::shape::{Entry, SLOTS, Shape};
 use super::sizing::{capacity_of, table_bytes};
+use crate::batch::{Source, groups};
 use crate::cells::Cells;
 use crate::codec::{Reader, Writer};
-use crate::cuckoo::groups::{self, Source};
 use crate::error::require_sound;
 use crate::{Result, budget};
 

@@ -15,7 +15,8 @@ use std::fmt;
 
 use self::table::{EMPTY, Key, Table};
 use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
-use super::pipeline;
+use crate::batch::ahead;
+use crate::methods::batch_queries;
 use crate::{Error, Result, budget, cpu};
 
 /// The top of the range of Redis's `cf-max-expansions`.
@@ -25,10 +26,12 @@ const MAX_BASE_BUCKETS: u64 = 1 << 55;
 
 /// Is this item in the set? The filter behind Redis's `CF.*` commands, with its bytes and answers.
 ///
-/// A stored item is found until it is removed. Fingerprints are one byte, so the false-positive rate
-/// cannot be chosen: it is up to `2 * bucket_size / 255` for each sub-filter, 1.6% at the defaults,
-/// and adds up as the filter grows. `capacity` counts slots, and the filter grows before it has used
-/// them all. Each slot costs a byte. For new data, prefer [`nigh::Cuckoo`](crate::Cuckoo).
+/// **Guarantee.** A stored item is found until it is removed. Fingerprints are one byte, so the
+/// false-positive rate cannot be chosen: it is up to `2 * bucket_size / 255` for each sub-filter,
+/// 1.6% at the defaults, and adds up as the filter grows.
+///
+/// **Cost.** `capacity` counts slots, and the filter grows before it has used them all. Each slot
+/// costs a byte. For new data, prefer [`nigh::Cuckoo`](crate::Cuckoo).
 ///
 /// ```
 /// let mut filter = nigh::redis::Cuckoo::new(1000)?;
@@ -50,8 +53,6 @@ pub struct Cuckoo {
     expansion: u16,
     bucket_size: u8,
 }
-
-cuckoo_methods!(Cuckoo);
 
 impl Cuckoo {
     /// A filter with Redis's defaults: buckets of 2, 20 evictions and an expansion of 1.
@@ -96,7 +97,14 @@ impl Cuckoo {
     pub fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(&[bool])) {
         cpu::vectorized(
             #[inline(always)]
-            || self.search_runs(items, report),
+            || {
+                self.search_runs(
+                    items,
+                    #[inline(always)]
+                    |item| Key::of(item.as_ref()),
+                    report,
+                )
+            },
         );
     }
 
@@ -289,6 +297,9 @@ impl Cuckoo {
         changed
     }
 }
+
+cuckoo_methods!(Cuckoo);
+batch_queries!(Cuckoo);
 
 impl fmt::Debug for Cuckoo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,6 +5,8 @@ use bytemuck::{Pod, Zeroable};
 use super::table::Table;
 use super::{Cuckoo, MAX_BASE_BUCKETS, MAX_TABLES};
 use crate::cells::Cells;
+use crate::codec::chunks::Place;
+use crate::codec::fields::narrow;
 use crate::codec::{Reader, Writer};
 use crate::error::require_sound;
 use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
@@ -14,7 +16,6 @@ use crate::{Error, Parameter, Result};
 
 /// Earlier encodings store no parameters, and their tables all have the base size.
 const FIRST_VERSION_WITH_PARAMETERS: u16 = 4;
-const MAX_CHUNK: usize = 16 << 20;
 
 /// The first chunk of a dump. The other two forms hold the same numbers.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -78,10 +79,6 @@ impl Header {
     }
 }
 
-fn narrow<T: TryFrom<u64>>(value: u64) -> Result<T> {
-    value.try_into().map_err(|_| Error::corrupt("a cuckoo filter's parameter is out of range"))
-}
-
 impl Cuckoo {
     /// The chunk that opens a dump.
     #[doc(hidden)]
@@ -113,32 +110,22 @@ impl Cuckoo {
     /// Slots from `offset` in all tables end to end, up to the end of one table.
     #[doc(hidden)]
     pub fn dump_chunk(&self, offset: u64) -> Option<&[u8]> {
-        let (table, start) = self.locate(offset)?;
-        let rest = &self.tables[table].slots[start..];
-        Some(&rest[..rest.len().min(MAX_CHUNK)])
+        self.place(offset).map(Place::chunk)
     }
 
     /// Overwrites slots from `offset`, which must all lie in one table.
     #[doc(hidden)]
     pub fn load_chunk(&mut self, offset: u64, chunk: &[u8]) -> Result<()> {
-        let (table, start) = self
-            .locate(offset)
-            .filter(|(table, start)| {
-                (1..=self.tables[*table].slots.len() - start).contains(&chunk.len())
-            })
+        let Place { index, start, .. } = self
+            .place(offset)
+            .filter(|place| (1..=place.rest.len()).contains(&chunk.len()))
             .ok_or_else(|| Error::invalid("the chunk does not lie within one sub-filter"))?;
-        self.tables[table].slots.edit().range(start..start + chunk.len()).copy_from_slice(chunk);
+        self.tables[index].slots.edit().range(start..start + chunk.len()).copy_from_slice(chunk);
         Ok(())
     }
 
-    fn locate(&self, mut offset: u64) -> Option<(usize, usize)> {
-        for (index, table) in self.tables.iter().enumerate() {
-            match offset.checked_sub(table.slots.len() as u64) {
-                Some(beyond) => offset = beyond,
-                None => return Some((index, offset as usize)),
-            }
-        }
-        None
+    fn place(&self, offset: u64) -> Option<Place<'_>> {
+        Place::find(self.tables.iter().map(|table| &*table.slots), offset)
     }
 }
 

@@ -9,16 +9,17 @@ use std::{fmt, slice};
 use super::coupons::{self, Coupons};
 use super::estimator::{self, Cardinality};
 use super::intersection;
-use super::lanes::Hasher;
 use super::packed::{self, Registers};
 use super::sizing::{PRECISIONS, precision_for};
 use crate::cells::Cells;
 use crate::error::require_same;
+use crate::hash::lanes::Hasher;
+use crate::methods::seed_methods;
 use crate::{DEFAULT_SEED, Error, Result, hash};
 
 const DEFAULT_PRECISION: u8 = 14;
 
-/// Answers "how many distinct items were there?" in a fixed, small memory.
+/// How many distinct items were there? A count in a small, fixed memory.
 ///
 /// **Guarantee.** With 2^p registers the standard error is 1.04 / sqrt(2^p) at any count up to
 /// 10^18: 0.81% at the default precision of 14. Small counts (up to 1,536 at the default) are
@@ -85,19 +86,6 @@ impl HyperLogLog {
         Self { form: Form::Sparse(Coupons::default()), seed, precision }
     }
 
-    /// Hashes with `seed`. Refused unless the sketch is empty.
-    pub fn seeded(self, seed: u64) -> Result<Self> {
-        if !self.is_empty() {
-            return Err(Error::invalid("only an empty sketch can take another seed"));
-        }
-        Ok(Self { seed, ..self })
-    }
-
-    /// The seed of its hash.
-    pub fn seed(&self) -> u64 {
-        self.seed
-    }
-
     /// The base-2 logarithm of the number of registers.
     pub fn precision(&self) -> u8 {
         self.precision
@@ -125,7 +113,7 @@ impl HyperLogLog {
         self.insert_hash(hash(item, self.seed))
     }
 
-    /// As [`insert`](Self::insert), given the item's [`hash`] under this sketch's seed.
+    /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         match &mut self.form {
@@ -146,7 +134,7 @@ impl HyperLogLog {
         )
     }
 
-    /// As [`insert_many`](Self::insert_many), given each item's [`hash`] under this sketch's seed.
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<bool> {
         let precision = self.precision;
         self.insert_all(
@@ -300,6 +288,8 @@ impl HyperLogLog {
         }
     }
 }
+
+seed_methods!(HyperLogLog, seed, Self::is_empty);
 
 /// Raises `target` to `sketches`, none of which has a lower precision.
 fn merge_dense(target: &mut Cells<u8>, precision: u8, sketches: &[&HyperLogLog]) {

@@ -5,7 +5,7 @@
 
 use super::runs::{self, Cursor, Raised};
 use super::{HEADER_LEN, PRECISION, REGISTERS};
-use crate::hyperloglog::lanes::Hasher;
+use crate::hash::lanes::Hasher;
 use crate::hyperloglog::packed::{self, Registers};
 use crate::hyperloglog::{estimator, intersection, kernels};
 use crate::{Cardinality, Result, budget};

@@ -30,13 +30,13 @@ const MAX_SPARSE_BYTES: usize = 3000;
 const STORED_STRING: u8 = 0;
 const STORED_CODED: u8 = 1;
 
-/// Answers "how many distinct items were there?" with the bytes and answers of Redis's PFADD,
-/// PFCOUNT and PFMERGE at their default settings.
+/// How many distinct items were there? The bytes and answers of Redis's `PFADD`, `PFCOUNT` and
+/// `PFMERGE` at their default settings.
 ///
 /// **Guarantee.** A standard error of 0.81%. A merge has the registers of both streams.
 ///
-/// **Cost.** 12,304 bytes, or about two bytes an item up to 3,000. While it is that small, an insert
-/// takes time in proportion to its size.
+/// **Cost.** 12,304 bytes, or about two bytes an item up to 3,000. While it is that small, an
+/// insert takes time in proportion to its size.
 ///
 /// ```
 /// use nigh::redis::HyperLogLog;
@@ -44,8 +44,8 @@ const STORED_CODED: u8 = 1;
 /// let mut visitors = HyperLogLog::new();
 /// visitors.insert_many(&["ann", "bob", "ann"])?;
 /// // What GET gives, and what SET takes.
-/// let value = visitors.into_string();
-/// assert_eq!(HyperLogLog::from_string(value)?.estimate(), 2);
+/// let value = visitors.into_redis_value();
+/// assert_eq!(HyperLogLog::from_redis_value(value)?.estimate(), 2);
 /// # Ok::<(), nigh::Error>(())
 /// ```
 #[derive(Clone, PartialEq)]
@@ -67,7 +67,7 @@ impl HyperLogLog {
     }
 
     /// Takes the value of a Redis key, and refuses any that is not a whole HyperLogLog.
-    pub fn from_string(string: Vec<u8>) -> Result<Self> {
+    pub fn from_redis_value(string: Vec<u8>) -> Result<Self> {
         require_sound(hyll::is_valid(&string), "the string is not a HyperLogLog")?;
         if !hyll::is_dense(&string) {
             runs::for_each_ranked(&string, |_, _| {})?;
@@ -76,12 +76,12 @@ impl HyperLogLog {
     }
 
     /// The value as Redis holds it.
-    pub fn as_string(&self) -> &[u8] {
+    pub fn as_redis_value(&self) -> &[u8] {
         &self.string
     }
 
     /// The value as Redis holds it.
-    pub fn into_string(self) -> Vec<u8> {
+    pub fn into_redis_value(self) -> Vec<u8> {
         self.string
     }
 
@@ -135,7 +135,9 @@ impl HyperLogLog {
     /// The number of items that are in every one of two to eight `sketches`, with the limits of
     /// [the native one](crate::HyperLogLog::intersection).
     pub fn intersection(sketches: &[&Self]) -> Result<Cardinality> {
-        hyll::intersection(&sketches.iter().map(|sketch| sketch.as_string()).collect::<Vec<_>>())
+        hyll::intersection(
+            &sketches.iter().map(|sketch| sketch.as_redis_value()).collect::<Vec<_>>(),
+        )
     }
 
     fn encoding(&self) -> &'static str {
@@ -168,11 +170,11 @@ impl Stored for HyperLogLog {
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         match (input.u8()?, input.bytes()?) {
-            (STORED_STRING, string) => Self::from_string(string),
+            (STORED_STRING, string) => Self::from_redis_value(string),
             (STORED_CODED, stored) if stored.len() >= HEADER_LEN && hyll::is_dense(&stored) => {
                 let mut string = hyll::blank_dense(&stored)?;
                 entropy::decode(&stored[HEADER_LEN..], &mut string[HEADER_LEN..])?;
-                Self::from_string(string)
+                Self::from_redis_value(string)
             }
             _ => Err(Error::corrupt("a HyperLogLog has an unknown form")),
         }

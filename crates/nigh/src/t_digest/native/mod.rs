@@ -5,31 +5,34 @@
 //! of 5c + 12 words. [`sweep`] turns a full buffer into centroids. Reading sweeps a copy.
 
 mod distribution;
+pub(crate) mod sizing;
 mod sweep;
 
 use std::fmt;
 
 pub use self::distribution::Distribution;
+use self::sizing::{compression_for, rank_error};
 use super::nodes::{Centroid, Nodes, require_finite};
-use super::{DEFAULT_COMPRESSION, Occupancy, redis_bytes, require_compression};
+use super::{DEFAULT_COMPRESSION, Occupancy, require_compression};
+use crate::Result;
 use crate::codec::{Reader, Writer};
-use crate::error::{require_rate, require_sound};
+use crate::error::require_sound;
 use crate::sketch::Stored;
 use crate::summary::State;
-use crate::{Error, Result};
 
 /// What are the quantiles of these values?
 ///
 /// **Guarantee.** The count, minimum and maximum are exact. So is every answer while there are at
 /// most 3.5 × compression distinct values. Beyond that, a value that makes up 3% of the stream (at
-/// the default compression) is still kept exactly, and the rest are grouped: at the default, by 1.2%
-/// of the values at the median, 0.06% at p99 and 0.01% at p99.9. Like every t-digest it has no proven
-/// bound. Ranks are usually off by far less than a group: on a million log-normal values (sigma 1),
-/// every quantile from p50 to p99.9 is within 0.5% of its true value. Reading never changes it.
+/// the default compression) is still kept exactly, and the rest are grouped: at the default, by
+/// 1.2% of the values at the median, 0.06% at p99 and 0.01% at p99.9. Like every t-digest it has no
+/// proven bound. Ranks are usually off by far less than a group: on a million log-normal values
+/// (sigma 1), every quantile from p50 to p99.9 is within 0.5% of its true value. Reading never
+/// changes it.
 ///
-/// **Cost.** It grows to at most 96 × compression + 240 bytes: 9,840 at the default of 100. An insert
-/// takes constant time on average. A query takes time in proportion to the compression, so ask many
-/// of one [`distribution`](Self::distribution).
+/// **Cost.** It grows to at most 96 × compression + 240 bytes: 9,840 at the default of 100. An
+/// insert takes constant time on average. A query takes time in proportion to the compression, so
+/// ask many of one [`distribution`](Self::distribution).
 ///
 /// ```
 /// let (mut monday, mut tuesday) = (nigh::TDigest::default(), nigh::TDigest::default());
@@ -58,79 +61,17 @@ fn buffer_words(compression: u32) -> usize {
     usize::try_from(5 * u64::from(compression) + 12).unwrap_or(usize::MAX)
 }
 
-fn rank_error(compression: u32) -> f64 {
-    sweep::widest_group(max_centroids(compression))
-}
-
-/// The most memory that [`TDigest::new`] takes for `error`.
-pub fn t_digest_bytes(error: f64) -> Result<usize> {
-    let bytes = redis_bytes(TDigest::new(error)?.compression);
-    usize::try_from(bytes).map_err(|_| Error::out_of_memory(usize::MAX))
-}
-
-/// The least error for which a [`TDigest`] stays within `bytes`.
-pub fn t_digest_error(bytes: usize) -> Result<f64> {
-    match least_compression(|compression| redis_bytes(compression) > bytes as u64) {
-        Some(1) => {
-            Err(Error::invalid(format!("a t-digest needs at least {} bytes", redis_bytes(1))))
-        }
-        too_much => Ok(rank_error(too_much.map_or(u32::MAX, |compression| compression - 1))),
-    }
-}
-
-fn least_compression(suffices: impl Fn(u32) -> bool) -> Option<u32> {
-    let (mut too_low, mut enough) = (0, u32::MAX);
-    while enough - too_low > 1 {
-        let middle = too_low.midpoint(enough);
-        *(if suffices(middle) { &mut enough } else { &mut too_low }) = middle;
-    }
-    suffices(enough).then_some(enough)
-}
-
 impl TDigest {
     /// An empty digest whose ranks should be off by less than `error`, as a share of all values.
     /// That is the size of a group at the median; the ends are far finer.
     pub fn new(error: f64) -> Result<Self> {
-        require_rate("error", error)?;
-        let compression = least_compression(|compression| rank_error(compression) <= error);
-        let too_low = || Error::invalid(format!("a t-digest cannot reach an error of {error:e}"));
-        Self::with_compression(compression.ok_or_else(too_low)?)
+        Self::with_compression(compression_for(error)?)
     }
 
     /// An empty digest within the memory that Redis takes for `compression`.
     pub fn with_compression(compression: u32) -> Result<Self> {
         require_compression(compression)?;
         Ok(Self { compression, ..Self::default() })
-    }
-
-    /// See [`with_compression`](Self::with_compression).
-    pub fn compression(&self) -> u32 {
-        self.compression
-    }
-
-    /// The number of values, with their weights.
-    pub fn len(&self) -> u64 {
-        self.nodes.weight()
-    }
-
-    /// Whether it has no value.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// The least value.
-    pub fn min(&self) -> Option<f64> {
-        self.nodes.min()
-    }
-
-    /// The greatest value.
-    pub fn max(&self) -> Option<f64> {
-        self.nodes.max()
-    }
-
-    /// Forgets every value.
-    pub fn clear(&mut self) {
-        *self = Self { compression: self.compression, ..Self::default() };
     }
 
     /// Adds a finite value. -0 counts as 0.
@@ -221,6 +162,16 @@ impl TDigest {
         self.distribution().rank(value)
     }
 
+    /// See [`Distribution::value_at_rank`].
+    pub fn value_at_rank(&self, rank: u64) -> Option<f64> {
+        self.distribution().value_at_rank(rank)
+    }
+
+    /// See [`Distribution::trimmed_mean`].
+    pub fn trimmed_mean(&self, low: f64, high: f64) -> Option<f64> {
+        self.distribution().trimmed_mean(low, high)
+    }
+
     #[doc(hidden)]
     pub fn occupancy(&self) -> Occupancy {
         let Self { compression, sweeps, ref nodes } = *self;
@@ -253,6 +204,8 @@ impl TDigest {
         self.sweeps = self.sweeps.saturating_add(1);
     }
 }
+
+super::shared_methods!(TDigest);
 
 #[inline(always)]
 fn words_for(weight: u64) -> usize {

@@ -12,6 +12,7 @@
 //! paper's scale k2 out to p99.95, and beyond it k1: k2 would spend half of the centroids there.
 //!
 //! A value that is frequent among the new nodes joins no other, so it can grow too heavy to be grouped.
+//! Nor does a group reach across a chasm in the data, where its mean would stand for none of its values.
 
 use super::super::nodes::{Centroid, Sorted, real};
 
@@ -28,6 +29,10 @@ pub(super) const PARTS: usize = 5;
 const FREQUENT_SHARE: u128 = 5;
 /// Fewer copies than this are no sign of more to come.
 const FREQUENT_COPIES: u64 = 4;
+/// A chasm is this many times as wide as the four gaps around it. Chance makes one gap in 625 so.
+const CHASM: f64 = 4.0;
+/// The passes of grouping that respect chasms. Data that is full of them must still be made to fit.
+const CAREFUL_PASSES: usize = 4;
 
 /// The share of all ranks that a centroid at the median is grouped up to.
 pub(super) fn widest_group(most: usize) -> f64 {
@@ -48,13 +53,12 @@ pub(super) fn sweep(sorted: &Sorted<'_>, weight: u64, most: usize) -> Vec<Centro
         let frequent = frequent_nodes(&fresh, most);
         (absorb(centroids, &fresh, &frequent, limit), frequent)
     };
-    if centroids.len() > most {
-        group(&mut centroids, &frequent, Limit::new(weight, looseness));
-    }
+    let mut passes = 0;
     while centroids.len() > most {
-        looseness *= 1.125;
+        let chasms = if passes < CAREFUL_PASSES { chasms(&centroids) } else { Vec::new() };
         // Frequent values and the gaps between them take at most two fifths of the places, so this ends.
-        group(&mut centroids, &frequent, Limit::new(weight, looseness));
+        group(&mut centroids, &frequent, &chasms, Limit::new(weight, looseness));
+        (looseness, passes) = (looseness * 1.125, passes + 1);
     }
     centroids.shrink_to_fit();
     centroids
@@ -196,16 +200,31 @@ fn absorb<T: Fresh>(
     out
 }
 
+/// The index of each centroid that follows a chasm.
+fn chasms(centroids: &[Centroid]) -> Vec<usize> {
+    let is_chasm = |around: &[Centroid]| {
+        let half_span = |from: usize, to: usize| around[to].mean * 0.5 - around[from].mean * 0.5;
+        half_span(2, 3) / CHASM > half_span(0, 2) + half_span(3, 5)
+    };
+    centroids
+        .windows(6)
+        .zip(3..)
+        .filter_map(|(around, at)| is_chasm(around).then_some(at))
+        .collect()
+}
+
 /// Step 2.
-fn group(centroids: &mut Vec<Centroid>, frequent: &[f64], limit: Limit) {
+fn group(centroids: &mut Vec<Centroid>, frequent: &[f64], mut chasms: &[usize], limit: Limit) {
     let stays_apart = |node: Centroid| {
         !node.is_spread() && frequent.binary_search_by(|value| value.total_cmp(&node.mean)).is_ok()
     };
     let (mut kept, mut next, mut before, unit) = (0, 0, 0, 1.0 / real(limit.total));
     while let Some(&first) = centroids.get(next) {
         let (mut sum, start) = (Sum::of(first, unit), next);
+        chasms = chasms.strip_prefix(&[start]).unwrap_or(chasms);
         next += 1;
         while let Some(&node) = centroids.get(next)
+            && chasms.first() != Some(&next)
             && limit.allows(before, sum.weight + node.weight())
             && !stays_apart(first)
             && !stays_apart(node)

@@ -16,8 +16,10 @@ use crate::Result;
 
 /// What are the quantiles of these values? Redis's answer, for data that moves to or from it.
 ///
-/// Errors are smallest near the extremes, but have no bound, and repeated values are blurred: prefer
-/// [`crate::TDigest`]. It takes up to about 60 bytes for each unit of compression.
+/// **Guarantee.** Errors are smallest near the extremes, but have no bound, and repeated values are
+/// blurred: prefer [`crate::TDigest`].
+///
+/// **Cost.** It takes up to about 60 bytes for each unit of compression.
 ///
 /// In Redis a query compresses the digest, which shapes later answers. Here queries work on a
 /// compressed copy, so call [`compress`](Self::compress) first to follow Redis, or before many.
@@ -40,36 +42,6 @@ impl TDigest {
     pub fn with_compression(compression: u32) -> Result<Self> {
         require_compression(compression)?;
         Ok(Self { compression, ..Self::default() })
-    }
-
-    /// See [`with_compression`](Self::with_compression).
-    pub fn compression(&self) -> u32 {
-        self.compression
-    }
-
-    /// The number of values.
-    pub fn len(&self) -> u64 {
-        self.nodes.weight()
-    }
-
-    /// Whether it has no value.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// The least value.
-    pub fn min(&self) -> Option<f64> {
-        self.nodes.min()
-    }
-
-    /// The greatest value.
-    pub fn max(&self) -> Option<f64> {
-        self.nodes.max()
-    }
-
-    /// Forgets every value.
-    pub fn clear(&mut self) {
-        *self = Self { compression: self.compression, ..Self::default() };
     }
 
     /// Adds a finite value.
@@ -149,6 +121,8 @@ impl TDigest {
         self.node_limit().saturating_sub(held).max(1)
     }
 }
+
+super::shared_methods!(TDigest);
 
 /// The centroid being filled, and those before it.
 struct Sweep {

@@ -13,6 +13,7 @@
 mod index;
 mod key;
 mod leaders;
+pub(crate) mod sizing;
 mod stored;
 mod table;
 #[cfg(target_arch = "x86_64")]
@@ -21,8 +22,9 @@ mod wide_keys;
 use std::fmt;
 
 use self::key::Key;
+use self::sizing::counters_for;
 use self::table::{Counter, Table};
-use crate::error::{require_rate, require_same};
+use crate::error::require_same;
 use crate::{Error, Result};
 
 /// Leaves a count's top bit free.
@@ -35,12 +37,12 @@ const DEFAULT_LEAST: u32 = 4096;
 
 /// Which items are the most frequent, or the heaviest?
 ///
-/// **Guarantee.** Every item's true count lies within its [`bounds`](Self::bounds), always, and also
-/// after merges. With m counters they are at most 2/m of the total weight apart, and far closer on
-/// skewed data. Counts are exact until more than m distinct items have come.
+/// **Guarantee.** Every item's true count lies within its [`bounds`](Self::bounds), always, and
+/// also after merges. With m counters they are at most 2/m of the total weight apart, and far
+/// closer on skewed data. Counts are exact until more than m distinct items have come.
 ///
-/// **Cost.** It grows to 48 to 64 bytes a counter, plus the bytes of items longer than 15. By default
-/// that is 340 KB for the top 100. An insert takes constant time on average.
+/// **Cost.** It grows to 48 to 64 bytes a counter, plus the bytes of items longer than 15. By
+/// default that is 340 KB for the top 100. An insert takes constant time on average.
 ///
 /// ```
 /// let mut top = nigh::TopK::with_k(2)?;
@@ -69,46 +71,6 @@ pub struct TopItem<'a> {
     pub low: u64,
     /// Its true count is at most this.
     pub high: u64,
-}
-
-#[inline(always)]
-fn weighted<T: AsRef<[u8]>>((item, weight): &(T, u64)) -> (&[u8], u64) {
-    (item.as_ref(), *weight)
-}
-
-fn counters_for(k: u32, error: f64) -> Result<u32> {
-    require_rate("error", error)?;
-    let counters = (2.0 * (1.0 / error).ceil()).max(f64::from(k) * f64::from(LEAST_PER_ITEM));
-    if counters > u32::MAX.into() {
-        return Err(Error::invalid(format!(
-            "a top {k} at error {error:e} needs over 2^32 counters"
-        )));
-    }
-    Ok(counters as u32)
-}
-
-fn bytes_for(k: u32, counters: u32) -> usize {
-    Table::bytes_for(k as usize, counters as usize).saturating_add(size_of::<TopK>())
-}
-
-/// The most memory that [`TopK::new`] takes, if no item is longer than 15 bytes.
-pub fn top_k_bytes(k: u32, error: f64) -> Result<usize> {
-    TopK::new(k, error).map(|top| bytes_for(k, top.counters()))
-}
-
-/// The least error for which a [`TopK`] of such items stays within `bytes`.
-pub fn top_k_error(k: u32, bytes: usize) -> Result<f64> {
-    let least = top_k_bytes(k, 0.5)?;
-    if bytes < least {
-        return Err(Error::invalid(format!("a top {k} needs at least {least} bytes")));
-    }
-    let (mut fits, mut too_many) = (k.max(2), 1 << 31);
-    while too_many - fits > 1 {
-        let pairs = fits.midpoint(too_many);
-        *(if bytes_for(k, 2 * pairs) <= bytes { &mut fits } else { &mut too_many }) = pairs;
-    }
-    // Rounded up, so that its reciprocal does not ask for one pair more.
-    Ok((1.0 / f64::from(fits)).next_up())
 }
 
 impl TopK {
@@ -173,35 +135,12 @@ impl TopK {
     /// Counts `item` `weight` times. All weights together may come to 2^63 - 1.
     #[inline]
     pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> Result<()> {
-        self.insert_with(&[(item, weight)], Key::inline, weighted, |_| {})
-    }
-
-    /// Counts each item once. On an error, the items before it stay counted.
-    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
-        self.insert_each(items, |_| {})
-    }
-
-    /// As [`insert_many`](Self::insert_many), with weights.
-    pub fn insert_weighted_many<T: AsRef<[u8]>>(&mut self, items: &[(T, u64)]) -> Result<()> {
-        self.insert_weighted_each(items, |_| {})
-    }
-
-    /// As [`insert_many`](Self::insert_many), and tells `expelled` what each item pushed off the list.
-    pub fn insert_each<T: AsRef<[u8]>>(
-        &mut self,
-        items: &[T],
-        expelled: impl FnMut(Option<&[u8]>),
-    ) -> Result<()> {
-        self.insert_all(items, |item| (item.as_ref(), 1), expelled)
-    }
-
-    /// As [`insert_each`](Self::insert_each), with weights.
-    pub fn insert_weighted_each<T: AsRef<[u8]>>(
-        &mut self,
-        items: &[(T, u64)],
-        expelled: impl FnMut(Option<&[u8]>),
-    ) -> Result<()> {
-        self.insert_all(items, weighted, expelled)
+        self.insert_with(
+            &[(item, weight)],
+            Key::inline,
+            |(item, weight)| (item.as_ref(), *weight),
+            |_| {},
+        )
     }
 
     fn insert_all<T>(
@@ -319,6 +258,8 @@ impl TopK {
         top
     }
 }
+
+super::batch_methods!(TopK);
 
 impl fmt::Debug for TopK {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

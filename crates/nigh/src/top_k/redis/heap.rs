@@ -65,6 +65,14 @@ impl Heap {
         self.items.push(item);
     }
 
+    /// Makes every entry vacant.
+    pub(super) fn clear(&mut self) {
+        self.fingerprints.fill(0);
+        self.counts.fill(0);
+        self.items.fill(None);
+        self.item_bytes = 0;
+    }
+
     pub(super) fn len(&self) -> usize {
         self.counts.len()
     }

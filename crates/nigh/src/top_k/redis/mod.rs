@@ -33,9 +33,11 @@ const FIRST_ROWS: usize = 7;
 
 /// Which items are the most frequent? Redis's answer, for data that moves to or from it.
 ///
-/// Counts are never too high unless two 32-bit fingerprints collide, but they can be far too low,
-/// with no bound, and two sketches cannot be merged: prefer [`crate::TopK`]. It takes
-/// 8 × width × depth bytes besides the k items, and an insert touches `depth` buckets.
+/// **Guarantee.** Counts are never too high unless two 32-bit fingerprints collide, but they can be
+/// far too low, with no bound, and two sketches cannot be merged: prefer [`crate::TopK`].
+///
+/// **Cost.** It takes 8 × width × depth bytes besides the k items, and an insert touches `depth`
+/// buckets.
 ///
 /// ```
 /// let mut top = nigh::redis::TopK::with_dimensions(1, 1000, 4, 0.9)?;
@@ -114,6 +116,18 @@ impl TopK {
         self.decay.base()
     }
 
+    /// Whether nothing has been counted.
+    pub fn is_empty(&self) -> bool {
+        self.heap.entries().all(|entry| entry.item.is_none())
+    }
+
+    /// Forgets every item.
+    pub fn clear(&mut self) {
+        self.table.edit().all().fill(Bucket::zeroed());
+        self.heap.clear();
+        self.generator = 0;
+    }
+
     /// Counts `item` once, and gives the item that this pushed off the list.
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<Option<&[u8]>> {
         self.insert_weighted(item, 1)
@@ -126,34 +140,6 @@ impl TopK {
         weight: u64,
     ) -> Result<Option<&[u8]>> {
         self.add(item.as_ref(), weight)
-    }
-
-    /// Counts each item once. On an error, the items before it stay counted.
-    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
-        self.insert_each(items, |_| {})
-    }
-
-    /// As [`insert_many`](Self::insert_many), with weights.
-    pub fn insert_weighted_many<T: AsRef<[u8]>>(&mut self, items: &[(T, u64)]) -> Result<()> {
-        self.insert_weighted_each(items, |_| {})
-    }
-
-    /// As [`insert_many`](Self::insert_many), and tells `expelled` what each item pushed off the list.
-    pub fn insert_each<T: AsRef<[u8]>>(
-        &mut self,
-        items: &[T],
-        expelled: impl FnMut(Option<&[u8]>),
-    ) -> Result<()> {
-        self.insert_all(items, |item| (item.as_ref(), 1), expelled)
-    }
-
-    /// As [`insert_each`](Self::insert_each), with weights.
-    pub fn insert_weighted_each<T: AsRef<[u8]>>(
-        &mut self,
-        items: &[(T, u64)],
-        expelled: impl FnMut(Option<&[u8]>),
-    ) -> Result<()> {
-        self.insert_all(items, |(item, weight)| (item.as_ref(), *weight), expelled)
     }
 
     fn insert_all<T>(
@@ -223,6 +209,8 @@ impl TopK {
         top
     }
 }
+
+super::batch_methods!(TopK);
 
 impl Shape {
     fn new(k: u32, width: u32, depth: u32) -> Result<Self> {

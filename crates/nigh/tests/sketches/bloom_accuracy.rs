@@ -1,38 +1,17 @@
-//! The error and memory of the native Bloom filters. Run with `--nocapture` for the figures.
+//! The error and memory of the native Bloom filters.
 
 use std::ops::Range;
 
 use nigh::{Bloom, BloomStyle, CountingBloom, ScalableBloom, hash, sizing};
 
-/// Items from here on are never inserted.
-const ABSENT: u64 = 1 << 40;
-/// A sound filter passes this many standard deviations once in 30,000 tries.
-const SIGMAS: f64 = 4.0;
-
-fn items(numbers: Range<u64>) -> Vec<String> {
-    numbers.map(|number| format!("user-{number}")).collect()
-}
+use crate::support::{ABSENT, SIGMAS, assert_drawn_at, hits, users};
 
 fn hashes(numbers: Range<u64>) -> Vec<u64> {
     numbers.map(|number| hash(number.to_le_bytes(), 0)).collect()
 }
 
-fn hits(answers: Vec<bool>) -> f64 {
-    answers.into_iter().filter(|found| *found).count() as f64
-}
-
 fn bits_each(bytes: usize, items: u64) -> f64 {
     bytes as f64 * 8.0 / items as f64
-}
-
-/// Checks that `hits` are a plausible binomial draw at `rate`, from both sides.
-#[track_caller]
-fn assert_drawn_at(rate: f64, hits: f64, probes: f64) {
-    let deviation = (probes * rate * (1.0 - rate)).sqrt();
-    assert!(
-        (hits - probes * rate).abs() <= SIGMAS * deviation + 1.0,
-        "{hits} of {probes} at {rate}"
-    );
 }
 
 fn mean_and_standard_error(samples: &[f64]) -> (f64, f64) {
@@ -91,11 +70,11 @@ fn both_styles_meet_every_error() {
 #[test]
 fn full_at_one_percent_takes_10_2_bits() {
     let mut filter = Bloom::new(1_000_000, 0.01).unwrap();
-    let inserted = items(0..1_000_000);
+    let inserted = users(0..1_000_000);
     filter.insert_many(&inserted);
     assert_eq!(hits(filter.contains_many(&inserted)), 1e6);
 
-    let found = hits(filter.contains_many(&items(ABSENT..ABSENT + 2_000_000)));
+    let found = hits(filter.contains_many(&users(ABSENT..ABSENT + 2_000_000)));
     let bits = bits_each(filter.memory_bytes(), 1_000_000);
     println!("full at 1%: {:.3}% in {bits:.2} bits", found / 2e4);
     assert_eq!(filter.style(), BloomStyle::Blocked);
@@ -122,11 +101,11 @@ fn two_cache_lines_meet_one_in_a_million() {
 #[test]
 fn grown_from_100_to_a_million_takes_32_bits() {
     let mut filter = ScalableBloom::new(100, 0.01).unwrap();
-    let inserted = items(0..1_000_000);
+    let inserted = users(0..1_000_000);
     filter.insert_many(&inserted).unwrap();
     assert_eq!(hits(filter.contains_many(&inserted)), 1e6);
 
-    let found = hits(filter.contains_many(&items(ABSENT..ABSENT + 1_000_000)));
+    let found = hits(filter.contains_many(&users(ABSENT..ABSENT + 1_000_000)));
     let bits = bits_each(filter.memory_bytes(), 1_000_000);
     println!("grown: {:.3}% in {bits:.1} bits, {} sub-filters", found / 1e4, filter.sub_filters());
     assert!(bits <= 32.0 && filter.false_positive_rate() <= 0.01);
@@ -152,7 +131,7 @@ fn the_error_holds_however_far_it_grows() {
 #[test]
 fn counting_takes_39_bits_and_loses_nothing() {
     let mut filter = CountingBloom::new(500_000, 0.01).unwrap();
-    let (inserted, absent) = (items(0..500_000), items(ABSENT..ABSENT + 1_000_000));
+    let (inserted, absent) = (users(0..500_000), users(ABSENT..ABSENT + 1_000_000));
     filter.insert_many(&inserted);
     let (found, bits) =
         (hits(filter.contains_many(&absent)), bits_each(filter.memory_bytes(), 500_000));
@@ -176,7 +155,7 @@ fn counting_takes_39_bits_and_loses_nothing() {
 fn a_sparse_filter_is_stored_near_its_entropy() {
     for style in [BloomStyle::Blocked, BloomStyle::Classic] {
         let mut filter = Bloom::with_style(1_000_000, 0.01, style).unwrap();
-        filter.insert_many(&items(0..10_000));
+        filter.insert_many(&users(0..10_000));
         let bits = filter.bits() as f64;
         let set = 1.0 - (-10_000.0 * f64::from(filter.hashes()) / bits).exp();
         let entropy = bits / 8.0 * -(set * set.log2() + (1.0 - set) * (1.0 - set).log2());

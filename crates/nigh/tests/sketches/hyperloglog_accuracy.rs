@@ -7,8 +7,8 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::Exp1;
 
-/// Tolerances are this many standard deviations of the statistic.
-const SIGMAS: f64 = 4.0;
+use crate::support::{SIGMAS, users};
+
 const MILLION: u64 = 1_000_000;
 
 /// Hashes that leave a sketch as `count` random ones would. When there are many to a register, only
@@ -118,7 +118,7 @@ fn estimates_at_high_precisions() {
 
 #[test]
 fn real_items_meet_the_standard_error() {
-    let items: Vec<String> = (0..50_000).map(|n| format!("user-{n}")).collect();
+    let items = users(0..50_000);
     let mut trials = Trials::default();
     for seed in 0..200 {
         let mut sketch = HyperLogLog::with_precision(9).unwrap().seeded(seed).unwrap();

@@ -45,6 +45,16 @@ fn hard_streams(len: usize) -> Vec<(&'static str, Vec<f64>)> {
         ("spreading", of(|u, at| (u - 0.5) * at)),
         ("sawtooth", of(|_, at| at % 7919.0)),
         ("two modes", of(|u, _| if u < 0.3 { u } else { 1e9 + u })),
+        ("five modes", of(|u, _| (u * 5.0).floor().powi(3) * 100.0 + u)),
+        (
+            "clusters in clusters",
+            of(|u, _| {
+                (1..12)
+                    .map(|bit| ((u * 4096.0) as u64 >> bit & 1) as f64 * 20f64.powi(bit))
+                    .sum::<f64>()
+                    + u
+            }),
+        ),
         ("narrow spike", of(|u, _| if u < 0.5 { 0.7 + u * 1e-9 } else { u })),
         ("a thousand steps", of(|u, _| (u * u * 1000.0).floor())),
         ("far from zero", of(|u, _| 1.7e15 + (u * 1e5).floor())),
@@ -83,7 +93,10 @@ fn hard_streams_stay_within_the_rank_error_and_the_memory() {
         let truth = sorted(&values);
         for (error, chunks) in [(0.2, 1), (0.02, 1), (0.02, 3), (0.02, 100), (0.002, 5)] {
             let digest = in_chunks(&TDigest::new(error).unwrap(), &values, chunks);
-            assert!(digest.memory_bytes() <= sizing::t_digest_bytes(error).unwrap(), "{name}");
+            assert!(
+                digest.memory_bytes() as u64 <= sizing::t_digest_bytes(error).unwrap(),
+                "{name}"
+            );
             assert_eq!(TDigest::from_bytes(&digest.to_bytes()).unwrap(), digest, "{name}");
             assert_eq!((digest.min(), digest.max()), (Some(truth[0]), Some(truth[LEN - 1])));
             let distribution = digest.distribution();
@@ -241,7 +254,7 @@ fn a_digest_of_few_values_is_small() {
 
 #[test]
 fn the_sizing_functions_are_inverses() {
-    for bytes in [500, 9840, 1 << 20, usize::MAX >> 30] {
+    for bytes in [500, 9840, 1 << 20, 1 << 34] {
         let error = sizing::t_digest_error(bytes).unwrap();
         assert!((bytes - 95..=bytes).contains(&sizing::t_digest_bytes(error).unwrap()));
     }

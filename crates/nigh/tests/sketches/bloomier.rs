@@ -1,19 +1,15 @@
 //! The Bloomier filter's promises.
 
-use std::ops::Range;
-
 use nigh::host::{supported_levels, with_level};
 use nigh::{Bloomier, ErrorKind, sizing, with_memory_budget};
 
-type Item = [u8; 8];
+use crate::support::{ABSENT, assert_drawn_at, hits, numbered};
 
-fn items(numbers: Range<u64>) -> Vec<Item> {
-    numbers.map(u64::to_le_bytes).collect()
-}
+type Item = [u8; 8];
 
 fn entries(count: u64, value_bits: u32) -> Vec<(Item, u64)> {
     let value = |item| nigh::hash(item, 1).checked_shr(64 - value_bits).unwrap_or(0);
-    items(0..count).into_iter().map(|item| (item, value(item))).collect()
+    numbered(0..count).into_iter().map(|item| (item, value(item))).collect()
 }
 
 fn assert_gives_every_value(map: &Bloomier, entries: &[(Item, u64)]) {
@@ -24,10 +20,8 @@ fn assert_gives_every_value(map: &Bloomier, entries: &[(Item, u64)]) {
 
 /// False positives are binomial, and must lie within four deviations of the stated rate.
 fn measure_error(map: &Bloomier, probes: u64) -> f64 {
-    let answers = map.contains_many(&items(1 << 40..(1 << 40) + probes));
-    let wrong = answers.into_iter().filter(|found| *found).count() as f64;
-    let expected = map.false_positive_rate() * probes as f64;
-    assert!((wrong - expected).abs() <= 4.0 * expected.sqrt() + 1.0, "{wrong} for {expected}");
+    let wrong = hits(map.contains_many(&numbered(ABSENT..ABSENT + probes)));
+    assert_drawn_at(map.false_positive_rate(), wrong, probes as f64);
     wrong / probes as f64
 }
 
@@ -71,8 +65,8 @@ fn small_and_awkward_sizes_build_and_meet_the_error() {
 
 #[test]
 fn an_empty_map_has_no_false_positives() {
-    let map = Bloomier::with_items::<Item>(&[], 0.5).unwrap();
-    assert!(items(0..100).iter().all(|item| map.get(item).is_none()));
+    let map = Bloomier::from_items::<Item>(&[], 0.5).unwrap();
+    assert!(numbered(0..100).iter().all(|item| map.get(item).is_none()));
     assert_eq!(measure_error(&map, 100), 0.0);
 }
 
@@ -82,7 +76,7 @@ fn a_repeated_item_counts_once_and_may_not_change_its_value() {
     let map = Bloomier::new(&repeated, 0.01).unwrap();
     assert_eq!(map.len(), 1000);
     assert_gives_every_value(&map, &repeated);
-    assert_eq!(Bloomier::with_items(&["same"; 1000], 0.01).unwrap().len(), 1);
+    assert_eq!(Bloomier::from_items(&["same"; 1000], 0.01).unwrap().len(), 1);
 
     repeated.extend([(*b"conflict", 7), (*b"conflict", 5)]);
     let error = Bloomier::new(&repeated, 0.01).unwrap_err();
@@ -91,14 +85,14 @@ fn a_repeated_item_counts_once_and_may_not_change_its_value() {
 
 #[test]
 fn every_constructor_and_cpu_level_gives_the_same_filter() {
-    let (members, probes) = (items(0..5000), items(4000..9000));
+    let (members, probes) = (numbered(0..5000), numbered(4000..9000));
     let expected = Bloomier::new(&entries(5000, 0), 0.01).unwrap();
     let answers: Vec<_> = probes.iter().map(|probe| expected.contains(probe)).collect();
     let hashes: Vec<_> = members.iter().map(|item| nigh::hash(item, 0)).collect();
-    assert_eq!(Bloomier::with_hashes(&hashes, 0.01, 0).unwrap(), expected);
+    assert_eq!(Bloomier::from_hashes(&hashes, 0.01, 0).unwrap(), expected);
     for level in supported_levels() {
         with_level(level, || {
-            assert_eq!(Bloomier::with_items(&members, 0.01).unwrap(), expected);
+            assert_eq!(Bloomier::from_items(&members, 0.01).unwrap(), expected);
             assert_eq!(expected.contains_many(&probes), answers);
         });
     }
@@ -107,7 +101,8 @@ fn every_constructor_and_cpu_level_gives_the_same_filter() {
 #[test]
 fn sizing_matches_the_map() {
     let bytes = sizing::bloomier_bytes(100_000, 0.001, 12).unwrap();
-    assert_eq!(Bloomier::new(&entries(100_000, 12), 0.001).unwrap().memory_bytes() as u64, bytes);
+    let map = Bloomier::new(&entries(100_000, 12), 0.001).unwrap();
+    assert_eq!(map.memory_bytes(), size_of::<Bloomier>() + bytes as usize);
     assert_eq!(sizing::bloomier_error(100_000, bytes, 12).unwrap(), 1.0 / 1024.0);
     assert_eq!(sizing::bloomier_error(100_000, bytes - 1, 12).unwrap(), 1.0 / 512.0);
     assert!(sizing::bloomier_error(100_000, 1000, 12).is_err());
@@ -118,7 +113,7 @@ fn sizing_matches_the_map() {
 #[test]
 fn bad_rates_and_a_small_budget_are_refused() {
     for error in [0.0, 1.0, f64::NAN, 1e-10] {
-        let refusal = Bloomier::with_items(&["item"], error).unwrap_err();
+        let refusal = Bloomier::from_items(&["item"], error).unwrap_err();
         assert_eq!(refusal.kind(), ErrorKind::InvalidArgument);
     }
     let refusal = with_memory_budget(10_000, || Bloomier::new(&entries(500, 8), 0.01)).unwrap_err();

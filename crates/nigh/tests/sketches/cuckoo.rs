@@ -1,15 +1,10 @@
 //! The native cuckoo filter's promises.
 
-use std::ops::Range;
-
-use nigh::host::{supported_levels, with_level};
 use nigh::{Cuckoo, ErrorKind, sizing, with_memory_budget};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-fn items(numbers: Range<u64>) -> Vec<[u8; 8]> {
-    numbers.map(u64::to_le_bytes).collect()
-}
+use crate::support::{ABSENT, assert_drawn_at, numbered};
 
 fn found(filter: &Cuckoo, items: &[[u8; 8]]) -> usize {
     filter.contains_many(items).into_iter().filter(|found| *found).count()
@@ -18,16 +13,15 @@ fn found(filter: &Cuckoo, items: &[[u8; 8]]) -> usize {
 /// False positives are binomial. They must lie within four deviations of what the filter reports,
 /// and that within the target.
 fn measure_error(filter: &Cuckoo, target: f64, probes: u64) -> f64 {
-    let wrong = found(filter, &items(1 << 40..(1 << 40) + probes)) as f64;
-    let expected = filter.false_positive_rate() * probes as f64;
+    let wrong = found(filter, &numbered(ABSENT..ABSENT + probes)) as f64;
     assert!(filter.false_positive_rate() <= target, "{filter:?}");
-    assert!((wrong - expected).abs() <= 4.0 * expected.sqrt() + 1.0, "{wrong} for {expected}");
+    assert_drawn_at(filter.false_positive_rate(), wrong, probes as f64);
     wrong / probes as f64
 }
 
 #[test]
 fn a_million_at_one_percent_fit_in_10_6_bits_each() {
-    let members = items(0..1_000_000);
+    let members = numbered(0..1_000_000);
     let mut filter = Cuckoo::new(1_000_000, 0.01).unwrap();
     filter.insert_many(&members).unwrap();
     assert_eq!(found(&filter, &members), members.len());
@@ -39,7 +33,7 @@ fn a_million_at_one_percent_fit_in_10_6_bits_each() {
 
 #[test]
 fn every_fingerprint_width_holds_its_capacity_at_its_error() {
-    let members = items(0..20_000);
+    let members = numbered(0..20_000);
     for bits in 8..=32 {
         let error = 7.7 / 2f64.powi(bits);
         let mut filter = Cuckoo::new(20_000, error).unwrap();
@@ -54,7 +48,7 @@ fn every_fingerprint_width_holds_its_capacity_at_its_error() {
 #[test]
 fn the_narrowest_fingerprints_fill_a_large_table() {
     let mut filter = Cuckoo::new(2_000_000, 0.5).unwrap();
-    filter.insert_many(&items(0..2_000_000)).unwrap();
+    filter.insert_many(&numbered(0..2_000_000)).unwrap();
     measure_error(&filter, 0.03, 100_000);
 }
 
@@ -64,7 +58,7 @@ fn small_filters_hold_their_capacity_and_then_refuse() {
         for seed in 0..100 {
             let mut filter = Cuckoo::new(asked, 0.01).unwrap().seeded(seed + 100 * asked).unwrap();
             assert!(filter.capacity() >= asked);
-            filter.insert_many(&items(0..filter.capacity())).unwrap();
+            filter.insert_many(&numbered(0..filter.capacity())).unwrap();
             let full = filter.clone();
             assert_eq!(filter.insert("one more").unwrap_err().kind(), ErrorKind::Full);
             assert_eq!(filter, full);
@@ -78,7 +72,7 @@ fn growing_to_a_million_with_removals_loses_nothing() {
     let mut filter = Cuckoo::growing(1024, 0.01).unwrap();
     let (mut live, mut next) = (Vec::new(), 0);
     while live.len() < 1_000_000 {
-        let batch = items(next..next + 300);
+        let batch = numbered(next..next + 300);
         next += 300;
         filter.insert_many(&batch).unwrap();
         live.extend(batch);
@@ -100,7 +94,7 @@ fn lookalikes_survive_removal_and_compaction() {
     for seed in 0..10 {
         let mut random = StdRng::seed_from_u64(seed);
         let mut filter = Cuckoo::growing(10, 0.5).unwrap().seeded(seed).unwrap();
-        let mut live = items(0..10_000);
+        let mut live = numbered(0..10_000);
         filter.insert_many(&live).unwrap();
         while !live.is_empty() {
             for _ in 0..live.len().div_ceil(3) {
@@ -116,7 +110,7 @@ fn lookalikes_survive_removal_and_compaction() {
 #[test]
 fn steady_turnover_reuses_the_older_sub_filters() {
     let mut filter = Cuckoo::growing(1000, 0.01).unwrap();
-    filter.insert_many(&items(0..6000)).unwrap();
+    filter.insert_many(&numbered(0..6000)).unwrap();
     let before = filter.sub_filters();
     for number in 0..100_000u64 {
         assert!(filter.remove(number.to_le_bytes()));
@@ -131,7 +125,7 @@ fn one_item_added_125_times_takes_eight_slots() {
     for (capacity, seed) in [20, 100, 1024].into_iter().flat_map(|n| (0..300).map(move |s| (n, s)))
     {
         let mut filter = Cuckoo::growing(capacity, 1e-5).unwrap().seeded(seed).unwrap();
-        let others = items(0..capacity - 8);
+        let others = numbered(0..capacity - 8);
         let (before, after) = others.split_at(others.len() / 2);
         filter.insert_many(before).unwrap();
         let mut stored = Vec::new();
@@ -149,7 +143,7 @@ fn one_item_added_125_times_takes_eight_slots() {
 #[test]
 fn copies_that_crowd_each_other_do_not_inflate_the_filter() {
     let mut filter = Cuckoo::growing(1024, 0.01).unwrap();
-    let members = items(0..100);
+    let members = numbered(0..100);
     for _ in 0..125 {
         filter.insert_each(&members, |_| {}).unwrap();
     }
@@ -160,7 +154,7 @@ fn copies_that_crowd_each_other_do_not_inflate_the_filter() {
 #[test]
 fn growth_ends_at_the_widest_fingerprint() {
     let mut filter = Cuckoo::growing(100, 1e-8).unwrap();
-    let error = filter.insert_many(&items(0..1000)).unwrap_err();
+    let error = filter.insert_many(&numbered(0..1000)).unwrap_err();
     assert_eq!((error.kind(), filter.sub_filters()), (ErrorKind::Full, 2));
     assert!(filter.len() == filter.capacity() && filter.false_positive_rate() <= 1e-8);
 }
@@ -168,46 +162,18 @@ fn growth_ends_at_the_widest_fingerprint() {
 #[test]
 fn growth_that_is_refused_memory_changes_nothing() {
     let mut filter = Cuckoo::growing(100, 0.01).unwrap();
-    filter.insert_many(&items(0..filter.capacity())).unwrap();
+    filter.insert_many(&numbered(0..filter.capacity())).unwrap();
     let full = filter.clone();
     let error = with_memory_budget(100, || filter.insert("one more")).unwrap_err();
     assert_eq!((error.kind(), &filter), (ErrorKind::OutOfMemory, &full));
 }
 
 #[test]
-fn batches_hashes_and_every_cpu_level_agree_with_single_calls() {
-    let (members, probes) = (items(0..5000), items(4000..6000));
-    for empty in [Cuckoo::new(5000, 0.01), Cuckoo::new(5000, 1e-7), Cuckoo::growing(20, 0.001)] {
-        let empty = empty.unwrap().seeded(9).unwrap();
-        let mut expected = empty.clone();
-        members.iter().for_each(|item| expected.insert(item).unwrap());
-        let answers: Vec<_> = probes.iter().map(|probe| expected.contains(probe)).collect();
-        for (level, batch) in
-            supported_levels().flat_map(|level| [1, 7, 17, 64, 999].map(|n| (level, n)))
-        {
-            with_level(level, || {
-                let mut filter = empty.clone();
-                members.chunks(batch).for_each(|batch| filter.insert_many(batch).unwrap());
-                assert_eq!(filter, expected);
-                let batches = probes.chunks(batch).flat_map(|batch| filter.contains_many(batch));
-                assert_eq!(batches.collect::<Vec<_>>(), answers);
-            });
-        }
-        let mut hashed = empty.clone();
-        let hashes: Vec<_> = members.iter().map(|item| nigh::hash(item, 9)).collect();
-        hashed.insert_hashes(&hashes).unwrap();
-        assert_eq!(hashed, expected);
-        assert_eq!(Cuckoo::from_bytes(&expected.to_bytes()).unwrap(), expected);
-        expected.clear();
-        assert_eq!(expected, empty);
-    }
-}
-
-#[test]
 fn sizing_matches_the_filter() {
     for (capacity, error) in [(1, 0.02), (1000, 0.01), (123_456, 1e-6)] {
         let bytes = sizing::cuckoo_bytes(capacity, error).unwrap();
-        assert_eq!(Cuckoo::new(capacity, error).unwrap().memory_bytes() as u64, bytes);
+        let filter = Cuckoo::new(capacity, error).unwrap();
+        assert_eq!(filter.memory_bytes(), size_of::<Cuckoo>() + bytes as usize);
         let best = sizing::cuckoo_error(capacity, bytes).unwrap();
         assert!(best <= error);
         assert_eq!(sizing::cuckoo_bytes(capacity, best).unwrap(), bytes);

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use nigh::host::{read_image, supported_levels, with_level};
-use nigh::{CountMin, ErrorKind, Sketch, redis, sizing, with_memory_budget};
+use nigh::host::{supported_levels, with_level};
+use nigh::{CountMin, ErrorKind, redis, sizing, with_memory_budget};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::Zipf;
+
+use crate::support::SIGMAS;
 
 /// Skewed items, with weights from 0 to 9.
 fn events(len: usize) -> Vec<(String, u64)> {
@@ -18,7 +20,7 @@ fn events(len: usize) -> Vec<(String, u64)> {
 /// The most of `trials` that may fail, four standard deviations above the mean.
 fn most_failures(trials: usize, probability: f64) -> usize {
     let mean = trials as f64 * probability;
-    (mean + 4.0 * mean.sqrt()) as usize
+    (mean + SIGMAS * mean.sqrt()) as usize
 }
 
 macro_rules! in_both_layouts {
@@ -116,18 +118,6 @@ macro_rules! in_both_layouts {
                 sketch.insert_weighted_many(&[("a", u64::MAX - 1); 20]);
                 sketch.merge(&sketch.clone()).unwrap();
                 assert_eq!((sketch.insert("a"), sketch.total()), (limit, u64::MAX));
-            }
-
-            #[test]
-            fn an_image_keeps_the_counters_that_it_was_taken_of() {
-                let mut sketch = sized(10_000, 5);
-                sketch.insert("first");
-                let (mut copy, mut image) = (sketch.clone(), sketch.image());
-                sketch.insert_weighted_many(&events(500));
-                let len = image.remaining() as u64;
-                assert_eq!(read_image(&mut image, len).unwrap(), Sketch::from(copy.clone()));
-                copy.insert_weighted_many(&events(500));
-                assert_eq!(copy, sketch);
             }
 
             #[test]

@@ -1,61 +1,37 @@
 //! The Redis-layout t-digest, where transcripts cannot reach: its paths, and fields that Redis damages.
 
-use std::collections::VecDeque;
-
-use nigh::host::{FieldSink, FieldSource, Loading, RedisFields, supported_levels, with_level};
+use nigh::host::{Loading, supported_levels, with_level};
 use nigh::redis::TDigest;
 use nigh::{ErrorKind, Result};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
+use crate::fields::{self, Field, LOADING};
+
 /// Every field of a t-digest is a small number.
-#[derive(Debug, Default, PartialEq)]
-struct Fields(VecDeque<f64>);
-
-impl FieldSink for Fields {
-    fn unsigned(&mut self, value: u64) {
-        self.0.push_back(value as f64);
-    }
-
-    fn double(&mut self, value: f64) {
-        self.0.push_back(value);
-    }
-
-    fn string(&mut self, _: &[u8]) {
-        panic!("a t-digest has no strings");
-    }
-}
-
-impl FieldSource for Fields {
-    fn unsigned(&mut self) -> Result<u64> {
-        FieldSource::double(self).map(|value| value as u64)
-    }
-
-    fn double(&mut self) -> Result<f64> {
-        self.0.pop_front().ok_or_else(|| nigh::Error::new(ErrorKind::Corrupt, "cut off"))
-    }
-
-    fn string(&mut self) -> Result<&[u8]> {
-        panic!("a t-digest has no strings");
-    }
-}
-
-fn load(fields: &[f64]) -> Result<TDigest> {
-    let loading = Loading {
-        version: 0,
-        cuckoo_bucket_size: 2,
-        cuckoo_max_iterations: 20,
-        cuckoo_expansion: 1,
+fn save(digest: &TDigest) -> Vec<f64> {
+    let number = |field| match field {
+        Field::Unsigned(value) => value as f64,
+        Field::Double(value) => value,
+        Field::String(_) => panic!("a t-digest has no strings"),
     };
-    TDigest::load_fields(&mut Fields(fields.iter().copied().collect()), &loading)
+    fields::save(digest).into_iter().map(number).collect()
+}
+
+fn load(numbers: &[f64]) -> Result<TDigest> {
+    let field = |(at, number): (usize, &f64)| match at {
+        3..=6 => Field::Unsigned(*number as u64),
+        _ => Field::Double(*number),
+    };
+    let fields: Vec<_> = numbers.iter().enumerate().map(field).collect();
+    fields::load(&fields, Loading { version: 0, ..LOADING })
 }
 
 #[test]
 fn a_lone_value_is_saved_as_a_merged_node() {
-    let (mut digest, mut fields) = (TDigest::default(), Fields::default());
+    let mut digest = TDigest::default();
     digest.insert(42.0).unwrap();
-    digest.save_fields(&mut fields);
-    assert_eq!(fields.0, [100.0, 42.0, 42.0, 610.0, 1.0, 0.0, 0.0, 1.0, 0.0, 42.0, 1.0]);
+    assert_eq!(save(&digest), [100.0, 42.0, 42.0, 610.0, 1.0, 0.0, 0.0, 1.0, 0.0, 42.0, 1.0]);
 }
 
 #[test]
@@ -83,10 +59,9 @@ fn an_outer_centroid_of_weight_two_gives_the_extreme() {
 
 #[test]
 fn damaged_fields_are_refused_or_give_a_working_digest() {
-    let (mut digest, mut fields) = (TDigest::with_compression(5).unwrap(), Fields::default());
+    let mut digest = TDigest::with_compression(5).unwrap();
     digest.insert_many(&Vec::from_iter((0..100).map(f64::from))).unwrap();
-    digest.save_fields(&mut fields);
-    let fields = Vec::from(fields.0);
+    let fields = save(&digest);
     for at in 0..fields.len() {
         assert_eq!(load(&fields[..at]).unwrap_err().kind(), ErrorKind::Corrupt);
         for bad in [f64::NAN, f64::INFINITY, f64::MIN, -1.0, 0.0, 0.5, 4e18, 1e19] {

@@ -178,7 +178,8 @@ fn sizing_matches_a_full_sketch() {
         top.insert_weighted_many(&stream).unwrap();
         assert!(top.error_bound() as f64 <= error * top.total() as f64);
         let bytes = sizing::top_k_bytes(k, error).unwrap();
-        assert!((bytes * 9 / 10..=bytes).contains(&top.memory_bytes()));
+        let allocated = (top.memory_bytes() - size_of::<TopK>()) as u64;
+        assert!((bytes * 9 / 10..=bytes).contains(&allocated));
         let reachable = sizing::top_k_error(k, bytes).unwrap();
         assert!(
             reachable <= error.next_up() && sizing::top_k_bytes(k, reachable).unwrap() <= bytes

@@ -5,48 +5,13 @@
 
 use std::ops::{ControlFlow, Deref};
 
-use super::packed::Window;
+use super::Source;
 use crate::cpu;
+use crate::window::Window;
 
 const GROUP: usize = 64;
 /// A shorter batch is not worth setting up groups for.
 pub(crate) const SHORTEST_BATCH: usize = 24;
-
-/// How the elements of a batch become hashes.
-pub(crate) trait Source<T>: Copy {
-    fn hash(self, item: &T) -> u64;
-
-    /// Starts fetching what the hash of `item` will read.
-    #[inline(always)]
-    fn prefetch(self, _item: &T) {}
-}
-
-/// Items, to be hashed with this seed.
-#[derive(Clone, Copy)]
-pub(crate) struct Seed(pub(crate) u64);
-
-impl<T: AsRef<[u8]>> Source<T> for Seed {
-    #[inline(always)]
-    fn hash(self, item: &T) -> u64 {
-        crate::hash(item, self.0)
-    }
-
-    #[inline(always)]
-    fn prefetch(self, item: &T) {
-        cpu::prefetch(item.as_ref(), 0);
-    }
-}
-
-/// Hashes that the caller took.
-#[derive(Clone, Copy)]
-pub(crate) struct Hashed;
-
-impl Source<u64> for Hashed {
-    #[inline(always)]
-    fn hash(self, hash: &u64) -> u64 {
-        *hash
-    }
-}
 
 type Column = [u64; GROUP];
 
@@ -86,7 +51,7 @@ pub(crate) fn each<B: Deref<Target = [u8]>, T, const K: usize>(
             }
         };
         for (index, item) in (0..GROUP).zip(chunk) {
-            hashes[index] = source.hash(item);
+            hashes[index] = source.one(item);
             prefetch_due(index);
         }
         (chunk.len()..due.len).for_each(prefetch_due);
@@ -136,11 +101,4 @@ pub(crate) fn query<T, A: Copy + Default, const K: usize>(
             ControlFlow::Continue(())
         },
     );
-}
-
-/// [`mulhi`](crate::hash::mulhi) in the 32-bit multiplications that vectors have.
-#[inline(always)]
-pub(crate) fn scale(hash: u64, range: u32) -> u64 {
-    let range = u64::from(range);
-    ((hash >> 32) * range + ((u64::from(hash as u32) * range) >> 32)) >> 32
 }

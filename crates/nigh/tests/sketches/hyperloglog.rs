@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use nigh::host::{CHECKSUM_LEN, HEADER_LEN, read_image, supported_levels, with_level};
-use nigh::{ErrorKind, HyperLogLog, Sketch, redis, sizing, with_memory_budget};
+use nigh::host::{supported_levels, with_level};
+use nigh::{ErrorKind, HyperLogLog, redis, sizing, with_memory_budget};
 
-fn users(numbers: Range<u64>) -> Vec<String> {
-    numbers.map(|n| format!("user-{n}")).collect()
-}
+use crate::support::users;
 
 fn native(precision: u8, numbers: Range<u64>) -> HyperLogLog {
     let mut sketch = HyperLogLog::with_precision(precision).unwrap();
@@ -25,7 +23,7 @@ fn in_redis(numbers: Range<u64>) -> redis::HyperLogLog {
 fn the_redis_layout_gives_the_figures_of_redis() {
     for (count, estimate, len) in [(1000, 1004, 1902), (100_000, 100_165, 12_304)] {
         let sketch = in_redis(1..count + 1);
-        assert_eq!((sketch.estimate(), sketch.as_string().len()), (estimate, len));
+        assert_eq!((sketch.estimate(), sketch.as_redis_value().len()), (estimate, len));
         assert!(sketch.memory_bytes() <= len + 40);
     }
 }
@@ -147,45 +145,6 @@ fn a_refused_allocation_changes_nothing() {
 }
 
 #[test]
-fn an_image_keeps_the_registers_that_it_was_taken_of() {
-    let mut sketch = native(18, 0..30_000);
-    let (before, mut image) = (sketch.clone(), sketch.image());
-    sketch.insert_many(&users(30_000..40_000)).unwrap();
-    sketch.insert("one more").unwrap();
-    sketch.merge(&native(18, 0..70_000)).unwrap();
-    let len = image.remaining() as u64;
-    assert_eq!(read_image(&mut image, len).unwrap(), Sketch::from(before));
-}
-
-#[test]
-fn whatever_a_decoder_accepts_can_be_used() {
-    let more = users(0..40);
-    for file in [
-        native(8, 0..20).to_bytes(),
-        native(8, 0..900).to_bytes(),
-        in_redis(0..30).to_bytes(),
-        in_redis(0..3000).to_bytes(),
-    ] {
-        let image = &file[..file.len() - CHECKSUM_LEN];
-        for bit in HEADER_LEN * 8..image.len().min(120) * 8 {
-            let mut image = image.to_vec();
-            image[bit / 8] ^= 1 << (bit % 8);
-            match read_image(&mut &image[..], image.len() as u64) {
-                Ok(Sketch::HyperLogLog(mut sketch)) => {
-                    sketch.insert_many(&more).unwrap();
-                    assert_eq!(HyperLogLog::from_bytes(&sketch.to_bytes()).unwrap(), *sketch);
-                }
-                Ok(Sketch::RedisHyperLogLog(mut sketch)) => {
-                    sketch.insert_many(&more).unwrap();
-                    redis::HyperLogLog::from_string(sketch.into_string()).unwrap().estimate();
-                }
-                other => assert_eq!(other.unwrap_err().kind(), ErrorKind::Corrupt),
-            }
-        }
-    }
-}
-
-#[test]
 fn bad_parameters_are_refused_by_name() {
     fn refused<T: std::fmt::Debug>(result: nigh::Result<T>, cause: &str) {
         let message = result.unwrap_err().to_string();
@@ -206,10 +165,10 @@ fn bad_parameters_are_refused_by_name() {
     refused(sketch.seeded(1), "empty");
     refused(sizing::hyperloglog_error(191), "192 bytes");
 
-    let mut one_short = in_redis(0..0).into_string();
+    let mut one_short = in_redis(0..0).into_redis_value();
     one_short[17] -= 1;
-    refused(redis::HyperLogLog::from_string(one_short), "do not cover");
-    refused(redis::HyperLogLog::from_string(b"HYLL".to_vec()), "not a HyperLogLog");
+    refused(redis::HyperLogLog::from_redis_value(one_short), "do not cover");
+    refused(redis::HyperLogLog::from_redis_value(b"HYLL".to_vec()), "not a HyperLogLog");
 }
 
 #[test]

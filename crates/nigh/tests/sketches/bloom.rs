@@ -2,9 +2,11 @@
 
 use nigh::host::{supported_levels, with_level};
 use nigh::{
-    AtomicBloom, Bloom, BloomStyle, CountingBloom, ErrorKind, Result, ScalableBloom, hash, redis,
+    AtomicBloom, Bloom, BloomStyle, CountingBloom, ErrorKind, Result, ScalableBloom, redis,
     with_memory_budget,
 };
+
+use crate::support::refusal;
 
 /// About a third are repeats, some close together and some far apart.
 fn stream(len: u64) -> Vec<String> {
@@ -14,10 +16,6 @@ fn stream(len: u64) -> Vec<String> {
         _ => index,
     };
     (0..len).map(|index| format!("item-{}", number(index))).collect()
-}
-
-fn kind<T>(result: Result<T>) -> Option<ErrorKind> {
-    result.err().map(|error| error.kind())
 }
 
 /// Lets one check serve filters that can refuse an insert and those that cannot.
@@ -90,29 +88,6 @@ fn batches_equal_one_at_a_time() {
 }
 
 #[test]
-fn hashes_stand_for_their_items() {
-    let items = stream(3000);
-    let hashes: Vec<u64> = items.iter().map(|item| hash(item, 7)).collect();
-    macro_rules! check {
-        ($new:expr) => {
-            let mut by_item = $new.unwrap().seeded(7).unwrap();
-            let mut by_hash = by_item.clone();
-            by_item.insert_many(&items).settled();
-            by_hash.insert_hash(hashes[0]).settled();
-            by_hash.insert_hashes(&hashes[1..]).settled();
-            assert_eq!(by_item, by_hash);
-            assert!(hashes.iter().all(|hash| by_item.contains_hash(*hash)));
-            assert_eq!(kind(by_item.seeded(8)), Some(ErrorKind::InvalidArgument));
-            by_hash.clear();
-            assert_eq!(by_hash, $new.unwrap().seeded(7).unwrap());
-        };
-    }
-    check!(Bloom::new(3000, 0.01));
-    check!(ScalableBloom::new(100, 0.01));
-    check!(CountingBloom::new(3000, 0.01));
-}
-
-#[test]
 fn bad_parameters_are_refused() {
     let bad_rates = [0.0, 1.0, -0.5, f64::NAN, f64::INFINITY].map(|error| (10, error));
     for (capacity, error) in
@@ -128,7 +103,7 @@ fn bad_parameters_are_refused() {
     for (bits, hashes) in [(0, 8), (1024, 0), (1024, 136), (u64::MAX, 8), (1024, u32::MAX)] {
         for style in [BloomStyle::Blocked, BloomStyle::Classic] {
             assert_eq!(
-                kind(Bloom::with_bits(bits, hashes, style)),
+                refusal(Bloom::with_bits(bits, hashes, style)),
                 Some(ErrorKind::InvalidArgument)
             );
         }
@@ -159,11 +134,11 @@ fn a_refused_insert_keeps_the_items_before_it() {
     let items: Vec<String> = (0..1000).map(|number| number.to_string()).collect();
     macro_rules! check {
         ($type:ty) => {
-            for (expansion, refusal) in [(0, ErrorKind::Full), (2, ErrorKind::OutOfMemory)] {
+            for (expansion, kind) in [(0, ErrorKind::Full), (2, ErrorKind::OutOfMemory)] {
                 let mut filter = <$type>::with_expansion(300, 1e-9, expansion).unwrap();
                 let (mut model, mut told) = (filter.clone(), 0);
                 let outcome = with_memory_budget(100, || filter.insert_each(&items, |_| told += 1));
-                assert_eq!((kind(outcome), told), (Some(refusal), 300));
+                assert_eq!((refusal(outcome), told), (Some(kind), 300));
                 model.insert_many(&items[..300]).unwrap();
                 assert_eq!(filter, model);
                 assert_eq!(with_memory_budget(0, || filter.insert("7")), Ok(false));
@@ -177,7 +152,7 @@ fn a_refused_insert_keeps_the_items_before_it() {
 #[test]
 fn endless_growth_ends_in_an_error() {
     let mut filter = ScalableBloom::with_expansion(1, 0.01, 1).unwrap();
-    assert_eq!(kind(filter.insert_many(&stream(10_000))), Some(ErrorKind::Full));
+    assert_eq!(refusal(filter.insert_many(&stream(10_000))), Some(ErrorKind::Full));
     assert_eq!(ScalableBloom::from_bytes(&filter.to_bytes()).unwrap().sub_filters(), 4096);
 }
 
@@ -224,7 +199,7 @@ fn growing_filters_combine_until_they_grow() {
             assert!(union.merge(&grown).unwrap_err().to_string().contains("grown"));
             assert!(grown.intersect(&a).unwrap_err().to_string().contains("grown"));
             assert_eq!(
-                kind(union.merge(&<$type>::new(20_000, 0.01).unwrap())),
+                refusal(union.merge(&<$type>::new(20_000, 0.01).unwrap())),
                 Some(ErrorKind::Mismatch)
             );
         };
@@ -267,6 +242,9 @@ fn threads_build_the_filter_that_one_would() {
             }
         });
         model.insert_many(&items);
+        let hashes = Vec::from_iter(items.iter().map(|item| nigh::hash(item, shared.seed())));
+        shared.insert_hashes_each(&hashes, |absent| assert!(!absent));
+        assert!(!shared.contains_hashes(&hashes).contains(&false));
         assert_eq!(shared.to_bloom().unwrap(), model);
         assert_eq!(shared.contains_many(&stream(60_000)), model.contains_many(&stream(60_000)));
     }

@@ -83,7 +83,7 @@ fn counts_stop_at_their_limit() {
     top.insert_weighted_many(&vec![("a", TopK::MAX_WEIGHT); 43_000]).unwrap();
     top.insert_many(&["a"; 40]).unwrap();
     top.insert("a").unwrap();
-    assert_eq!(top.count("a"), u32::MAX.into());
+    assert_eq!(top.count("a"), u64::from(u32::MAX));
     assert_eq!(top.top(), [(&b"a"[..], u32::MAX.into())]);
 }
 

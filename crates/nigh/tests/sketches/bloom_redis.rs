@@ -1,88 +1,28 @@
 //! Redis's Bloom filter: its figures, and the encodings that it loads.
 
-use std::collections::VecDeque;
-
-use nigh::host::{FieldSink, FieldSource, Loading, RedisFields};
+use nigh::host::Loading;
 use nigh::redis::Bloom;
-use nigh::{Error, ErrorKind, Result, with_memory_budget};
+use nigh::{ErrorKind, Result, with_memory_budget};
 
-fn items(prefix: &str, numbers: std::ops::Range<u64>) -> Vec<String> {
-    numbers.map(|number| format!("{prefix}{number}")).collect()
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum Field {
-    Unsigned(u64),
-    Double(f64),
-    String(Vec<u8>),
-}
-
-#[derive(Clone, Default)]
-struct Fields {
-    queue: VecDeque<Field>,
-    lent: Vec<u8>,
-}
-
-impl FieldSink for Fields {
-    fn unsigned(&mut self, value: u64) {
-        self.queue.push_back(Field::Unsigned(value));
-    }
-
-    fn double(&mut self, value: f64) {
-        self.queue.push_back(Field::Double(value));
-    }
-
-    fn string(&mut self, bytes: &[u8]) {
-        self.queue.push_back(Field::String(bytes.to_vec()));
-    }
-}
-
-fn wrong_field<T>() -> Result<T> {
-    Err(Error::new(ErrorKind::Corrupt, "wrong field"))
-}
-
-impl FieldSource for Fields {
-    fn unsigned(&mut self) -> Result<u64> {
-        let Some(Field::Unsigned(value)) = self.queue.pop_front() else { return wrong_field() };
-        Ok(value)
-    }
-
-    fn double(&mut self) -> Result<f64> {
-        let Some(Field::Double(value)) = self.queue.pop_front() else { return wrong_field() };
-        Ok(value)
-    }
-
-    fn string(&mut self) -> Result<&[u8]> {
-        let Some(Field::String(bytes)) = self.queue.pop_front() else { return wrong_field() };
-        self.lent = bytes;
-        Ok(&self.lent)
-    }
-}
-
-fn save(filter: &Bloom) -> Vec<Field> {
-    let mut fields = Fields::default();
-    filter.save_fields(&mut fields);
-    fields.queue.into()
-}
+use crate::fields::{self, Field, LOADING, save};
+use crate::support::named;
 
 fn load(fields: &[Field], version: u16) -> Result<Bloom> {
-    let loading =
-        Loading { version, cuckoo_bucket_size: 2, cuckoo_max_iterations: 20, cuckoo_expansion: 1 };
-    Bloom::load_fields(&mut Fields { queue: fields.to_vec().into(), lent: Vec::new() }, &loading)
+    fields::load(fields, Loading { version, ..LOADING })
 }
 
 fn grown() -> Bloom {
     let mut filter = Bloom::new(10, 0.01).unwrap();
-    filter.insert_many(&items("i", 0..50)).unwrap();
+    filter.insert_many(&named("i", 0..50)).unwrap();
     filter
 }
 
 #[test]
 fn gives_the_figures_of_redis() {
     let mut filter = Bloom::new(1_000_000, 0.01).unwrap();
-    let users = items("user", 0..2_000_000);
+    let users = named("user", 0..2_000_000);
     filter.insert_many(&users[..1_000_000]).unwrap();
-    let false_positives = filter.contains_many(&items("other", 0..100_000));
+    let false_positives = filter.contains_many(&named("other", 0..100_000));
     let false_positives = false_positives.into_iter().filter(|found| *found).count();
     assert_eq!((filter.redis_size(), filter.len(), false_positives), (1_378_568, 999_258, 516));
 
@@ -127,16 +67,16 @@ fn older_versions_load_and_grow() {
         assert_eq!(save(&filter), version_4);
 
         // 16 items at 9.585 bits are rounded up to 256 bits, which have room for ten more.
-        filter.insert_many(&items("i", 0..20)).unwrap();
+        filter.insert_many(&named("i", 0..20)).unwrap();
         assert_eq!((filter.capacity(), filter.redis_size()), (8 + 26, 32 + 64 * 2 + 8 + 32));
-        assert!(items("i", 0..20).iter().all(|item| filter.contains(item)));
+        assert!(named("i", 0..20).iter().all(|item| filter.contains(item)));
     }
 }
 
 /// Whatever loads must then work, within the budget.
 fn exercise(loaded: Result<Bloom>) -> bool {
     let Ok(mut filter) = loaded else { return false };
-    let (more, mut taken) = (items("more", 0..300), 0);
+    let (more, mut taken) = (named("more", 0..300), 0);
     _ = filter.insert_each(&more, |_| taken += 1);
     assert!(filter.contains_many(&more[..taken]).into_iter().all(|found| found));
     assert!((0.0..=1.0).contains(&filter.summary().error.unwrap()));

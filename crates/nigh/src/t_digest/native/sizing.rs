@@ -1,0 +1,37 @@
+//! A digest's error is the share of all ranks in a centroid at the median.
+
+use super::{max_centroids, sweep};
+use crate::bisect::least_passing;
+use crate::error::require_rate;
+use crate::t_digest::redis_bytes;
+use crate::{Error, Result};
+
+pub(super) fn rank_error(compression: u32) -> f64 {
+    sweep::widest_group(max_centroids(compression))
+}
+
+fn least_compression(suffices: impl Fn(u32) -> bool) -> Option<u32> {
+    let least = least_passing(0, u32::MAX.into(), |compression| suffices(compression as u32));
+    Some(least as u32).filter(|least| suffices(*least))
+}
+
+pub(super) fn compression_for(error: f64) -> Result<u32> {
+    require_rate("error", error)?;
+    least_compression(|compression| rank_error(compression) <= error)
+        .ok_or_else(|| Error::invalid(format!("a t-digest cannot reach an error of {error:e}")))
+}
+
+/// The most memory that [`TDigest::new(error)`](crate::TDigest::new) takes.
+pub fn t_digest_bytes(error: f64) -> Result<u64> {
+    compression_for(error).map(redis_bytes)
+}
+
+/// The least error for which a [`TDigest`](crate::TDigest) stays within `bytes`.
+pub fn t_digest_error(bytes: u64) -> Result<f64> {
+    match least_compression(|compression| redis_bytes(compression) > bytes) {
+        Some(1) => {
+            Err(Error::invalid(format!("a t-digest needs at least {} bytes", redis_bytes(1))))
+        }
+        too_much => Ok(rank_error(too_much.map_or(u32::MAX, |compression| compression - 1))),
+    }
+}

@@ -1,0 +1,170 @@
+//! One way to fill and question a sketch of any type, in each of the forms that its calls take.
+
+use nigh::{Result, Sketch, hash};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Form {
+    Single,
+    Many,
+    /// Types that take no hashes take `Single` for this, and `Many` for the next.
+    Hash,
+    Hashes,
+}
+
+pub(super) const FORMS: [Form; 4] = [Form::Single, Form::Many, Form::Hash, Form::Hashes];
+
+/// What an item is to a t-digest.
+fn value_of(item: &String) -> f64 {
+    (hash(item, 1) >> 44) as f64 / 8.0 - 1000.0
+}
+
+fn hashes_of(items: &[String], seed: u64) -> Vec<u64> {
+    items.iter().map(|item| hash(item, seed)).collect()
+}
+
+/// Lets one call serve types that can refuse an insert and types that cannot.
+trait Outcome: Sized {
+    fn outcome(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Outcome for () {}
+impl Outcome for bool {}
+impl Outcome for u64 {}
+
+impl<T> Outcome for Result<T> {
+    fn outcome(self) -> Result<()> {
+        self.map(drop)
+    }
+}
+
+/// A Bloomier filter takes nothing.
+pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Result<()> {
+    macro_rules! plain {
+        ($sketch:ident, $items:expr) => {
+            match form {
+                Form::Single | Form::Hash => {
+                    $items.to_vec().into_iter().try_for_each(|item| $sketch.insert(item).outcome())
+                }
+                Form::Many | Form::Hashes => $sketch.insert_many(&$items).outcome(),
+            }
+        };
+    }
+    macro_rules! hashed {
+        ($sketch:ident) => {
+            match (form, hashes_of(items, $sketch.seed())) {
+                (Form::Hash, hashes) => {
+                    hashes.into_iter().try_for_each(|hash| $sketch.insert_hash(hash).outcome())
+                }
+                (Form::Hashes, hashes) => $sketch.insert_hashes(&hashes).outcome(),
+                _ => plain!($sketch, items),
+            }
+        };
+    }
+    let values = || Vec::from_iter(items.iter().map(value_of));
+    match sketch {
+        Sketch::Bloom(sketch) => hashed!(sketch),
+        Sketch::ScalableBloom(sketch) => hashed!(sketch),
+        Sketch::CountingBloom(sketch) => hashed!(sketch),
+        Sketch::Bloomier(_) => Ok(()),
+        Sketch::Cuckoo(sketch) => hashed!(sketch),
+        Sketch::HyperLogLog(sketch) => hashed!(sketch),
+        Sketch::CountMin(sketch) => hashed!(sketch),
+        Sketch::TopK(sketch) => plain!(sketch, items),
+        Sketch::TDigest(sketch) => plain!(sketch, values()),
+        Sketch::RedisBloom(sketch) => plain!(sketch, items),
+        Sketch::RedisCuckoo(sketch) => plain!(sketch, items),
+        Sketch::RedisHyperLogLog(sketch) => plain!(sketch, items),
+        Sketch::RedisCountMin(sketch) => plain!(sketch, items),
+        Sketch::RedisTopK(sketch) => plain!(sketch, items),
+        Sketch::RedisTDigest(sketch) => plain!(sketch, values()),
+        other => panic!("the laws do not cover {other:?}"),
+    }
+}
+
+fn numbers(found: Vec<bool>) -> Vec<u64> {
+    found.into_iter().map(u64::from).collect()
+}
+
+/// Everything that the sketch says about `items`, as numbers.
+pub(super) fn answers(sketch: &Sketch, items: &[String], form: Form) -> Vec<u64> {
+    macro_rules! ask {
+        ($sketch:ident, $single:ident, $many:ident) => {
+            match form {
+                Form::Single | Form::Hash => {
+                    items.iter().map(|item| $sketch.$single(item)).collect()
+                }
+                Form::Many | Form::Hashes => $sketch.$many(items),
+            }
+        };
+        ($sketch:ident, $single:ident, $many:ident, $hash:ident, $hashes:ident) => {
+            match (form, hashes_of(items, $sketch.seed())) {
+                (Form::Hash, hashes) => {
+                    hashes.into_iter().map(|hash| $sketch.$hash(hash)).collect()
+                }
+                (Form::Hashes, hashes) => $sketch.$hashes(&hashes),
+                _ => ask!($sketch, $single, $many),
+            }
+        };
+    }
+    macro_rules! found {
+        ($sketch:ident) => {
+            numbers(ask!($sketch, contains, contains_many))
+        };
+        (hashed $sketch:ident) => {
+            numbers(ask!($sketch, contains, contains_many, contains_hash, contains_hashes))
+        };
+    }
+    macro_rules! counts {
+        ($sketch:ident) => {
+            ask!($sketch, count, count_many)
+        };
+        (hashed $sketch:ident) => {
+            ask!($sketch, count, count_many, count_hash, count_hashes)
+        };
+    }
+    let quantiles = |quantile: &dyn Fn(f64) -> Option<f64>| {
+        [0.0, 0.01, 0.5, 0.9, 1.0].into_iter().filter_map(quantile).map(f64::to_bits).collect()
+    };
+    match sketch {
+        Sketch::Bloom(sketch) => found!(hashed sketch),
+        Sketch::ScalableBloom(sketch) => found!(hashed sketch),
+        Sketch::CountingBloom(sketch) => [found!(hashed sketch), counts!(hashed sketch)].concat(),
+        Sketch::Bloomier(sketch) => {
+            let values = ask!(sketch, get, get_many, get_hash, get_hashes);
+            found!(hashed sketch).into_iter().chain(values.into_iter().flatten()).collect()
+        }
+        Sketch::Cuckoo(sketch) => [found!(hashed sketch), counts!(hashed sketch)].concat(),
+        Sketch::HyperLogLog(sketch) => vec![sketch.estimate()],
+        Sketch::CountMin(sketch) => counts!(hashed sketch),
+        Sketch::TopK(sketch) => [found!(sketch), counts!(sketch)].concat(),
+        Sketch::TDigest(sketch) => quantiles(&|q| sketch.quantile(q)),
+        Sketch::RedisBloom(sketch) => found!(sketch),
+        Sketch::RedisCuckoo(sketch) => [found!(sketch), counts!(sketch)].concat(),
+        Sketch::RedisHyperLogLog(sketch) => vec![sketch.estimate()],
+        Sketch::RedisCountMin(sketch) => counts!(sketch),
+        Sketch::RedisTopK(sketch) => [found!(sketch), counts!(sketch)].concat(),
+        Sketch::RedisTDigest(sketch) => quantiles(&|q| sketch.quantile(q)),
+        other => panic!("the laws do not cover {other:?}"),
+    }
+}
+
+/// Clears the sketch, and tells whether it then calls itself empty.
+pub(super) fn clear(sketch: &mut Sketch) -> Option<bool> {
+    macro_rules! each {
+        ($($variant:ident)+) => {
+            match sketch {
+                $(Sketch::$variant(sketch) => {
+                    sketch.clear();
+                    Some(sketch.is_empty())
+                })+
+                _ => None,
+            }
+        };
+    }
+    each!(
+        Bloom ScalableBloom CountingBloom Cuckoo HyperLogLog CountMin TopK TDigest
+        RedisBloom RedisCuckoo RedisHyperLogLog RedisCountMin RedisTopK RedisTDigest
+    )
+}

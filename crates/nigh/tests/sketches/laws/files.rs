@@ -1,0 +1,153 @@
+//! The sketch file: damaged ones, stored ones, and serde.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use nigh::host::{CHECKSUM_LEN, HEADER_LEN};
+use nigh::{Bloom, ErrorKind, Sketch, hash, with_memory_budget};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::calls::{Form, answers, insert};
+use super::cases::{cases, stream};
+use super::{LARGE, SMALL, probes};
+use crate::support::refusal;
+
+/// A small sketch of each case, and the one form that no small stream reaches.
+fn samples() -> Vec<(&'static str, Sketch)> {
+    let (cases, items) = (cases(SMALL), stream(SMALL));
+    let counter = cases.iter().find(|case| case.name == "redis-hyperloglog").unwrap();
+    let dense = ("redis-hyperloglog-dense", counter.filled(&stream(3000)));
+    cases.iter().map(|case| (case.name, case.filled(&items))).chain([dense]).collect()
+}
+
+/// Gives damaged bytes the checksum that lets them reach the decoder.
+fn resealed(mut file: Vec<u8>) -> Vec<u8> {
+    file.truncate(file.len() - CHECKSUM_LEN);
+    file.extend(hash(&file, 0).to_le_bytes());
+    file
+}
+
+#[test]
+fn any_damage_is_noticed() {
+    for (name, sketch) in samples() {
+        let file = sketch.to_bytes();
+        for at in 0..file.len() {
+            let mut damaged = file.clone();
+            damaged[at] ^= 1 << (at % 8);
+            assert!(Sketch::from_bytes(&damaged).is_err(), "{name} at {at}");
+            assert_eq!(refusal(Sketch::from_bytes(&file[..at])), Some(ErrorKind::Corrupt));
+        }
+        let longer = [&file[..], &[0]].concat();
+        assert_eq!(refusal(Sketch::from_bytes(&longer)), Some(ErrorKind::Corrupt));
+    }
+}
+
+#[test]
+fn a_newer_file_or_another_type_is_refused_as_such() {
+    for (_, sketch) in samples() {
+        let file = sketch.to_bytes();
+        for version_or_kind in [4, 5] {
+            let mut newer = file.clone();
+            newer[version_or_kind] = 99;
+            let outcome = Sketch::from_bytes(&resealed(newer));
+            assert_eq!(refusal(outcome), Some(ErrorKind::UnsupportedVersion));
+        }
+        let expected = (!matches!(sketch, Sketch::Bloom(_))).then_some(ErrorKind::Mismatch);
+        assert_eq!(refusal(Bloom::from_bytes(&file)), expected);
+    }
+}
+
+#[test]
+fn whatever_a_decoder_accepts_can_be_used() {
+    const BUDGET: usize = 1 << 20;
+    let (mut random, items) = (StdRng::seed_from_u64(1), stream(70));
+    for (name, sound) in samples() {
+        let file = sound.to_bytes();
+        let body = HEADER_LEN..file.len() - CHECKSUM_LEN;
+        // The parameters come first, so each of their bytes gets each of several values.
+        let parameters =
+            body.clone().take(80).flat_map(|at| [0, 1, 0x40, 0x80, 0xFF].map(|byte| (at, 1, byte)));
+        let words = body.clone().take(80).flat_map(|at| [0, 0xFF].map(|byte| (at, 8, byte)));
+        let anywhere = (0..300).map(|_| (random.random_range(body.clone()), 1, random.random()));
+        let mut accepted = 0;
+        for (at, len, byte) in parameters.chain(words).chain(anywhere) {
+            let mut damaged = file.clone();
+            damaged[at..at + len].fill(byte);
+            let damaged = resealed(damaged);
+            let Ok(mut sketch) = with_memory_budget(BUDGET, || Sketch::from_bytes(&damaged)) else {
+                continue;
+            };
+            accepted += 1;
+            sketch.summary();
+            answers(&sketch, &items, Form::Many);
+            with_memory_budget(BUDGET, || {
+                _ = insert(&mut sketch, &items, Form::Many);
+                _ = insert(&mut sketch, &items[..5], Form::Single);
+                _ = sketch.merge(&sound);
+                _ = sound.clone().merge(&sketch);
+                _ = sketch.intersect(&sound);
+            });
+            let copy = Sketch::from_bytes(&sketch.to_bytes());
+            assert!(copy.as_ref() == Ok(&sketch), "{name}, {len} of {byte} at {at}: {copy:?}");
+        }
+        assert!(accepted > 0, "{name}");
+    }
+}
+
+/// The committed file. One that is missing, as for a new case, is written and fails the test once.
+fn fixture(name: &str, expected: &[u8]) -> Option<Vec<u8>> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
+    let stored = fs::read(&path).ok();
+    if stored.is_none() {
+        fs::write(path, expected).unwrap();
+    }
+    stored
+}
+
+#[test]
+fn stored_files_are_still_read_and_written_alike() {
+    let mut written = Vec::new();
+    for (name, sketch) in samples() {
+        let Some(stored) = fixture(&format!("{name}.nigh"), &sketch.to_bytes()) else {
+            written.push(name);
+            continue;
+        };
+        assert_eq!(Sketch::from_bytes(&stored).unwrap(), sketch, "{name}");
+        assert!(stored == sketch.to_bytes(), "{name}");
+    }
+    assert!(written.is_empty(), "commit the new fixtures: {written:?}");
+}
+
+/// Replicas and replayed logs need the same bytes from the same writes, in every release.
+#[test]
+fn states_and_answers_keep_their_fingerprints() {
+    let (items, probes, mut lines) = (stream(LARGE), probes(LARGE), String::new());
+    for case in cases(LARGE) {
+        let mut sketch = case.filled(&items[..items.len() / 2]);
+        let second_half = &items[items.len() / 2..];
+        if sketch.merge(&case.filled(second_half)).is_err() {
+            insert(&mut sketch, second_half, Form::Many).unwrap();
+        }
+        let answers = answers(&sketch, &probes, Form::Many).into_iter().flat_map(u64::to_le_bytes);
+        let [state, answers] = [sketch.to_bytes(), answers.collect()].map(|bytes| hash(bytes, 0));
+        writeln!(lines, "{state:016x} {answers:016x} {}", case.name).unwrap();
+    }
+    let pinned =
+        fixture("fingerprints.txt", lines.as_bytes()).expect("commit the new fingerprints");
+    assert_eq!(lines, String::from_utf8(pinned).unwrap());
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn serde_carries_the_file() {
+    for (name, sketch) in samples() {
+        let json = serde_json::to_string(&sketch).unwrap();
+        assert_eq!(serde_json::from_str::<Vec<u8>>(&json).unwrap(), sketch.to_bytes(), "{name}");
+        assert_eq!(serde_json::from_str::<Sketch>(&json).unwrap(), sketch, "{name}");
+        let as_bloom = serde_json::from_str::<Bloom>(&json).ok().map(Sketch::from);
+        assert_eq!(as_bloom, Some(sketch).filter(|sketch| matches!(sketch, Sketch::Bloom(_))));
+    }
+    assert!(serde_json::from_str::<Sketch>("[78, 73, 71, 72]").is_err());
+}

@@ -1,0 +1,19 @@
+//! The library's tests. Add `-- --nocapture` for the figures that `docs/accuracy.md` reports.
+
+mod bloom;
+mod bloom_accuracy;
+mod bloom_redis;
+mod bloomier;
+mod count_min;
+mod cuckoo;
+mod cuckoo_redis;
+mod fields;
+mod hyperloglog;
+mod hyperloglog_accuracy;
+mod laws;
+mod murmur;
+mod support;
+mod t_digest;
+mod t_digest_redis;
+mod top_k;
+mod top_k_redis;
