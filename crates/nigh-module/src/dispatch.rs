@@ -123,3 +123,76 @@ fn is_replaying(host: Host, flags: u32) -> bool {
         // SAFETY: the context is the running command's.
         || must_obey.is_some_and(|must_obey| unsafe { must_obey(host) } != 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::{CStr, c_char, c_long};
+    use std::sync::Mutex;
+
+    use nigh_commands::{Access, Group};
+
+    use super::*;
+
+    type Client = *mut raw::RedisModuleCtx;
+    type Log = unsafe extern "C" fn(Client, *const c_char, *const c_char, ...);
+
+    static HEARD: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+    fn hear(line: String) -> c_int {
+        HEARD.lock().unwrap().push(line);
+        OK
+    }
+
+    extern "C" fn flags(_: Client) -> c_int {
+        0
+    }
+
+    extern "C" fn array(_: Client, len: c_long) -> c_int {
+        hear(format!("*{len}"))
+    }
+
+    extern "C" fn null(_: Client) -> c_int {
+        hear("_".into())
+    }
+
+    unsafe extern "C" fn error(_: Client, text: *const c_char) -> c_int {
+        // SAFETY: it is a C string.
+        hear(format!("-{}", unsafe { CStr::from_ptr(text) }.to_string_lossy()))
+    }
+
+    extern "C" fn log() {
+        hear("log".into());
+    }
+
+    static PANICKING: Command = Command {
+        spec: Spec {
+            syntax: "PANIC",
+            summary: "",
+            arity: 0,
+            access: Access::Read,
+            keys: Keys::None,
+            group: Group::Sketch,
+        },
+        run: |context, _| {
+            context.reply.array(3);
+            context.reply.null();
+            panic!("half-way");
+        },
+    };
+
+    #[test]
+    fn a_panic_is_logged_and_its_reply_is_completed_with_errors() {
+        // SAFETY: no other test uses the host's functions. Rust cannot define a variadic one, and
+        // in C's convention a function may ignore its arguments.
+        unsafe {
+            raw::RedisModule_GetContextFlags = Some(flags);
+            raw::RedisModule_ReplyWithArray = Some(array);
+            raw::RedisModule_ReplyWithNull = Some(null);
+            raw::RedisModule_ReplyWithError = Some(error);
+            raw::RedisModule_Log = Some(transmute::<extern "C" fn(), Log>(log));
+        }
+        answer(Host::NONE, &Row::new(&PANICKING), &[]);
+        let error = "-ERR internal error in the nigh module: see the server's log";
+        assert_eq!(*HEARD.lock().unwrap(), ["*3", "_", "log", error, error]);
+    }
+}

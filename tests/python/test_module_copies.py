@@ -1,0 +1,140 @@
+"""RDB files, the AOF and replicas hold what the primary holds."""
+
+import kinds
+import pytest
+from engines import HOSTS, OTHER_SETTINGS, engine, replica_of
+from servers import wait_until
+
+DEADLINE = 4_102_444_800_123
+# These take their parameters from the settings.
+DEFAULTED = [
+    "BF.ADD bf a",
+    "BF.INSERT bf-insert NONSCALING ITEMS a b",
+    "BF.RESERVE bf-reserve 0.01 10",
+    "CF.ADD cf a",
+    "CF.INSERTNX cf-insert CAPACITY 8 ITEMS a b",
+    "CF.RESERVE cf-reserve 4",
+    "CMS.INITBYPROB cms 0.1 0.1",
+    "TOPK.RESERVE topk 3",
+    "TDIGEST.CREATE td",
+]
+
+pytestmark = pytest.mark.parametrize("name", HOSTS)
+
+
+def create_defaulted(node):
+    for layout in kinds.LAYOUTS:
+        node.say(f"CONFIG SET nigh.default-layout {layout}")
+        for command, key, *rest in map(str.split, DEFAULTED):
+            node.call(command, f"default:{key}:{layout}", *rest)
+
+
+def contents(node):
+    """A digest of each key with its expiry, in the two databases that the tests use."""
+    found = {}
+    # The host keeps its last count in the string, also on a replica.
+    node.say("PFCOUNT pf")
+    for database in (5, 0):
+        node.call("SELECT", database)
+        for key in node.say("KEYS *"):
+            if not key.endswith(kinds.INEXACT.encode()):
+                digest = node.call("DEBUG", "DIGEST-VALUE", key)
+                found[database, key] = digest, node.call("PEXPIRETIME", key)
+    return found
+
+
+def fill(node):
+    """Database 5 has the names of database 0, with other values."""
+    node.say("SELECT 5")
+    kinds.create(node.call)
+    kinds.add(node.call, 7)
+    node.say("SELECT 0")
+    kinds.create(node.call)
+    for key in kinds.KINDS:
+        node.call("PEXPIREAT", key, DEADLINE)
+    create_defaulted(node)
+
+
+def digest_outline(node):
+    """What every copy of the inexact kind has exactly, and then its median."""
+    info = node.call("TDIGEST.INFO", kinds.INEXACT)
+    low, median, high = map(float, node.call("TDIGEST.QUANTILE", kinds.INEXACT, 0, 0.5, 1))
+    return info[info.index(b"Observations") + 1], low, high, median
+
+
+def assert_alike(ours, theirs):
+    assert ours[:3] == theirs[:3]
+    assert ours[3] == pytest.approx(theirs[3], abs=0.02 * (theirs[2] - theirs[1]))
+
+
+def wait_for_rewrite(node):
+    def is_done():
+        info = node.info("persistence")
+        return info["aof_rewrite_in_progress"] == info["aof_rewrite_scheduled"] == "0"
+
+    wait_until(is_done, "the AOF is rewritten")
+    assert node.info("persistence")["aof_last_bgrewrite_status"] == "ok"
+
+
+@pytest.mark.parametrize("medium", ["rdb", "aof", "aof with preamble", "aof of commands"])
+def test_a_restart_with_other_settings_and_no_memory_to_spare(name, medium, tmp_path):
+    flags = ["--appendonly", "no" if medium == "rdb" else "yes"]
+    flags += ["--aof-use-rdb-preamble", "no" if medium == "aof of commands" else "yes"]
+    with engine(name, *flags, folder=tmp_path) as node:
+        fill(node)
+        # Both take more than one chunk. The third key is an upload that has only begun.
+        for layout in kinds.LAYOUTS:
+            node.say(f"CMS.INITBYDIM large-{layout} 2200000 2 LAYOUT {layout}")
+            node.say(f"CMS.INCRBY large-{layout} a 1 b 2 c 3")
+        node.call("SKETCH.LOADCHUNK", "upload", *node.say("SKETCH.SCANDUMP cbf 0"))
+        end, body = node.say("SKETCH.SCANDUMP cbf 1")
+        node.call("SKETCH.LOADCHUNK", "upload", 101, body[:100])
+        uploaded = node.say("SKETCH.EXPORT cbf")
+
+        if medium.startswith("aof "):
+            node.say("BGREWRITEAOF")
+            wait_for_rewrite(node)
+        kinds.add(node.call, 1)
+        expected, outline = contents(node), digest_outline(node)
+        node.say("SAVE" if medium == "rdb" else "WAITAOF 1 0 0")
+
+    with engine(name, *flags, *OTHER_SETTINGS, "--maxmemory", 1, folder=tmp_path) as node:
+        assert contents(node) == expected
+        assert_alike(digest_outline(node), outline)
+        node.say("CONFIG SET maxmemory 0")
+        node.call("SKETCH.LOADCHUNK", "upload", end, body[100:])
+        assert node.say("SKETCH.EXPORT upload") == uploaded
+
+
+@pytest.mark.parametrize("diskless_load", ["disabled", "swapdb"])
+def test_replicas_end_identical_whenever_they_join(name, diskless_load):
+    flags = [*OTHER_SETTINGS, "--maxmemory", 1, "--repl-diskless-load", diskless_load]
+    with engine(name) as primary, replica_of(primary, *flags) as early:
+        fill(primary)
+        kinds.add(primary.call, 1)
+        with replica_of(primary, *flags) as late:
+            for round in range(2, 6):
+                # Reads must not set a copy apart.
+                kinds.answers(late.call if round % 2 else primary.call)
+                kinds.add(primary.call, round)
+            primary.call("EVAL", "return redis.call('BF.ADD', KEYS[1], 'a')", 1, "scripted")
+            for command in ["MULTI", "CF.ADD queued a", "CF.DEL cf-redis item1", "EXEC"]:
+                primary.say(command)
+            for replica in (early, late):
+                primary.wait_for(replica)
+                assert contents(replica) == contents(primary)
+                assert_alike(digest_outline(replica), digest_outline(primary))
+                assert replica.info("stats")["unexpected_error_replies"] == "0"
+
+
+def test_a_write_that_memory_stops_part_way_is_replicated_only_so_far(name):
+    with engine(name) as primary, replica_of(primary) as replica:
+        for layout in kinds.LAYOUTS:
+            primary.say(f"BF.RESERVE {layout} 0.01 1000 EXPANSION 32768 LAYOUT {layout}")
+        primary.say("CF.RESERVE cuckoo 1024 EXPANSION 32768")
+        primary.say("CONFIG SET maxmemory 15mb")
+        for start in ["BF.MADD redis", "BF.MADD native", "CF.INSERT cuckoo ITEMS"]:
+            replies = primary.call(*start.split(), *range(1500))
+            assert replies[0] == 1 and any(isinstance(reply, Exception) for reply in replies)
+        primary.wait_for(replica)
+        assert contents(replica) == contents(primary)
