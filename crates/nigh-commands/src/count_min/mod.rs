@@ -90,8 +90,11 @@ fn increment(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     context.reply.array(counts.len());
     for (index, exact) in counts.split(|count| *count >= limit).enumerate() {
-        if index > 0 {
-            context.reply.error("CMS: INCRBY overflow");
+        match index {
+            0 => {}
+            // A replica takes any error in its reply for a sign that it has diverged.
+            _ if context.replaying => context.reply.count(limit),
+            _ => context.reply.error("CMS: INCRBY overflow"),
         }
         context.reply.counts(exact);
     }
