@@ -6,6 +6,7 @@ use nigh_server::rig::{EVERY_KIND, FakeDisk, Rig, USES, every_use, records, with
 
 const LOG: &str = "log-00000002";
 const SNAPSHOT: &str = "snapshot-00000002";
+const SET_RECORD: u8 = 2;
 
 /// The parser, and any commands, on keys of every kind.
 pub fn requests(input: &[u8]) {
@@ -90,6 +91,11 @@ fn saved_keys(rig: &Rig, disk: &FakeDisk) -> Vec<Vec<u8>> {
     let files = disk.files();
     let payloads = records(&files[SNAPSHOT]).into_iter().map(|(_, payload)| payload.to_vec());
     let mut keys: Vec<_> = payloads.filter(|payload| payload.get(2..10) == Some(&[0; 8])).collect();
+    // A set's members come in any order, which its payload's checksum would show too.
+    for set in keys.iter_mut().filter(|payload| payload[0] == SET_RECORD) {
+        set.truncate(set.len() - 8);
+        set.sort();
+    }
     keys.sort();
     keys
 }
