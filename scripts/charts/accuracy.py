@@ -32,8 +32,14 @@ def filter_bits(bench: Workbench) -> Figure:
     for label, kind, colour, marker in FILTERS:
         points = [filter_point(bench, f"{kind} --error {error}", items, probes) for error in errors]
         axes.plot(*zip(*points, strict=True), label=label, color=colour, marker=marker)
-    point = filter_point(bench, "cuckoo --layout redis", items, probes)
-    axes.plot(*point, "*", label="Cuckoo, Redis layout (one size)", color=style.ORANGE, ms=12)
+    # This one takes no error: that follows from how full its power of two of slots is.
+    slots = 2 ** items.bit_length()
+    recipe = f"cuckoo --layout redis --capacity {slots // 2}"
+    points = [
+        filter_point(bench, recipe, int(fill * slots), probes) for fill in (0.3, 0.4, 0.5, 0.6)
+    ]
+    label = "Cuckoo, Redis layout, 30-60% full"
+    axes.plot(*zip(*points, strict=True), label=label, color=style.ORANGE, marker="*", ms=8)
     limit = [-math.log2(error) for error in errors]
     axes.plot(errors, limit, "--", label="The least that any filter can take", color=style.GREY)
 
@@ -66,9 +72,11 @@ def hyperloglog_error(bench: Workbench) -> Figure:
     spread = [2 * error / math.sqrt(2 * trials) for error in measured]
     label = "Measured, with its 95% interval"
     axes.errorbar(kibibytes, measured, spread, fmt="o", color=style.BLUE, capsize=3, label=label)
-    for precision, size, error in zip(precisions, kibibytes, measured, strict=True):
+    for precision, size, error, line in zip(precisions, kibibytes, measured, theory, strict=True):
         note = f"p = {precision}\n{error:.2%}"
-        axes.annotate(note, (size, error), (5, 7), textcoords="offset points", fontsize=8.5)
+        axes.annotate(
+            note, (size, max(error, line)), (5, 7), textcoords="offset points", fontsize=8.5
+        )
 
     axes.set(xscale="log", yscale="log", xlabel="Memory (KiB)", ylabel="Standard error")
     axes.margins(0.08, 0.13)

@@ -1,5 +1,6 @@
 """Speed beside the rivals, from the lines that nigh-bench prints. Every race with a rival shows."""
 
+import math
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,15 +10,7 @@ import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-FAMILIES = {
-    "bloom": "Bloom",
-    "cuckoo": "Cuckoo",
-    "bloomier": "Bloomier",
-    "hyperloglog": "HyperLogLog",
-    "count_min": "Count-Min",
-    "top_k": "Top-K",
-    "t_digest": "t-digest",
-}
+FAMILIES = ["bloom", "cuckoo", "bloomier", "hyperloglog", "count_min", "top_k", "t_digest"]
 SERVER_LOADS = {
     "Batched": ("1,000 items a command", style.BLUE, "o"),
     "Pipelined": ("1 item a command, pipelined", style.GREEN, "s"),
@@ -49,37 +42,32 @@ class Runs:
 
 @dataclass(frozen=True)
 class Race:
-    """Each figure is a time over that of nigh's first contender, in the same round."""
+    """Each time is a ratio to that of nigh's batch call in the same round."""
 
-    title: str
+    work: str
     rival: str
     rival_time: float
-    single_time: float | None
+    single_time: float
 
 
 def races(family: str, lines: list[list[str]]) -> list[Race]:
     times: dict[str, dict[str, float]] = defaultdict(dict)
-    for fields in lines:
-        if len(fields) == 4 and fields[2].endswith(" ns"):
-            times[fields[0]][fields[1]] = float(fields[3].removesuffix("x"))
+    for work, contender, _, unit, ratio in lines:
+        if unit == "ns":
+            times[work][contender] = float(ratio)
     found = []
-    for title, field in times.items():
-        rivals = [name for name in field if not name.startswith(("nigh", "floor"))]
-        if rivals and next(iter(field)).startswith("nigh"):
-            rival = min(rivals, key=lambda name: field[name])
-            singles = (name for name in field if "single" in name or "one at a time" in name)
-            single = next((field[name] for name in singles if name.startswith("nigh")), None)
-            words = title.removeprefix(family.lower()).lstrip(" ,:")
-            found.append(Race(f"{family}: {words}", rival, field[rival], single))
+    for work, field in times.items():
+        if rivals := [name for name in field if not name.startswith(("nigh", "floor"))]:
+            rival = min(rivals, key=field.__getitem__)
+            single_time = field.get("nigh, one at a time", math.nan)
+            found.append(Race(work, rival.split(",")[0], field[rival], single_time))
     if not found:
         raise SystemExit(f"the {family} benchmark printed no race against a rival")
     return found
 
 
 def draw(runs: Runs) -> Figure:
-    library = [
-        race for name, family in FAMILIES.items() for race in races(family, runs.lines(name))
-    ]
+    library = [race for family in FAMILIES for race in races(family, runs.lines(family))]
     server = [line for line in runs.server_lines() if line[0] in SERVER_LOADS]
     rows = [len(library), len({line[1] for line in server})][: 2 if server else 1]
     heights = [0.25 * count + 1.2 for count in rows]
@@ -96,14 +84,14 @@ def draw_library(axes: Axes, library: list[Race]) -> None:
     axes.plot(
         [race.rival_time for race in library], rows, "o", color=style.BLUE, label="in batches"
     )
-    singles = [race.rival_time / (race.single_time or float("nan")) for race in library]
+    singles = [race.rival_time / race.single_time for race in library]
     axes.plot(singles, rows, "x", color=style.RED, label="one item at a time")
     names = axes.secondary_yaxis("right")
     names.set_ticks(rows, [race.rival for race in library], fontsize=8, color=style.GREY)
     names.tick_params(length=0)
     names.spines["right"].set_visible(False)
     axes.set_title("The library, beside the fastest rival crate")
-    label_rows(axes, [race.title for race in library], "Times as fast as the rival on the right")
+    label_rows(axes, [race.work for race in library], "Times as fast as the rival on the right")
 
 
 def draw_server(axes: Axes, lines: list[list[str]]) -> None:

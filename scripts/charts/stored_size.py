@@ -4,13 +4,14 @@ import style
 from accuracy import FILTERS
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from workbench import Workbench
 
 FILLS = [0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
 
 
 def draw(bench: Workbench) -> Figure:
-    figure = style.figure("A sketch file is as large as what it holds")
+    figure = style.figure("A sketch file grows with what it holds")
     filters, counters = figure.subplots(1, 2)
     draw_filters(filters, bench)
     draw_hyperloglog(counters, bench)
@@ -45,5 +46,5 @@ def draw_hyperloglog(axes: Axes, bench: Workbench) -> None:
         axes.plot(counts, files, label=f"{name}, file", color=colour, marker="o", ms=3)
     axes.set(xscale="log", xlabel="Distinct items", ylabel="Size (KB)", ylim=(0, None))
     axes.set_title("HyperLogLog at 0.81%")
-    axes.xaxis.set_major_formatter(style.PLAIN)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.legend(loc="lower right", fontsize=8)
