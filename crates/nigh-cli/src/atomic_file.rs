@@ -19,8 +19,14 @@ fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = target.parent().unwrap_or(&target);
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
-    let mut file = tempfile::Builder::new().prefix(".nigh-").permissions(permissions).tempfile_in(folder)?;
+    let kept = existing.map(|metadata| metadata.permissions());
+    let asked = kept.clone().unwrap_or(Permissions::from_mode(0o666));
+    let mut file =
+        tempfile::Builder::new().prefix(".nigh-").permissions(asked).tempfile_in(folder)?;
+    // The umask has narrowed what was asked, which is right only for a new file.
+    if let Some(kept) = kept {
+        file.as_file().set_permissions(kept)?;
+    }
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(&target)?;

@@ -53,7 +53,7 @@ impl Build {
         let Self { kind, layout, error, capacity, k, seed, .. } = self;
         let recipe = Recipe { kind, layout, error, capacity, k, seed };
         self.require_fitting_flags()?;
-        sketch_file::require_destination(&self.output)?;
+        sketch_file::require_destination(&self.output, &self.input)?;
         let amount = self.weight.as_deref().or(self.value.as_deref());
         let request = Request { numeric: kind == Kind::TDigest, amount, ..Request::default() };
         let sketch = match kind {
@@ -62,7 +62,7 @@ impl Build {
             _ => fill::one(recipe.empty()?, &self.input, request)?,
         };
         if capacity.is_some() {
-            sketch_file::warn_if_overfull(&sketch);
+            sketch_file::warn_if_overfull(&sketch, Some(recipe.error()?));
         }
         sketch_file::save(&self.output, &sketch)
     }

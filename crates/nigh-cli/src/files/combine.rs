@@ -26,7 +26,7 @@ impl Merge {
     pub(super) fn run(self) -> Result<()> {
         let first = sketch_file::load(&self.sketches[0])?;
         let merged = fold(first, &self.sketches, "merge", Sketch::merge)?;
-        sketch_file::warn_if_overfull(&merged);
+        sketch_file::warn_if_overfull(&merged, None);
         sketch_file::save(&self.output, &merged)
     }
 }

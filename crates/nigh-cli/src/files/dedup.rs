@@ -5,7 +5,7 @@ use nigh::{Parameter, ScalableBloom};
 
 use super::{item_count, rate, sketch_file};
 use crate::input::{Batch, Consumer, Input, Request};
-use crate::output::RowWriter;
+use crate::output::{self, RowWriter};
 
 const DEFAULT_ERROR: f64 = 1e-6;
 
@@ -41,14 +41,17 @@ impl Dedup {
         let hasher = Hasher { seed: seen.seed() };
         let mut state = State { seen, new: Vec::new(), out: RowWriter::new() };
         self.input.read(Request { streaming: true, ..Request::default() }, &hasher, &mut state)?;
-        // Every row has been flushed by now, so the state never holds one that was not delivered.
-        self.state.map_or(Ok(()), |path| sketch_file::save(&path, &state.seen.into()))
+        let Some(path) = &self.state else { return Ok(()) };
+        // The state must never hold a row that was not delivered, even after a power cut.
+        output::sync()?;
+        sketch_file::save(path, &state.seen.into())
     }
 
     fn saved(&self) -> Result<Option<ScalableBloom>> {
         let Some(path) = &self.state else { return Ok(None) };
-        sketch_file::require_destination(path)?;
-        if !path.try_exists()? {
+        sketch_file::require_destination(path, &self.input)?;
+        // An empty file is what `mktemp` makes. A saved state is never one.
+        if !path.try_exists()? || path.metadata()?.len() == 0 {
             return Ok(None);
         }
         let name = path.display();

@@ -9,6 +9,7 @@ use nigh::Sketch;
 use nigh::host::{HEADER_LEN, file_len};
 
 use crate::atomic_file;
+use crate::input::Input;
 use crate::output::note;
 
 /// A Bloom filter's fill is an estimate, so one that is exactly full may seem a little over.
@@ -30,15 +31,18 @@ pub(super) fn save(path: &Path, sketch: &Sketch) -> Result<()> {
     atomic_file::replace(path, &sketch.to_bytes())
 }
 
-pub(super) fn warn_if_overfull(sketch: &Sketch) {
+/// Stays quiet while the error is near `asked`, since a small filter's fill is a rough estimate.
+pub(super) fn warn_if_overfull(sketch: &Sketch, asked: Option<f64>) {
     let summary = sketch.summary();
-    if let Some(error) = summary.error.filter(|_| summary.fill > Some(OVERFULL)) {
+    let is_worse = |error: &f64| asked.is_none_or(|asked| *error > asked * OVERFULL);
+    if let Some(error) = summary.error.filter(|_| summary.fill > Some(OVERFULL)).filter(is_worse) {
         note(format!("the items pass the filter's --capacity, so its error is now {error:.2e}"));
     }
 }
 
 /// Finds a mistyped destination before the input, which may not come twice, is read.
-pub(super) fn require_destination(path: &Path) -> Result<()> {
+pub(super) fn require_destination(path: &Path, input: &Input) -> Result<()> {
+    ensure!(!input.includes(path), "cannot write {}: it is one of the inputs", path.display());
     ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
     let has_folder = std::path::absolute(path)?.parent().is_some_and(Path::is_dir);
     ensure!(has_folder, "cannot write {}: its folder does not exist", path.display());

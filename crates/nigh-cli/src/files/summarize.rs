@@ -52,7 +52,9 @@ impl Summarize {
 
     /// The groups in the order of their names, each with a sketch of the kind of `empty`.
     pub(super) fn groups(&self, empty: Sketch, request: Request<'_>) -> Result<Vec<Group>> {
-        self.save.as_deref().map(sketch_file::require_destination).transpose()?;
+        if let Some(path) = &self.save {
+            sketch_file::require_destination(path, &self.input)?;
+        }
         let request = Request { group: self.by.as_deref(), ..request };
         let start = self.load.as_deref().map(sketch_file::load).transpose()?;
         if let Some((path, start)) = self.load.as_ref().zip(start.as_ref()) {
@@ -61,7 +63,7 @@ impl Summarize {
         }
         let groups = match start {
             _ if self.is_grouped() => fill::groups(empty, self.max_groups, &self.input, request)?,
-            Some(start) if !self.input.names_files() => vec![(Vec::new(), start)],
+            Some(start) if !self.input.is_named() => vec![(Vec::new(), start)],
             start => vec![(Vec::new(), fill::one(start.unwrap_or(empty), &self.input, request)?)],
         };
         let named = |(name, sketch)| Group { name: self.is_grouped().then_some(name), sketch };

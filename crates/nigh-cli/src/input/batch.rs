@@ -7,6 +7,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use foldhash::HashMap;
 use memchr::memchr_iter;
 
+use super::totals::LastRow;
 use super::{Input, Request, number};
 
 /// What is wrong at a place in a chunk.
@@ -34,6 +35,7 @@ pub(super) struct Skipped {
     pub(super) empty: u64,
     pub(super) invalid: u64,
     pub(super) headers: u64,
+    pub(super) totals: u64,
 }
 
 impl AddAssign for Skipped {
@@ -41,6 +43,7 @@ impl AddAssign for Skipped {
         self.empty += other.empty;
         self.invalid += other.invalid;
         self.headers += other.headers;
+        self.totals += other.totals;
     }
 }
 
@@ -50,6 +53,7 @@ impl Skipped {
             (self.empty, "empty value"),
             (self.invalid, "invalid row"),
             (self.headers, "repeated header"),
+            (self.totals, "totals row"),
         ];
         counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| {
             format!("skipped {count} {what}{}", if count == 1 { "" } else { "s" })
@@ -90,6 +94,7 @@ pub(crate) struct Batch<'a> {
     /// For cells that had to be unescaped.
     pub(super) arena: &'a Bump,
     pub(super) skipped: Skipped,
+    pub(super) last_row: LastRow,
     input: &'a Input,
     request: Request<'a>,
     lines: usize,
@@ -114,6 +119,7 @@ impl<'a> Batch<'a> {
             text,
             arena,
             skipped: Skipped::default(),
+            last_row: LastRow::None,
             input,
             request,
             lines,
@@ -150,7 +156,7 @@ impl<'a> Batch<'a> {
     /// Takes a row's item, group and amount. Those that were not asked for are ignored.
     #[inline(always)]
     pub(super) fn push(&mut self, row: &'a [u8], cells: [&'a [u8]; 3]) -> Result<(), Fault> {
-        if self.plain && !cells[0].is_empty() {
+        if self.plain && !is_blank(cells[0]) {
             self.ungrouped.items.push(cells[0]);
             return Ok(());
         }
@@ -164,10 +170,9 @@ impl<'a> Batch<'a> {
         [item, group, amount]: [&'a [u8]; 3],
     ) -> Result<(), String> {
         let (request, decimal) = (self.request, self.input.decimal);
-        if item.is_empty()
-            || (request.numeric && item.trim_ascii_start().is_empty())
-            || (request.group.is_some() && group.is_empty())
-            || (request.amount.is_some() && amount.is_empty())
+        if is_blank(item)
+            || (request.group.is_some() && is_blank(group))
+            || (request.amount.is_some() && is_blank(amount))
         {
             self.skipped.empty += 1;
             return Ok(());
@@ -206,6 +211,11 @@ impl<'a> Batch<'a> {
         let cause = format!("{cause}; --skip-invalid skips such rows");
         Err(Fault { offset: offset_in(self.text, row), cause })
     }
+}
+
+#[inline(always)]
+fn is_blank(cell: &[u8]) -> bool {
+    cell.first().is_none_or(|first| *first <= b' ' && cell.trim_ascii_start().is_empty())
 }
 
 /// A row of `text`, with the line ending that follows it.

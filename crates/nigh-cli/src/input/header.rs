@@ -1,9 +1,11 @@
 //! Finds a table's separator, header and columns from its first rows, and refuses to guess where
 //! those rows have two readings.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 use bumpalo::Bump;
-use memchr::{memchr, memchr_iter};
+use memchr::memchr_iter;
 
 use super::batch::{Fault, offset_in, with_ending};
 use super::number::{is_number, may_group_by_points};
@@ -11,6 +13,7 @@ use super::progress::Progress;
 use super::quotes::{Dialect, last_row_end};
 use super::source::Source;
 use super::table::{Table, each_row};
+use super::totals::Totals;
 use super::{Input, Request, Roles};
 use crate::output::{listed, quoted};
 
@@ -119,11 +122,7 @@ impl Search<'_> {
     }
 
     fn examine(&self, source: &Source, separator: Option<u8>) -> Result<Option<Found>, Fault> {
-        let (head, arena) = (source.head(), Bump::new());
-        if memchr(0, &head[..head.len().min(2)]).is_some() {
-            let cause = "it starts with a zero byte; for UTF-16, pass --encoding utf-16le";
-            return Err(Fault { offset: 0, cause: cause.to_owned() });
-        }
+        let arena = Bump::new();
         let candidates = match separator {
             Some(separator) => vec![separator],
             // Of equals the last wins.
@@ -156,15 +155,27 @@ impl Search<'_> {
             Ok(())
         });
         let top = || rows.iter().take(SAMPLE_ROWS / 2);
-        let names = || self.names.iter().flatten().filter(|name| position(name).is_none());
-        let named = top().position(|row| names().all(|name| !row.matches(name).is_empty()));
-        let named = named.filter(|_| names().next().is_some() && !self.input.no_header);
+        // A title may spell a column's name too, and is then narrower than the header.
+        let named = top().enumerate().filter(|(_, row)| self.is_named_by(row));
+        let named = match self.input.header {
+            true => named.take(1).find(|(at, _)| *at == 0),
+            false => named.min_by_key(|(_, row)| Reverse(row.used_width())),
+        };
+        let named = named.map(|(at, _)| at);
         let first = match named {
             Some(row) => row,
             None if self.input.header || self.input.no_header => 0,
             None => top().position(|row| row.used_width() > 1).unwrap_or(0),
         };
         Reading { dialect, rows, first, has_names: named.is_some(), unclosed: unclosed.err() }
+    }
+
+    /// Whether columns are asked for by name, and `row` has them all.
+    fn is_named_by(&self, row: &Sampled<'_>) -> bool {
+        let mut names = self.names.iter().flatten().filter(|name| position(name).is_none());
+        !self.input.no_header
+            && names.clone().next().is_some()
+            && names.all(|name| !row.matches(name).is_empty())
     }
 
     fn settle(&self, reading: &Reading<'_>, source: &Source) -> Result<Found, Fault> {
@@ -180,10 +191,12 @@ impl Search<'_> {
         }
         let mut notes = Vec::new();
         if !titles.is_empty() {
-            if !reading.has_names || titles.iter().any(|title| title.filled() >= first.filled()) {
+            let may_be_header =
+                |title: &Sampled<'_>| title.filled() >= first.filled() || self.is_named_by(title);
+            if !reading.has_names || titles.iter().any(may_be_header) {
                 return Err(fault(format!(
                     "this may be the header, under a title: if so, pass --skip {above}; \
-                     if not, check the column's name, or set the separator with -d"
+                     if not, pass --header, check the column's name, or set the separator with -d"
                 )));
             }
             notes.push(format!("skipped what is above the header on line {}", above + 1));
@@ -219,6 +232,8 @@ impl Search<'_> {
             header,
             widths: [width, data.first().map_or(width, |row| row.cells.len().max(width))],
             ragged: input.ragged,
+            // A command that prints rows has printed the last one before it knows it to be last.
+            totals: input.totals.or(self.request.streaming.then_some(Totals::Keep)),
         };
         Ok(Found { table, data_start, has_data: !data.is_empty(), notes })
     }

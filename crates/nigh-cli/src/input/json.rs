@@ -82,7 +82,11 @@ fn cells<'a>(
         .map_err(|_| "the text is not UTF-8: pass --encoding, such as windows-1252")?;
     let values = pick(text.trim_start_matches('\u{FEFF}'), paths).map_err(|error| {
         let error = error.to_string().replace("line 1 column", "byte");
-        format!("expected a JSON object on each line, as `jq -c` writes them ({error})")
+        let filter = if text.trim_start().starts_with('[') { "'.[]'" } else { "." };
+        format!(
+            "{} is not a JSON object ({error}); `jq -c {filter}` puts one on each line",
+            quoted(line)
+        )
     })?;
     let mut cells = [&b""[..]; 3];
     for (role, value) in values.into_iter().enumerate() {

@@ -15,6 +15,7 @@ mod progress;
 mod quotes;
 mod source;
 mod table;
+mod totals;
 
 use std::path::Path;
 
@@ -108,10 +109,10 @@ impl Input {
             let mut source = Source::open(path, self, request.streaming, &progress)?;
             let parser = self.parser(path, request, &mut source, &progress)?;
             let Some(parser) = parser else { continue };
-            if let Parser::Table(table::Table { header: Some(row), .. }) = &parser {
-                consumer.header(state, row)?;
-            }
             let name = source.name().to_owned();
+            if let Parser::Table(table::Table { header: Some(row), .. }) = &parser {
+                consumer.header(state, row).with_context(|| name.clone())?;
+            }
             let job = pipeline::Job { input: self, request, parser: &parser, progress: &progress };
             skipped += job.run(source, consumer, state)?;
             if let Parser::Json(json) = &parser {
@@ -136,6 +137,11 @@ impl Input {
                 matches!(self.format, None | Some(Format::Lines)),
                 "name the column to read with -c"
             );
+            let splits_at_spaces = self.field.is_some() && self.delimiter.is_none();
+            if splits_at_spaces && self.format.is_none() && Format::of(path).is_some() {
+                let name = source.name();
+                progress.note(format!("{name}: -f splits at every space; -c picks a column"));
+            }
             return Ok(Some(Parser::Lines(lines::Lines::new(self, request)?)));
         };
         let Some(first) = source.first_visible_byte()? else { return Ok(None) };

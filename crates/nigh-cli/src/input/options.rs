@@ -1,6 +1,8 @@
 //! The flags of every command that reads items.
 
+use std::fs;
 use std::num::NonZeroUsize;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -8,6 +10,7 @@ use clap::builder::RangedU64ValueParser;
 use encoding_rs::Encoding;
 
 use super::number::Decimal;
+use super::totals::Totals;
 
 pub(super) const STANDARD_INPUT: &str = "-";
 /// One thread reads at a time, so more than this would only add memory.
@@ -17,7 +20,7 @@ const MOST_USEFUL_THREADS: usize = 16;
 #[command(next_help_heading = "Input")]
 pub(crate) struct Input {
     /// Files to read: plain, gzip or zstd [default: standard input]
-    #[arg(value_name = "FILE", help_heading = "Arguments")]
+    #[arg(value_name = "FILE")]
     pub(super) files: Vec<PathBuf>,
     /// A column of CSV or TSV, or a dotted field of JSON Lines [default: the whole line]
     #[arg(short, long, value_name = "NAME|NUMBER")]
@@ -46,6 +49,9 @@ pub(crate) struct Input {
     /// Accept rows with fewer or more cells than the header
     #[arg(long)]
     pub(super) ragged: bool,
+    /// What to do with a table's rows that are labelled "Total"
+    #[arg(long, value_name = "ACTION", ignore_case = true, requires = "column")]
+    pub(super) totals: Option<Totals>,
     /// The decimal mark; the other may then separate thousands
     #[arg(long, value_name = "MARK", ignore_case = true)]
     pub(super) decimal: Option<Decimal>,
@@ -61,8 +67,16 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn names_files(&self) -> bool {
-        !self.files.is_empty()
+    /// Whether the command line speaks of any input, if only of a column of standard input.
+    pub(crate) fn is_named(&self) -> bool {
+        !self.files.is_empty() || self.column.is_some() || self.field.is_some()
+    }
+
+    /// Whether `path` is one of the files, under whatever name.
+    pub(crate) fn includes(&self, path: &Path) -> bool {
+        let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+        let wanted = identity(path).filter(|_| path.is_file());
+        wanted.is_some() && self.files.iter().any(|file| identity(file) == wanted)
     }
 
     pub(super) fn threads(&self) -> usize {

@@ -10,6 +10,7 @@ use bumpalo::Bump;
 use super::batch::{Batch, Skipped};
 use super::progress::Progress;
 use super::source::{Buffer, Source};
+use super::totals::LastRow;
 use super::{Consumer, Input, Parser, Request};
 
 pub(super) struct Job<'a> {
@@ -29,6 +30,8 @@ struct Committing<'a, S> {
     chunks: u64,
     line: u64,
     skipped: Skipped,
+    /// Why the file may not end after the rows so far.
+    totals: Option<anyhow::Error>,
     /// Set once, by the end of the file or the first error.
     outcome: Option<Result<()>>,
 }
@@ -67,7 +70,14 @@ impl Job<'_> {
         let shared = Shared {
             name: source.name().to_owned(),
             reading: Mutex::new(Reading { source, chunks: 0 }),
-            committing: Mutex::new(Committing { state, chunks: 0, line, skipped, outcome: None }),
+            committing: Mutex::new(Committing {
+                state,
+                chunks: 0,
+                line,
+                skipped,
+                totals: None,
+                outcome: None,
+            }),
             turn_passed: Condvar::new(),
         };
         thread::scope(|scope| {
@@ -79,7 +89,7 @@ impl Job<'_> {
         });
         let mut committed = lock(&shared.committing);
         committed.outcome.take().transpose()?;
-        Ok(committed.skipped)
+        committed.totals.take().map_or(Ok(committed.skipped), Err)
     }
 
     fn work<C: Consumer>(&self, shared: &Shared<'_, C::State>, consumer: &C) {
@@ -115,9 +125,17 @@ impl Job<'_> {
                 ours.outcome = Some(committed);
                 return;
             }
+            let (lines, first_line) = (batch.lines() as u64, ours.line);
             ours.chunks += 1;
-            ours.line += batch.lines() as u64;
+            ours.line += lines;
             ours.skipped += batch.skipped;
+            match batch.last_row {
+                LastRow::None => {}
+                LastRow::Data => ours.totals = None,
+                LastRow::Totals(fault) => {
+                    ours.totals = Some(fault.at(&shared.name, first_line, text));
+                }
+            }
             drop(ours);
             shared.turn_passed.notify_all();
             self.progress.show_if_due();

@@ -1,7 +1,7 @@
 //! One file's text, decompressed and decoded, in chunks of whole rows.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -58,6 +58,8 @@ impl Buffer {
 /// Why there is no next chunk, though the file goes on.
 pub(super) enum Stall {
     LongRow,
+    /// A long row whose line breaks are all quoted.
+    LongQuote,
     Unreadable(io::Error),
 }
 
@@ -65,9 +67,12 @@ impl Stall {
     pub(super) fn at(self, name: &str, line: u64) -> anyhow::Error {
         match self {
             Self::LongRow => anyhow::anyhow!(
-                "{name}, line {line}: the row is longer than the limit of {} MiB; \
-                 if a quotation mark there is never closed, pass --no-quotes",
+                "{name}, line {line}: the row is longer than the limit of {} MiB",
                 MAX_ROW_BYTES >> 20
+            ),
+            Self::LongQuote => anyhow::anyhow!(
+                "{}; if a quotation mark there is never closed, pass --no-quotes",
+                Self::LongRow.at(name, line)
             ),
             Self::Unreadable(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 anyhow::anyhow!("{name}: the compressed data is cut off")
@@ -114,7 +119,14 @@ impl Source {
         let pending = Buffer::default();
         let mut source =
             Self { name, reader, pending, line: 1, ended: false, live, lone_returns: false };
-        source.learn_line_ending()?;
+        source.learn_line_ending(input.column.is_some())?;
+        if let [1..=255, 0, _, 0, ..] | [0, 1..=255, 0, ..] = source.head() {
+            bail!(
+                "{}, line 1: every other byte is zero; for UTF-16 without a byte-order mark, \
+                 pass --encoding utf-16le or utf-16be",
+                source.name
+            );
+        }
         source.skip_lines(input.skip)?;
         Ok(source)
     }
@@ -191,7 +203,7 @@ impl Source {
     fn fill(&mut self) -> Result<(), Stall> {
         let start = self.pending.len;
         if start > MAX_ROW_BYTES {
-            return Err(Stall::LongRow);
+            return Err(memchr(b'\n', self.head()).map_or(Stall::LongRow, |_| Stall::LongQuote));
         }
         let goal = (start + 1).next_multiple_of(CHUNK_BYTES).min(MAX_ROW_BYTES + 1);
         while !self.ended && self.pending.len < goal && !(self.live && self.pending.len > start) {
@@ -209,7 +221,7 @@ impl Source {
         Ok(())
     }
 
-    fn learn_line_ending(&mut self) -> Result<()> {
+    fn learn_line_ending(&mut self, has_columns: bool) -> Result<()> {
         let undecided = |head: &[u8]| match memchr2(b'\n', b'\r', head) {
             Some(at) => head[at..] == *b"\r",
             None => true,
@@ -219,8 +231,11 @@ impl Source {
         }
         // The last byte may be the line feed that ends every file.
         let body = &self.head()[..self.pending.len.saturating_sub(self.ended.into())];
-        let inner_return = memchr(b'\r', body).is_some_and(|at| at + 1 < body.len());
-        self.lone_returns = inner_return && memchr(b'\n', body).is_none();
+        let first_break = memchr2(b'\n', b'\r', body).map_or(&[][..], |at| &body[at..]);
+        let after_returns = first_break.iter().find(|byte| **byte != b'\r');
+        // A plain line may hold a CR, and a quoted cell an LF, without ending there.
+        self.lone_returns = after_returns.is_some_and(|byte| *byte != b'\n')
+            && (has_columns || memchr(b'\n', body).is_none());
         if self.lone_returns && self.head().ends_with(b"\r\n") {
             self.pending.len -= 1;
         }
@@ -249,9 +264,10 @@ impl Source {
     }
 }
 
-fn decompressed(mut file: impl Read + Send + 'static, path: &Path) -> Result<Reader> {
-    let mut magic = Vec::new();
-    file.by_ref().take(MAGIC_BYTES).read_to_end(&mut magic)?;
+fn decompressed(file: impl Read + Send + 'static, path: &Path) -> Result<Reader> {
+    let (mut file, mut magic) = (BufReader::new(file), Vec::new());
+    // No magic holds a line feed, and a short first line on a live pipe must not wait for more.
+    file.by_ref().take(MAGIC_BYTES).read_until(b'\n', &mut magic)?;
     if let Some((_, what)) = NOT_TEXT.iter().find(|(start, _)| magic.starts_with(start)) {
         bail!("it is {what}");
     }
@@ -267,7 +283,8 @@ fn decompressed(mut file: impl Read + Send + 'static, path: &Path) -> Result<Rea
         }
         _ => {
             let compressed = path.extension().is_some_and(|end| end == "gz" || end == "zst");
-            ensure!(!compressed || magic.len() >= 4, "the compressed data is cut off");
+            let whole_start = magic.len() >= 4 || magic.ends_with(b"\n");
+            ensure!(!compressed || whole_start, "the compressed data is cut off");
             Box::new(whole)
         }
     })

@@ -8,6 +8,8 @@ use simd_csv::{ZeroCopyByteRecord, ZeroCopyReaderBuilder};
 use super::Roles;
 use super::batch::{Batch, Fault, offset_in};
 use super::quotes::{Dialect, without_strays};
+use super::totals::{self, Totals};
+use crate::output::quoted;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 /// The reader copies this much at a time, which stays in the first-level cache.
@@ -24,6 +26,8 @@ pub(super) struct Table {
     /// The cells of the header, and of the first row if it adds only empty ones.
     pub(super) widths: [usize; 2],
     pub(super) ragged: bool,
+    /// Without a choice, a last row that looks like totals is refused.
+    pub(super) totals: Option<Totals>,
 }
 
 impl Table {
@@ -31,15 +35,17 @@ impl Table {
         // In a single column, the header's word may as well be a value.
         let header = self.header.as_deref().filter(|_| self.named_width > 1);
         let header = header.map_or(&b"\n"[..], <[u8]>::trim_ascii_end);
-        let arena = batch.arena;
+        if self.totals.is_none() {
+            batch.last_row = totals::last_row(batch.text, self.dialect, self.columns);
+        }
+        let (arena, skips_totals) = (batch.arena, self.totals == Some(Totals::Skip));
         each_row(batch.text, self.dialect, |row| {
+            if skips_totals && totals::label(&row, arena).is_some() {
+                batch.skipped.totals += 1;
+                return Ok(());
+            }
             if row.width() != self.widths[0] && !self.fits(&row, arena) {
-                let (found, wanted) = (row.width(), self.widths[0]);
-                let cause = format!(
-                    "the row has {found} cells where the first has {wanted}: check the separator \
-                     (-d) and lines above the header (--skip), or accept it with --ragged"
-                );
-                return batch.reject(row.text, cause);
+                return batch.reject(row.text, self.misfit(&row));
             }
             // Joined files repeat the header, and each may have had a byte-order mark.
             if row.text.last() == header.last() && is_header(row.text, header) {
@@ -49,6 +55,17 @@ impl Table {
             let cell = |role: usize| self.columns[role].map_or(&b""[..], |at| row.cell(at, arena));
             batch.push(row.text, [cell(0), cell(1), cell(2)])
         })
+    }
+
+    #[cold]
+    fn misfit(&self, row: &Row<'_, '_>) -> String {
+        format!(
+            "the table has {} columns, and the row {} has {}: check the separator (-d) and \
+             lines above the header (--skip), or accept it with --ragged",
+            self.widths[0],
+            quoted(row.text),
+            row.width()
+        )
     }
 
     #[inline(never)]

@@ -5,11 +5,17 @@ mod rows;
 mod table;
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
+
+use anyhow::Context;
 
 pub(crate) use self::escape::{listed, quoted};
 pub(crate) use self::rows::RowWriter;
 pub(crate) use self::table::{Cell, Output, Table};
+
+const UNWRITABLE: &str = "cannot write to standard output";
 
 /// Writes a line on standard error. It may hold anything from the input.
 pub(crate) fn note(message: impl Display) {
@@ -32,11 +38,20 @@ impl Display for ClosedPipe {
     }
 }
 
+/// Where standard output is a file, waits until what was printed is on the disk.
+pub(crate) fn sync() -> anyhow::Result<()> {
+    let sync = || {
+        let out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        if out.metadata()?.is_file() { out.sync_data() } else { Ok(()) }
+    };
+    sync().context(UNWRITABLE)
+}
+
 /// Writes to standard output, and flushes it.
 pub(crate) fn print(bytes: &[u8]) -> anyhow::Result<()> {
     let mut out = io::stdout().lock();
     out.write_all(bytes).and_then(|()| out.flush()).map_err(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => anyhow::Error::msg(ClosedPipe),
-        _ => anyhow::Error::new(error).context("cannot write to standard output"),
+        _ => anyhow::Error::new(error).context(UNWRITABLE),
     })
 }

@@ -29,7 +29,7 @@ impl RowWriter {
             };
             ensure!(
                 spelling(first) == spelling(row),
-                "the files have different headers, so their rows cannot be printed as one table"
+                "its header differs from the first file's, so the rows cannot be printed as one table"
             );
             return Ok(());
         }

@@ -33,8 +33,15 @@ impl Output {
             false if self.is_for_people() => Style::Aligned,
             false => Style::Tabs,
         };
-        let widths = columns.iter().map(|name| name.width()).collect();
-        Table { style, columns, widths, held: Vec::new(), buffer: Vec::new(), rows: 0 }
+        let shapes = columns.iter().map(|name| Shape { width: name.width(), has_text: false });
+        Table {
+            style,
+            shapes: shapes.collect(),
+            columns,
+            held: Vec::new(),
+            buffer: Vec::new(),
+            rows: 0,
+        }
     }
 }
 
@@ -74,10 +81,17 @@ struct Shown {
     is_number: bool,
 }
 
+/// How a column is aligned: to the right, unless it has text.
+#[derive(Clone, Copy)]
+struct Shape {
+    width: usize,
+    has_text: bool,
+}
+
 pub(crate) struct Table {
     style: Style,
     columns: Vec<String>,
-    widths: Vec<usize>,
+    shapes: Vec<Shape>,
     /// Aligned rows, until their widths are known.
     held: Vec<Vec<Shown>>,
     buffer: Vec<u8>,
@@ -123,19 +137,19 @@ impl Table {
             held.insert(0, header);
         }
         for row in &held {
-            for (width, cell) in self.widths.iter_mut().zip(row) {
-                *width = cell.text.width().min(MOST_PADDING).max(*width);
+            for (shape, cell) in self.shapes.iter_mut().zip(row) {
+                shape.width = cell.text.width().min(MOST_PADDING).max(shape.width);
+                shape.has_text |= !cell.is_number;
             }
         }
         for row in &held {
             let mut line = String::new();
-            for (cell, width) in row.iter().zip(self.widths.iter().chain([&0])) {
-                let (text, padding) =
-                    (&cell.text, " ".repeat(width.saturating_sub(cell.text.width())));
-                line.extend(if cell.is_number {
-                    [&padding, text, "  "]
-                } else {
-                    [text, &padding, "  "]
+            let bar = Shape { width: 0, has_text: true };
+            for (Shown { text, .. }, shape) in row.iter().zip(self.shapes.iter().chain([&bar])) {
+                let padding = " ".repeat(shape.width.saturating_sub(text.width()));
+                line.extend(match shape.has_text {
+                    true => [text, &padding, "  "],
+                    false => [&padding, text, "  "],
                 });
             }
             append(&mut self.buffer, format_args!("{}\n", line.trim_end()));
