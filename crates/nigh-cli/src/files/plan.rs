@@ -14,7 +14,7 @@ const WORD: u64 = 8;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nigh plan membership --items 100M --error 0.1%
-  nigh plan membership --items 100M --memory 64mb
+  nigh plan membership --items 100M --memory 128mb
   nigh plan distinct --items 1e9
   nigh plan top -k 100 --items 50M --memory 1mb")]
 pub(crate) struct Plan {

@@ -1,0 +1,16 @@
+//! The real binary's commands on files, run by bash as a user would run them.
+
+#[path = "../../../nigh-server/tests/support/mod.rs"]
+mod support;
+
+mod dedup;
+mod output;
+mod plan;
+mod replacing;
+mod shell;
+mod sketches;
+mod streams;
+mod summaries;
+mod tables;
+mod text;
+mod visits;

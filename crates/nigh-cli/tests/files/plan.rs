@@ -1,0 +1,52 @@
+use crate::shell::{Shell, count, real};
+use crate::support::{self, Client};
+
+const QUESTIONS: [&str; 6] = ["membership", "distinct", "frequency", "top", "quantiles", "lookup"];
+
+#[test]
+fn its_commands_make_sketches_of_the_planned_size() {
+    let rows = String::from_iter((0..50_000).map(|n| format!("{n},{n}\n")));
+    let shell = Shell::with("items.csv", format!("item,value\n{rows}"));
+    let server = support::start();
+    let mut client = Client::of(&server);
+    for question in QUESTIONS {
+        for plan in shell.json(&format!("nigh plan {question} --items 50k --error 1%")) {
+            let command = plan["command"].as_str().unwrap();
+            let column = if question == "lookup" { "" } else { "-c item" };
+            shell.output(&format!("{command} {column} items.csv"));
+            let built = &shell.json("nigh inspect sketch.nigh")[0];
+            assert_eq!(built["kind"], plan["kind"]);
+            // `inspect` also counts the sketch's own few fields.
+            let (planned, bytes) = (count(&plan["bytes"]), count(&built["bytes"]));
+            // A Top-K's plan is its peak, and one that is loaded has only the counters in use.
+            let least = if question == "top" { 0 } else { planned / 2 };
+            assert!((least..=planned + 256).contains(&bytes), "{plan} made {built}");
+            assert!(real(&built["error"]) <= 0.0105 && real(&plan["error"]) <= 0.01, "{built}");
+            assert!(count(&plan["exact_bytes"]) > 5 * planned, "{plan}");
+
+            let command = plan["server_command"].as_str().unwrap().replace("value ...", "1");
+            assert!(!client.ask(&command).is_error(), "{command}");
+            assert_eq!(client.ask("DEL key").integer(), 1, "{command}");
+        }
+    }
+}
+
+#[test]
+fn it_stays_within_a_memory_budget_and_uses_most_of_it() {
+    let shell = Shell::new();
+    for question in QUESTIONS {
+        for plan in shell.json(&format!("nigh plan {question} --items 250k --memory 1mb")) {
+            assert!((1 << 19..=1 << 20).contains(&count(&plan["bytes"])), "{plan}");
+        }
+    }
+    shell.refuses("nigh plan membership --items 1e9 --memory 1kb", &["no bloom fits"]);
+    shell
+        .refuses("nigh plan distinct --items 10 --memory 1kb --error 1%", &["cannot be used with"]);
+}
+
+#[test]
+fn a_terminal_gets_the_commands_under_the_table() {
+    let shown = Shell::new().on_terminal("nigh plan distinct --items 1e9 --error 1%");
+    assert!(shown.contains("12.00 KiB") && shown.contains("29.80 GiB"), "{shown}");
+    assert!(shown.contains("\n  shell:   nigh build hyperloglog --error 0.01 -o"), "{shown}");
+}
