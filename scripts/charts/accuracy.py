@@ -7,7 +7,7 @@ import style
 from matplotlib.figure import Figure
 from workbench import Workbench
 
-ERRORS = [0.1, 0.03, 0.01, 0.003, 0.001, 0.0003, 0.0001, 0.00003]
+ERRORS = [0.1, 0.03, 0.01, 0.003, 0.001, 0.0003, 0.0001]
 FILTERS = [
     ("Counting Bloom", "counting-bloom", style.PURPLE, "v"),
     ("Bloom", "bloom", style.BLUE, "o"),
@@ -24,7 +24,7 @@ def filter_point(bench: Workbench, recipe: str, items: int, probes: int) -> tupl
 
 
 def filter_bits(bench: Workbench) -> Figure:
-    items, probes = (10_000, 50_000) if bench.quick else (1_000_000, 20_000_000)
+    items, probes = (10_000, 50_000) if bench.quick else (1_000_000, 10_000_000)
     # A rate is charted only where some hundred false positives measure it.
     errors = [error for error in ERRORS if error * probes >= 500]
     figure = style.figure("What a filter costs for its error", height=5.4)
@@ -32,13 +32,11 @@ def filter_bits(bench: Workbench) -> Figure:
     for label, kind, colour, marker in FILTERS:
         points = [filter_point(bench, f"{kind} --error {error}", items, probes) for error in errors]
         axes.plot(*zip(*points, strict=True), label=label, color=colour, marker=marker)
-    # This one takes no error: that follows from how full its power of two of slots is.
+    # Its error follows from how full its power of two of slots is. By 60% it has had to grow.
     slots = 2 ** items.bit_length()
     recipe = f"cuckoo --layout redis --capacity {slots // 2}"
-    points = [
-        filter_point(bench, recipe, int(fill * slots), probes) for fill in (0.3, 0.4, 0.5, 0.6)
-    ]
-    label = "Cuckoo, Redis layout, 30-60% full"
+    points = [filter_point(bench, recipe, int(fill * slots), probes) for fill in (0.3, 0.4, 0.5)]
+    label = "Cuckoo, Redis layout, 30-50% full"
     axes.plot(*zip(*points, strict=True), label=label, color=style.ORANGE, marker="*", ms=8)
     limit = [-math.log2(error) for error in errors]
     axes.plot(errors, limit, "--", label="The least that any filter can take", color=style.GREY)
