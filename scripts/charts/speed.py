@@ -52,9 +52,9 @@ class Race:
 
 def races(family: str, lines: list[list[str]]) -> list[Race]:
     times: dict[str, dict[str, float]] = defaultdict(dict)
-    for work, contender, _, unit, ratio in lines:
-        if unit == "ns":
-            times[work][contender] = float(ratio)
+    for work, contender, figure, ratio in lines:
+        if figure.endswith(" ns"):
+            times[work][contender] = float(ratio.removesuffix("x"))
     found = []
     for work, field in times.items():
         if rivals := [name for name in field if not name.startswith(("nigh", "floor"))]:
