@@ -1,8 +1,10 @@
 //! Seeded inputs.
 
+use std::hash::{BuildHasher, Hasher};
 use std::io::Write;
 
 use rand::rngs::SmallRng;
+use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 
 /// Short byte strings laid end to end, as they would be in a read buffer.
@@ -22,10 +24,29 @@ impl Items {
         items
     }
 
+    /// As [`numbered`](Self::numbered), in no order that a branch predictor could learn.
+    pub fn shuffled(numbers: impl IntoIterator<Item = u64>) -> Self {
+        let mut numbers = Vec::from_iter(numbers);
+        numbers.shuffle(&mut seeded());
+        Self::numbered(numbers)
+    }
+
     pub fn slices(&self) -> Vec<&[u8]> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
         starts.zip(&self.ends).map(|(start, end)| &self.bytes[start..*end]).collect()
     }
+}
+
+/// The fastest hash that we know for rivals which leave hashing to their user.
+#[inline(always)]
+pub fn foldhash(item: &[u8]) -> u64 {
+    let mut hasher = foldhash::fast::FixedState::with_seed(1).build_hasher();
+    hasher.write(item);
+    hasher.finish()
+}
+
+pub fn trues(answers: Vec<bool>) -> usize {
+    answers.into_iter().filter(|found| *found).count()
 }
 
 pub fn seeded() -> SmallRng {

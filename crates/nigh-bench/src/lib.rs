@@ -1,6 +1,7 @@
 //! What the benchmarks share. `docs/performance.md` has their commands and results.
 
 pub mod client;
+pub mod floor;
 pub mod items;
 pub mod process;
 pub mod race;

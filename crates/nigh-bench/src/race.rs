@@ -57,6 +57,22 @@ impl<'a> Race<'a> {
     }
 }
 
+/// Prints a line of the same four fields for what a race leaves out: an error, and its memory.
+pub fn report_error(title: &str, name: &str, error: f64, (memory, unit): (f64, &str)) {
+    println!("{title}\t{name}\t{:.3} %\t{memory:.2} {unit}", 100.0 * error);
+}
+
+/// The memory of a filter, for [`report_error`].
+pub fn bits_each(bytes: usize, items: usize) -> (f64, &'static str) {
+    (8.0 * bytes as f64 / items as f64, "bits an item")
+}
+
+/// Whether the command line names this part of a benchmark, or names none.
+pub fn wanted(part: &str) -> bool {
+    let mut parts = std::env::args().skip(1);
+    parts.len() == 0 || parts.any(|named| named == part)
+}
+
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);

@@ -1,29 +1,20 @@
 //! Bloom filters at 1%, beside fastbloom and sbbf-rs. Arguments pick the parts to run: `100k`, `4m`,
 //! `200m` and `growing`.
 //!
+//! Half of the items queried are present, unless the title says otherwise.
 //! Rivals hash with foldhash, their fastest, and are sized to err no less than nigh does.
 
-use std::hash::{BuildHasher, Hasher};
-use std::hint::black_box;
 use std::ops::Range;
 
-use nigh_bench::items::{Items, seeded};
-use nigh_bench::race::Race;
+use nigh_bench::items::{Items, foldhash, seeded, trues};
+use nigh_bench::race::{Race, bits_each, report_error, wanted};
 use rand::Rng;
-use rand::seq::SliceRandom;
 
 const ERROR: f64 = 0.01;
 /// Whole bits are all that sbbf-rs takes. With 11 it would err less than nigh, and be larger.
 const SBBF_BITS_PER_ITEM: usize = 10;
 /// Items from here on are never inserted.
 const ABSENT: u64 = 500_000_000;
-
-#[inline(always)]
-fn foldhash(item: &[u8]) -> u64 {
-    let mut hasher = foldhash::fast::FixedState::with_seed(1).build_hasher();
-    hasher.write(item);
-    hasher.finish()
-}
 
 trait Contender {
     fn clear(&mut self);
@@ -58,7 +49,7 @@ impl Contender for Nigh {
 
     fn count_present(&self, items: &[&[u8]]) -> usize {
         if self.batches {
-            self.filter.contains_many(items).into_iter().filter(|found| *found).count()
+            trues(self.filter.contains_many(items))
         } else {
             items.iter().filter(|item| self.filter.contains(item)).count()
         }
@@ -125,7 +116,7 @@ fn compare(name: &str, capacity: u64, batch: u64, rounds: usize) {
     let inserted = capacity - timed..capacity;
     let items = Items::numbered(inserted.clone());
     let items = items.slices();
-    let mut race = Race::new(format!("insert {name}"), batch as usize);
+    let mut race = Race::new(format!("bloom insert {name}"), batch as usize);
     for (name, filter) in &mut field {
         let mut batches = items.chunks(batch as usize).cycle();
         race.enter(*name, move |stopwatch| {
@@ -139,30 +130,22 @@ fn compare(name: &str, capacity: u64, batch: u64, rounds: usize) {
     drop(race);
 
     let present = inserted.take(batch as usize / 2);
-    let mut mixed: Vec<u64> = present.chain(ABSENT..ABSENT + batch / 2).collect();
-    mixed.shuffle(&mut random);
-    race_queries(&format!("query {name}, half present"), &field, mixed, batch / 2, rounds);
-    race_queries(&format!("query {name}, absent"), &field, ABSENT..ABSENT + batch, 0, rounds);
-    floor(name, &items[..batch as usize], field[0].1.bytes(), rounds);
+    let mixed = Items::shuffled(present.chain(ABSENT..ABSENT + batch / 2));
+    race_queries(&format!("bloom query {name}"), &field, &mixed, batch / 2, rounds);
+    let strangers = Items::numbered(ABSENT..ABSENT + batch);
+    race_queries(&format!("bloom query {name}, all absent"), &field, &strangers, 0, rounds);
 
     let absent = Items::numbered(ABSENT..ABSENT + 4_000_000);
     let absent = absent.slices();
     for (contender, filter) in &field {
         assert_eq!(filter.count_present(&items), items.len(), "{contender} lost items");
-        let error = 100.0 * filter.count_present(&absent) as f64 / absent.len() as f64;
-        let bits = filter.bytes() as f64 * 8.0 / capacity as f64;
-        println!("error {name}\t{contender}\t{error:.3}%\t{bits:.2} bits an item");
+        let error = filter.count_present(&absent) as f64 / absent.len() as f64;
+        let memory = bits_each(filter.bytes(), capacity as usize);
+        report_error(&format!("bloom error {name}"), contender, error, memory);
     }
 }
 
-fn race_queries(
-    title: &str,
-    field: &Field,
-    numbers: impl IntoIterator<Item = u64>,
-    present: u64,
-    rounds: usize,
-) {
-    let items = Items::numbered(numbers);
+fn race_queries(title: &str, field: &Field, items: &Items, present: u64, rounds: usize) {
     let items = &items.slices();
     let plausible: Range<usize> = present as usize..present as usize + items.len() / 50;
     let mut race = Race::new(title, items.len());
@@ -172,44 +155,27 @@ fn race_queries(
             assert!(plausible.contains(&stopwatch.time(|| filter.count_present(items))));
         });
     }
-    race.run(rounds);
-}
-
-/// What no filter can avoid: hashing each item, and reading one random cache line for it.
-fn floor(name: &str, items: &[&[u8]], bytes: usize, rounds: usize) {
-    fn sum(items: &[&[u8]], hash: impl Fn(&[u8]) -> u64) -> u64 {
-        items.iter().fold(0, |sum, item| sum ^ hash(item))
-    }
-    // `contains_hashes` is a prefetched read of one line for each hash, and a test of it.
-    let mut lines = nigh::Bloom::with_bits(bytes as u64 * 8, 8, nigh::BloomStyle::Blocked).unwrap();
-    lines.clear();
-    let hashes: Vec<u64> = seeded().random_iter().take(items.len()).collect();
-    let seed = black_box(nigh::DEFAULT_SEED);
-    Race::new(format!("floor {name}"), items.len())
-        .enter("XXH3 alone", |watch| _ = watch.time(|| sum(items, |item| nigh::hash(item, seed))))
-        .enter("foldhash alone", |watch| _ = watch.time(|| sum(items, foldhash)))
-        .enter("prefetched line reads", |watch| _ = watch.time(|| lines.contains_hashes(&hashes)))
-        .run(rounds);
+    race.enter_hashing(items).enter_line_reads(items.len(), field[0].1.bytes()).run(rounds);
 }
 
 /// The filters behind `BF.MADD` and `nigh dedup`, in batches of a thousand. They have no rival here.
 fn growing() {
     const ITEMS: u64 = 4_000_000;
-    let (items, probes) = (Items::numbered(0..ITEMS), Items::numbered(ITEMS / 2..ITEMS / 2 * 3));
+    let (items, probes) = (Items::numbered(0..ITEMS), Items::shuffled(ITEMS / 2..ITEMS / 2 * 3));
     let (items, probes) = (items.slices(), probes.slices());
     macro_rules! time {
         ($name:literal, $new:expr) => {
             let mut filter = $new.unwrap();
-            Race::new($name, items.len())
-                .enter("insert", |stopwatch| {
+            Race::new(concat!("bloom insert, ", $name), items.len())
+                .enter("nigh", |stopwatch| {
                     filter.clear();
                     stopwatch
                         .time(|| items.chunks(1000).try_for_each(|batch| filter.insert_many(batch)))
                         .unwrap();
                 })
                 .run(3);
-            Race::new($name, items.len())
-                .enter("query, half present", |stopwatch| {
+            Race::new(concat!("bloom query, ", $name), items.len())
+                .enter("nigh", |stopwatch| {
                     let mut found = 0;
                     let mut count = |answer| found += u64::from(answer);
                     stopwatch.time(|| {
@@ -222,14 +188,12 @@ fn growing() {
                 .run(3);
         };
     }
-    time!("redis::Bloom, 10m at 1%", nigh::redis::Bloom::new(10_000_000, ERROR));
-    time!("ScalableBloom, 10m at 1%", nigh::ScalableBloom::new(10_000_000, ERROR));
-    time!("ScalableBloom, from 100k at 1e-6", nigh::ScalableBloom::new(100_000, 1e-6));
+    time!("Redis layout, 10m at 1%", nigh::redis::Bloom::new(10_000_000, ERROR));
+    time!("scalable, 10m at 1%", nigh::ScalableBloom::new(10_000_000, ERROR));
+    time!("scalable, from 100k at 1e-6", nigh::ScalableBloom::new(100_000, 1e-6));
 }
 
 fn main() {
-    let parts: Vec<String> = std::env::args().skip(1).collect();
-    let wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     for (name, capacity, batch, rounds) in [
         ("100k", 100_000, 100_000, 101),
         ("4m", 4_000_000, 4_000_000, 7),

@@ -1,26 +1,24 @@
-//! Count-Min of 7 rows of 2,000 beside datasketches. An argument keeps only the races whose titles
-//! contain it.
+//! Count-Min of 7 rows of 2,000 beside datasketches. Arguments pick the parts: `insert` and
+//! `query`.
 
 use datasketches::countmin::CountMinSketch;
 use datasketches::hash::value::raw_bytes;
 use nigh::{CountMin, redis};
 use nigh_bench::items::Items;
-use nigh_bench::race::Race;
+use nigh_bench::race::{Race, wanted};
 
 const WIDTH: u32 = 2000;
 const DEPTH: u8 = 7;
 const ITEMS: usize = 500_000;
 const ROUNDS: usize = 15;
 
-type Contest = fn(&str, &[&[u8]]);
-
 fn main() {
-    let filter = std::env::args().nth(1).unwrap_or_default();
     let items = Items::numbered(0..ITEMS as u64);
-    for (title, run) in [("count-min insert", insert as Contest), ("count-min query", query)] {
-        if title.contains(&filter) {
-            run(title, &items.slices());
-        }
+    if wanted("insert") {
+        insert("count-min insert", &items.slices());
+    }
+    if wanted("query") {
+        query("count-min query", &items.slices());
     }
 }
 
@@ -43,7 +41,7 @@ fn check(count: u64) {
 
 fn insert(title: &str, items: &[&[u8]]) {
     Race::new(title, ITEMS)
-        .enter("nigh, batch", |watch| {
+        .enter("nigh", |watch| {
             let mut sketch = native();
             watch.time(|| sketch.insert_many(items));
             check(sketch.count(items[0]));
@@ -53,14 +51,9 @@ fn insert(title: &str, items: &[&[u8]]) {
             watch.time(|| items.iter().for_each(|item| _ = sketch.insert(item)));
             check(sketch.count(items[0]));
         })
-        .enter("nigh, Redis layout, batch", |watch| {
+        .enter("nigh, Redis layout", |watch| {
             let mut sketch = redis_layout();
             watch.time(|| sketch.insert_many(items));
-            check(sketch.count(items[0]));
-        })
-        .enter("nigh, Redis layout, one at a time", |watch| {
-            let mut sketch = redis_layout();
-            watch.time(|| items.iter().for_each(|item| _ = sketch.insert(item)));
             check(sketch.count(items[0]));
         })
         .enter("datasketches", |watch| {
@@ -68,9 +61,7 @@ fn insert(title: &str, items: &[&[u8]]) {
             watch.time(|| items.iter().for_each(|item| sketch.update(raw_bytes::from_slice(item))));
             check(sketch.estimate(raw_bytes::from_slice(items[0])));
         })
-        .enter("floor: XXH3 alone", |watch| {
-            watch.time(|| items.iter().fold(0, |all, item| all ^ nigh::hash(item, 0)));
-        })
+        .enter_hashing(items)
         .run(ROUNDS);
 }
 
@@ -81,7 +72,7 @@ fn query(title: &str, items: &[&[u8]]) {
     items.iter().for_each(|item| theirs.update(raw_bytes::from_slice(item)));
     let check_mean = |sum: u64| check(sum / ITEMS as u64);
     Race::new(title, ITEMS)
-        .enter("nigh, batch", |watch| {
+        .enter("nigh", |watch| {
             let mut sum = 0;
             watch.time(|| ours.count_each(items, |count| sum += count));
             check_mean(sum);
@@ -89,7 +80,7 @@ fn query(title: &str, items: &[&[u8]]) {
         .enter("nigh, one at a time", |watch| {
             check_mean(watch.time(|| items.iter().map(|item| ours.count(item)).sum()));
         })
-        .enter("nigh, Redis layout, batch", |watch| {
+        .enter("nigh, Redis layout", |watch| {
             let mut sum = 0;
             watch.time(|| redis.count_each(items, |count| sum += count));
             check_mean(sum);

@@ -1,15 +1,13 @@
-//! Cuckoo filters beside the `cuckoofilter` crate. An argument picks the races whose title has it.
+//! Cuckoo filters beside the `cuckoofilter` crate. Arguments pick the parts: `insert`, `query` and
+//! `layouts`. Half of the items queried are present.
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::hint::black_box;
 
 use cuckoofilter::CuckooFilter;
 use foldhash::fast::{FixedState, FoldHasher};
-use nigh::{Bloom, BloomStyle, Cuckoo, redis};
-use nigh_bench::items::{Items, seeded};
-use nigh_bench::race::Race;
-use rand::Rng;
-use rand::seq::SliceRandom;
+use nigh::{Cuckoo, redis};
+use nigh_bench::items::{Items, trues};
+use nigh_bench::race::{Race, bits_each, report_error, wanted};
 
 const ITEMS: usize = 4_000_000;
 /// Nine-bit fingerprints: the narrowest that err clearly less than the rival's fixed eight bits.
@@ -76,11 +74,7 @@ fn ours() -> Cuckoo {
     Cuckoo::new(ITEMS as u64, ERROR).unwrap()
 }
 
-fn trues(answers: Vec<bool>) -> usize {
-    answers.into_iter().filter(|found| *found).count()
-}
-
-fn race_inserts(items: &[&[u8]]) {
+fn race_inserts(title: &str, items: &[&[u8]]) {
     fn rival<'a, H: Hasher + Default>(race: &mut Race<'a>, name: &str, items: &'a [&[u8]]) {
         race.enter(name, move |watch| {
             let mut filter = CuckooFilter::<H>::with_capacity(ITEMS);
@@ -88,19 +82,19 @@ fn race_inserts(items: &[&[u8]]) {
             assert_eq!(filter.len() + dropped, items.len());
         });
     }
-    let mut race = Race::new(format!("insert {}", items.len()), items.len());
-    race.enter("nigh batch", |watch| {
+    let mut race = Race::new(title, items.len());
+    race.enter("nigh", |watch| {
         let mut filter = ours();
         watch.time(|| filter.insert_many(items)).unwrap();
         assert_eq!(filter.len(), items.len() as u64);
     });
-    race.enter("nigh single", |watch| {
+    race.enter("nigh, one at a time", |watch| {
         let mut filter = ours();
         watch.time(|| items.iter().try_for_each(|item| filter.insert(item))).unwrap();
         assert_eq!(filter.len(), items.len() as u64);
     });
-    rival::<Fold>(&mut race, "cuckoofilter foldhash", items);
-    rival::<Xxh3>(&mut race, "cuckoofilter xxh3", items);
+    rival::<Fold>(&mut race, "cuckoofilter, foldhash", items);
+    rival::<Xxh3>(&mut race, "cuckoofilter, XXH3", items);
     race.run(ROUNDS);
 }
 
@@ -112,43 +106,32 @@ fn race_queries(items: &[&[u8]], probes: &[&[u8]], strangers: &[&[u8]]) {
     ) {
         let mut filter = CuckooFilter::<H>::with_capacity(ITEMS);
         let dropped = fill_rival(&mut filter, items);
-        describe(name, filter.memory_usage(), ask_rival(&filter, strangers), dropped);
+        describe(name, filter.memory_usage(), ask_rival(&filter, strangers));
         race.enter(name, move |watch| {
             assert!(watch.time(|| ask_rival(&filter, probes)) + dropped >= ITEMS / 2);
         });
     }
     let mut filter = ours();
     filter.insert_many(items).unwrap();
-    describe("nigh", filter.memory_bytes(), trues(filter.contains_many(strangers)), 0);
+    describe("nigh", filter.memory_bytes(), trues(filter.contains_many(strangers)));
     let expected = probes.iter().filter(|probe| filter.contains(probe)).count();
     assert!(expected >= ITEMS / 2);
-    let mut race = Race::new("query", ITEMS);
-    race.enter("nigh batch", |watch| {
-        assert_eq!(trues(watch.time(|| filter.contains_many(probes))), expected);
+    let mut race = Race::new("cuckoo query 4m", ITEMS);
+    race.enter("nigh", |watch| {
+        assert_eq!(watch.time(|| trues(filter.contains_many(probes))), expected);
     });
-    race.enter("nigh single", |watch| {
+    race.enter("nigh, one at a time", |watch| {
         let found = watch.time(|| probes.iter().filter(|probe| filter.contains(probe)).count());
         assert_eq!(found, expected);
     });
-    rival::<Fold>(&mut race, "cuckoofilter foldhash", [items, probes, strangers]);
-    rival::<Xxh3>(&mut race, "cuckoofilter xxh3", [items, probes, strangers]);
-    race.enter("floor: hashing", |watch| {
-        watch.time(|| probes.iter().fold(0, |all, item| all ^ nigh::hash(item, black_box(0))));
-    });
-    // A blocked Bloom filter's pre-hashed query is one prefetched read of a line.
-    let bits = 8 * filter.memory_bytes() as u64;
-    let mut lines = Bloom::with_bits(bits, 8, BloomStyle::Blocked).unwrap();
-    lines.clear();
-    let hashes: Vec<u64> = seeded().random_iter().take(2 * ITEMS).collect();
-    race.enter("floor: two prefetched lines", move |watch| {
-        watch.time(|| lines.contains_hashes(&hashes));
-    });
-    race.run(2 * ROUNDS);
+    rival::<Fold>(&mut race, "cuckoofilter, foldhash", [items, probes, strangers]);
+    rival::<Xxh3>(&mut race, "cuckoofilter, XXH3", [items, probes, strangers]);
+    race.enter_hashing(probes).enter_line_reads(2 * ITEMS, filter.memory_bytes()).run(2 * ROUNDS);
 }
 
-fn describe(name: &str, bytes: usize, false_positives: usize, dropped: usize) {
-    let (bits, rate) = (8.0 * bytes as f64 / ITEMS as f64, false_positives as f64 / ITEMS as f64);
-    println!("error\t{name}\t{:.2}%\t{bits:.2} bits an item\t{dropped} dropped", 100.0 * rate);
+fn describe(name: &str, bytes: usize, false_positives: usize) {
+    let error = false_positives as f64 / ITEMS as f64;
+    report_error("cuckoo error 4m", name, error, bits_each(bytes, ITEMS));
 }
 
 /// The two layouts as the server uses them: `CF.RESERVE key 10000000`, 1,000 items a command.
@@ -170,31 +153,27 @@ fn race_layouts(items: &[&[u8]], probes: &[&[u8]]) {
             });
         };
     }
-    let mut inserts = Race::new("layouts insert", ITEMS);
-    let mut queries = Race::new("layouts query", ITEMS);
-    enter!(inserts, queries, "redis", redis::Cuckoo::new(10_000_000));
-    enter!(inserts, queries, "native", Cuckoo::growing(10_000_000, 0.01));
+    let mut inserts = Race::new("cuckoo insert, capacity 10m", ITEMS);
+    let mut queries = Race::new("cuckoo query, capacity 10m", ITEMS);
+    enter!(inserts, queries, "nigh", Cuckoo::growing(10_000_000, 0.01));
+    enter!(inserts, queries, "nigh, Redis layout", redis::Cuckoo::new(10_000_000));
     inserts.run(ROUNDS);
     queries.run(ROUNDS);
 }
 
 fn main() {
-    let wanted = std::env::args().nth(1).unwrap_or_default();
     let count = ITEMS as u64;
     let (items, strangers) = (Items::numbered(0..count), Items::numbered(count..2 * count));
-    // Half of the probes are present, in no order that a branch predictor could learn.
-    let mut numbers: Vec<u64> = (count / 2..count + count / 2).collect();
-    numbers.shuffle(&mut seeded());
-    let probes = Items::numbered(numbers);
+    let probes = Items::shuffled(count / 2..count + count / 2);
     let (items, strangers, probes) = (items.slices(), strangers.slices(), probes.slices());
-    if "insert".contains(&wanted) {
-        race_inserts(&items);
-        race_inserts(&items[..ITEMS / 2]);
+    if wanted("insert") {
+        race_inserts("cuckoo insert 4m", &items);
+        race_inserts("cuckoo insert 4m, first half", &items[..ITEMS / 2]);
     }
-    if "query".contains(&wanted) {
+    if wanted("query") {
         race_queries(&items, &probes, &strangers);
     }
-    if "layouts".contains(&wanted) {
+    if wanted("layouts") {
         race_layouts(&items, &probes);
     }
 }

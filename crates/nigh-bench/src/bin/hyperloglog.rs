@@ -1,5 +1,5 @@
-//! HyperLogLog at precision 14 beside hyperloglockless and datasketches. An argument keeps only the
-//! races whose titles contain it.
+//! HyperLogLog at precision 14 beside hyperloglockless and datasketches. Arguments pick the parts:
+//! `insert` and `union`.
 
 use std::hash::BuildHasher;
 
@@ -8,24 +8,18 @@ use datasketches::hll::{HllSketch, HllType};
 use nigh::host::{Level, with_level};
 use nigh::{HyperLogLog, redis};
 use nigh_bench::items::Items;
-use nigh_bench::race::{Race, Stopwatch};
+use nigh_bench::race::{Race, Stopwatch, wanted};
 
 const PRECISION: u8 = 14;
 const ROUNDS: usize = 41;
-const UNION: &str = "hyperloglog union of 30";
 
 fn main() {
-    let filter = std::env::args().nth(1).unwrap_or_default();
-    let wanted = |title: &str| title.contains(&filter);
-    for (title, count) in
-        [("hyperloglog insert 1 million", 1_000_000), ("hyperloglog insert 100 thousand", 100_000)]
-    {
-        if wanted(title) {
-            insert(title, count);
-        }
+    if wanted("insert") {
+        insert("hyperloglog insert 1m", 1_000_000);
+        insert("hyperloglog insert 100k", 100_000);
     }
-    if wanted(UNION) {
-        union(UNION);
+    if wanted("union") {
+        union("hyperloglog union of 30");
     }
 }
 
@@ -38,12 +32,12 @@ fn insert(title: &str, count: usize) {
     let items = Items::numbered(0..count as u64);
     let items = &items.slices();
     Race::new(title, count)
-        .enter("nigh, batch", |watch| {
+        .enter("nigh", |watch| {
             let mut sketch = HyperLogLog::default();
             watch.time(|| sketch.insert_many(items).unwrap());
             check(sketch.estimate(), count);
         })
-        .enter("nigh, batch, without AVX-512", |watch| {
+        .enter("nigh, without AVX-512", |watch| {
             let mut sketch = HyperLogLog::default();
             with_level(Level::Avx2, || watch.time(|| sketch.insert_many(items).unwrap()));
             check(sketch.estimate(), count);
@@ -53,7 +47,7 @@ fn insert(title: &str, count: usize) {
             watch.time(|| items.iter().for_each(|item| _ = sketch.insert(item).unwrap()));
             check(sketch.estimate(), count);
         })
-        .enter("nigh, Redis layout, batch", |watch| {
+        .enter("nigh, Redis layout", |watch| {
             let mut sketch = redis::HyperLogLog::new();
             watch.time(|| sketch.insert_many(items).unwrap());
             check(sketch.estimate(), count);
@@ -74,9 +68,7 @@ fn insert(title: &str, count: usize) {
             watch.time(|| items.iter().for_each(|item| sketch.update(raw_bytes::from_slice(item))));
             check(sketch.estimate() as u64, count);
         })
-        .enter("floor: XXH3 alone", |watch| {
-            watch.time(|| items.iter().fold(0, |all, item| all ^ nigh::hash(item, 0)));
-        })
+        .enter_hashing(items)
         .run(ROUNDS);
 }
 

@@ -1,30 +1,29 @@
 //! t-digest inserts beside datasketches, on a million log-normal values.
 //!
-//! Usage: `t_digest [insert|merge|accuracy]`.
+//! Arguments pick the parts: `accuracy`, `insert` and `merge`.
 
 use datasketches::tdigest::TDigestMut;
 use nigh::{TDigest, redis};
 use nigh_bench::items::log_normal;
-use nigh_bench::race::Race;
+use nigh_bench::race::{Race, report_error, wanted};
 
 const VALUES: usize = 1_000_000;
 const BATCH: usize = 1000;
 const ROUNDS: usize = 21;
-/// The rival's default, which is its fastest sensible setting, and two that are more accurate.
+/// The rival's default, a faster setting and a more accurate one.
 const RIVAL_SIZES: [u16; 3] = [200, 100, 500];
 
 fn main() -> anyhow::Result<()> {
-    let filter = std::env::args().nth(1).unwrap_or_default();
     let values: Vec<f64> = log_normal(1.0).take(VALUES).collect();
     let mut sorted = values.clone();
     sorted.sort_by(f64::total_cmp);
-    if "accuracy".contains(&filter) {
+    if wanted("accuracy") {
         accuracy(&values, &sorted)?;
     }
-    if "insert".contains(&filter) {
+    if wanted("insert") {
         insert(&values, sorted[VALUES / 2]);
     }
-    if "merge".contains(&filter) {
+    if wanted("merge") {
         merge(&values, sorted[VALUES / 2])?;
     }
     Ok(())
@@ -42,8 +41,8 @@ fn accuracy(values: &[f64], sorted: &[f64]) -> anyhow::Result<()> {
             let estimate = quantile(per_mille as f64 / 1000.0).unwrap_or(f64::INFINITY);
             (estimate / sorted[VALUES / 1000 * per_mille - 1] - 1.0).abs()
         });
-        let worst = 100.0 * errors.fold(0.0, f64::max);
-        println!("t-digest worst error, p50 to p99.9\t{name}\t{worst:.3}%\t{bytes} bytes");
+        let worst = errors.fold(0.0, f64::max);
+        report_error("t-digest worst error, p50 to p99.9", name, worst, (bytes as f64, "bytes"));
     };
     let (mut native, mut redis) = (TDigest::default(), redis::TDigest::default());
     native.insert_many(values)?;
@@ -64,7 +63,7 @@ fn check(estimate: Option<f64>, median: f64) {
 
 fn insert(values: &[f64], median: f64) {
     let mut race = Race::new("t-digest insert", VALUES);
-    race.enter("nigh, batch", |watch| {
+    race.enter("nigh", |watch| {
         let mut digest = TDigest::default();
         watch
             .time(|| values.chunks(BATCH).try_for_each(|batch| digest.insert_many(batch)))
@@ -76,7 +75,7 @@ fn insert(values: &[f64], median: f64) {
         watch.time(|| values.iter().try_for_each(|value| digest.insert(*value))).unwrap();
         check(digest.quantile(0.5), median);
     });
-    race.enter("nigh, Redis layout, batch", |watch| {
+    race.enter("nigh, Redis layout", |watch| {
         let mut digest = redis::TDigest::default();
         watch
             .time(|| values.chunks(BATCH).try_for_each(|batch| digest.insert_many(batch)))

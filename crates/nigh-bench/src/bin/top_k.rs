@@ -1,12 +1,12 @@
 //! Top-100 inserts beside heavykeeper's three sketches, on Zipf streams over 100,000 items.
 //!
-//! Usage: `top_k [EXPONENT]`, where the exponents are 0.8 and 1.1.
+//! Arguments pick the exponents: `0.8` and `1.1`.
 
 use std::collections::HashMap;
 
 use nigh::{TopK, redis};
 use nigh_bench::items::{Items, zipf};
-use nigh_bench::race::{Race, Stopwatch};
+use nigh_bench::race::{Race, Stopwatch, wanted};
 
 const K: usize = 100;
 const EVENTS: usize = 500_000;
@@ -21,11 +21,7 @@ type Listed = Vec<Vec<u8>>;
 type Contender = Box<dyn Fn(&mut Stopwatch, &[&[u8]]) -> Listed>;
 
 fn main() {
-    let filter = std::env::args().nth(1).unwrap_or_default();
-    for exponent in [0.8, 1.1].into_iter().filter(|exponent| exponent.to_string().contains(&filter))
-    {
-        compare(exponent);
-    }
+    [0.8, 1.1].into_iter().filter(|exponent| wanted(&exponent.to_string())).for_each(compare);
 }
 
 fn compare(exponent: f64) {
@@ -37,18 +33,16 @@ fn compare(exponent: f64) {
     let bar = *highest.select_nth_unstable_by(K - 1, |a, b| b.cmp(a)).1;
     let found = |listed: Listed| listed.iter().filter(|item| counts[&item[..]] >= bar).count();
 
-    let mut race = Race::new(format!("top 100, Zipf({exponent})"), EVENTS);
+    let mut race = Race::new(format!("top-100 zipf {exponent}"), EVENTS);
     for (name, run) in contenders() {
         let recall = found(run(&mut Stopwatch::default(), &items));
         let (items, found) = (&items, &found);
-        race.enter(format!("{name} (recall {recall}%)"), move |watch| {
+        println!("top-100 recall, zipf {exponent}\t{name}\t{recall} %\tof the true top {K}");
+        race.enter(name, move |watch| {
             assert!(found(run(watch, items)).abs_diff(recall) <= K / 10);
         });
     }
-    race.enter("hashing alone", |watch| {
-        watch.time(|| items.iter().fold(0, |sum, item| sum ^ nigh::hash(item, 0)));
-    });
-    race.run(ROUNDS);
+    race.enter_hashing(&items).run(ROUNDS);
 }
 
 fn contenders() -> Vec<(String, Contender)> {
@@ -56,7 +50,7 @@ fn contenders() -> Vec<(String, Contender)> {
     let mut enter = |name: &str, run: Contender| all.push((name.into(), run));
     let listed = |top: TopK| top.top().iter().map(|row| row.item.to_vec()).collect();
     enter(
-        "nigh, batch",
+        "nigh",
         Box::new(move |watch, items| {
             let mut top = TopK::with_k(K as u32).unwrap();
             watch
@@ -74,7 +68,7 @@ fn contenders() -> Vec<(String, Contender)> {
         }),
     );
     enter(
-        "nigh, Redis layout 2000 x 5, batch",
+        "nigh, Redis layout",
         Box::new(|watch, items| {
             let mut top = redis::TopK::with_dimensions(K as u32, 2000, 5, DECAY).unwrap();
             watch
@@ -91,7 +85,7 @@ fn contenders() -> Vec<(String, Contender)> {
                     watch.time(|| items.iter().for_each(|item| top.add(*item, 1)));
                     top.list().into_iter().map(|node| node.item).collect()
                 });
-                enter(&format!("heavykeeper {} {width} x {depth}", $name), run);
+                enter(&format!("heavykeeper, {} {width} x {depth}", $name), run);
             }
         };
     }

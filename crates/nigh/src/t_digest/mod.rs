@@ -104,10 +104,11 @@ impl Occupancy {
         redis_bytes(self.compression)
     }
 
-    fn state(&self, error: Option<f64>) -> State {
+    /// `centroids` counts the buffer as if it had been merged.
+    fn state(&self, centroids: usize, error: Option<f64>) -> State {
         let parameters = vec![
             ("compression", Parameter::Integer(self.compression.into())),
-            ("centroids", Parameter::Integer(self.merged_nodes)),
+            ("centroids", Parameter::Integer(centroids as u64)),
         ];
         let items = Some(self.merged_weight + self.unmerged_weight);
         State { items, fill: None, error, parameters }

@@ -58,7 +58,7 @@ fn hard_streams(len: usize) -> Vec<(&'static str, Vec<f64>)> {
         ("narrow spike", of(|u, _| if u < 0.5 { 0.7 + u * 1e-9 } else { u })),
         ("a thousand steps", of(|u, _| (u * u * 1000.0).floor())),
         ("far from zero", of(|u, _| 1.7e15 + (u * 1e5).floor())),
-        ("every magnitude", of(|u, _| 10f64.powf(600.0 * u - 300.0))),
+        ("eighteen orders of magnitude", of(|u, _| 10f64.powf(18.0 * u - 9.0))),
         ("the whole range", of(|u, _| (2.0 * u - 1.0) * f64::MAX)),
         ("subnormal", of(|u, _| u * 1e-319)),
     ]
@@ -91,7 +91,9 @@ fn hard_streams_stay_within_the_rank_error_and_the_memory() {
     const LEN: usize = 60_000;
     for (name, values) in hard_streams(LEN) {
         let truth = sorted(&values);
-        for (error, chunks) in [(0.2, 1), (0.02, 1), (0.02, 3), (0.02, 100), (0.002, 5)] {
+        let copies = truth.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap();
+        let step = copies as f64 / LEN as f64;
+        for (error, chunks) in [(0.3, 1), (0.04, 1), (0.04, 3), (0.04, 100), (0.004, 5)] {
             let digest = in_chunks(&TDigest::new(error).unwrap(), &values, chunks);
             assert!(
                 digest.memory_bytes() as u64 <= sizing::t_digest_bytes(error).unwrap(),
@@ -108,13 +110,26 @@ fn hard_streams_stay_within_the_rank_error_and_the_memory() {
                 let below = truth.partition_point(|value| *value < estimate) as f64 / LEN as f64;
                 let through = truth.partition_point(|value| *value <= estimate) as f64 / LEN as f64;
                 let cdf = distribution.cdf(truth[(q * (LEN - 1) as f64) as usize]).unwrap();
-                assert!((cdf - q).abs() <= error + 0.02, "{name}: a cdf of {cdf} at {q}");
+                assert!((cdf - q).abs() <= error + step, "{name}: a cdf of {cdf} at {q}");
                 (previous, worst) = (estimate, worst.max(below - q).max(q - through));
             }
             println!("{name}, error {error}, {chunks} chunks: ranks off by {worst:.4}");
-            let widest_step = truth.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap();
-            assert!(worst <= error + widest_step as f64 / LEN as f64, "{name} at {error}");
+            assert!(worst <= error + step, "{name} at {error}");
         }
+    }
+}
+
+/// A mean of such values stands for none but the largest, so their ranks have no bound.
+#[test]
+fn values_of_every_magnitude_give_rising_answers_and_their_logarithms_good_ones() {
+    let logarithms = sample(7, 60_000, |random, _| random.random_range(-300.0..300.0));
+    let values = Vec::from_iter(logarithms.iter().map(|power| 10f64.powf(*power)));
+    let [plain, logged] = [values, logarithms].map(|all| in_chunks(&TDigest::default(), &all, 3));
+    let shares = || (0..=100).map(|percent| f64::from(percent) / 100.0);
+    assert!(shares().map(|q| plain.quantile(q).unwrap()).is_sorted());
+    for q in shares() {
+        // The sample's own quantiles have a deviation of at most 0.5 / sqrt(60,000) of the range.
+        assert!(((logged.quantile(q).unwrap() + 300.0) / 600.0 - q).abs() < 0.01, "{q}");
     }
 }
 
@@ -254,9 +269,9 @@ fn a_digest_of_few_values_is_small() {
 
 #[test]
 fn the_sizing_functions_are_inverses() {
-    for bytes in [500, 9840, 1 << 20, 1 << 34] {
+    for bytes in [1000, 9840, 1 << 20, 1 << 34] {
         let error = sizing::t_digest_error(bytes).unwrap();
         assert!((bytes - 95..=bytes).contains(&sizing::t_digest_bytes(error).unwrap()));
     }
-    assert!(sizing::t_digest_error(100).is_err() && sizing::t_digest_bytes(1e-12).is_err());
+    assert!(sizing::t_digest_error(500).is_err() && sizing::t_digest_bytes(1e-12).is_err());
 }

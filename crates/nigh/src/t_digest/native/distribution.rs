@@ -24,7 +24,7 @@ const OVERSHADOWED: u64 = 4;
 /// ```
 #[derive(Clone)]
 pub struct Distribution {
-    centroids: Vec<Centroid>,
+    pub(super) centroids: Vec<Centroid>,
     /// Rising in both rank and value, from (0, minimum) to (weight, maximum).
     knots: Vec<Knot>,
     weight: u64,

@@ -24,11 +24,10 @@ use crate::summary::State;
 ///
 /// **Guarantee.** The count, minimum and maximum are exact. So is every answer while there are at
 /// most 3.5 × compression distinct values. Beyond that, a value that makes up 3% of the stream (at
-/// the default compression) is still kept exactly, and the rest are grouped: at the default, by
-/// 1.2% of the values at the median, 0.06% at p99 and 0.01% at p99.9. Like every t-digest it has no
-/// proven bound. Ranks are usually off by far less than a group: on a million log-normal values
-/// (sigma 1), every quantile from p50 to p99.9 is within 0.5% of its true value. Reading never
-/// changes it.
+/// the default compression) is still kept exactly, and the rest are grouped, most finely at the ends.
+/// At the default, every quantile from p50 to p99.9 of a million log-normal values (sigma 1) is
+/// within 0.5% of its true value. Like every t-digest it has no proven bound, and values spread over
+/// dozens of orders of magnitude defeat it: insert their logarithms. Reading never changes it.
 ///
 /// **Cost.** It grows to at most 96 × compression + 240 bytes: 9,840 at the default of 100. An
 /// insert takes constant time on average. A query takes time in proportion to the compression, so
@@ -63,7 +62,7 @@ fn buffer_words(compression: u32) -> usize {
 
 impl TDigest {
     /// An empty digest whose ranks should be off by less than `error`, as a share of all values.
-    /// That is the size of a group at the median; the ends are far finer.
+    /// That allows for a sudden spike at the median. Smooth data errs tens of times less.
     pub fn new(error: f64) -> Result<Self> {
         Self::with_compression(compression_for(error)?)
     }
@@ -244,8 +243,9 @@ impl Stored for TDigest {
     }
 
     fn state(&self) -> State {
-        let error = if self.distribution().is_exact() { 0.0 } else { rank_error(self.compression) };
-        self.occupancy().state(Some(error))
+        let distribution = self.distribution();
+        let error = if distribution.is_exact() { 0.0 } else { rank_error(self.compression) };
+        self.occupancy().state(distribution.centroids.len(), Some(error))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A digest's error is the share of all ranks in a centroid at the median.
+//! A digest's error is in rank, as a share of all values.
 
 use super::{max_centroids, sweep};
 use crate::bisect::least_passing;
@@ -7,7 +7,7 @@ use crate::t_digest::redis_bytes;
 use crate::{Error, Result};
 
 pub(super) fn rank_error(compression: u32) -> f64 {
-    sweep::widest_group(max_centroids(compression))
+    sweep::worst_error(max_centroids(compression))
 }
 
 fn least_compression(suffices: impl Fn(u32) -> bool) -> Option<u32> {
@@ -28,10 +28,10 @@ pub fn t_digest_bytes(error: f64) -> Result<u64> {
 
 /// The least error for which a [`TDigest`](crate::TDigest) stays within `bytes`.
 pub fn t_digest_error(bytes: u64) -> Result<f64> {
-    match least_compression(|compression| redis_bytes(compression) > bytes) {
-        Some(1) => {
-            Err(Error::invalid(format!("a t-digest needs at least {} bytes", redis_bytes(1))))
-        }
-        too_much => Ok(rank_error(too_much.map_or(u32::MAX, |compression| compression - 1))),
+    let least = t_digest_bytes(1f64.next_down())?;
+    if bytes < least {
+        return Err(Error::invalid(format!("a t-digest needs at least {least} bytes")));
     }
+    let too_much = least_compression(|compression| redis_bytes(compression) > bytes);
+    Ok(rank_error(too_much.map_or(u32::MAX, |compression| compression - 1)))
 }

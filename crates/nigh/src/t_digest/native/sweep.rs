@@ -34,9 +34,10 @@ const CHASM: f64 = 4.0;
 /// The passes of grouping that respect chasms. Data that is full of them must still be made to fit.
 const CAREFUL_PASSES: usize = 4;
 
-/// The share of all ranks that a centroid at the median is grouped up to.
-pub(super) fn widest_group(most: usize) -> f64 {
-    COVERING / 4.0 * GROUPING / most as f64
+/// The share of all ranks that an answer may be off by: two of the heaviest centroids, which are at
+/// the median. Where the density jumps within one, the lines to both of its neighbours mislead.
+pub(super) fn worst_error(most: usize) -> f64 {
+    (2.0 * COVERING / 4.0 * GROUPING * SLACK / most as f64).min(1.0)
 }
 
 /// At most `most` centroids, for nodes of the given total `weight`.
@@ -55,7 +56,8 @@ pub(super) fn sweep(sorted: &Sorted<'_>, weight: u64, most: usize) -> Vec<Centro
     };
     let mut passes = 0;
     while centroids.len() > most {
-        let chasms = if passes < CAREFUL_PASSES { chasms(&centroids) } else { Vec::new() };
+        let searched = if passes < CAREFUL_PASSES { centroids.len() } else { 0 };
+        let chasms = Vec::from_iter((0..searched).filter(|at| follows_chasm(&centroids, *at)));
         // Frequent values and the gaps between them take at most two fifths of the places, so this ends.
         group(&mut centroids, &frequent, &chasms, Limit::new(weight, looseness));
         (looseness, passes) = (looseness * 1.125, passes + 1);
@@ -169,11 +171,16 @@ fn absorb<T: Fresh>(
         }
         let Some(&centroid) = rest.split_off_first() else { break };
         // A repeated value claims only itself, and leaves the gaps beside it to its neighbours.
+        let halves_gap = |next: &Centroid| match (centroid.is_spread(), next.is_spread()) {
+            (true, true) => true,
+            (false, false) => false,
+            _ => follows_chasm(centroids, centroids.len() - rest.len()),
+        };
         let end = match rest.first() {
-            _ if !centroid.is_spread() => centroid.mean.next_up(),
-            Some(next) if next.is_spread() => {
+            Some(next) if halves_gap(next) => {
                 held(centroid.mean * 0.5 + next.mean * 0.5, centroid.mean, next.mean)
             }
+            _ if !centroid.is_spread() => centroid.mean.next_up(),
             Some(next) => next.mean,
             None => f64::MAX,
         };
@@ -200,17 +207,10 @@ fn absorb<T: Fresh>(
     out
 }
 
-/// The index of each centroid that follows a chasm.
-fn chasms(centroids: &[Centroid]) -> Vec<usize> {
-    let is_chasm = |around: &[Centroid]| {
-        let half_span = |from: usize, to: usize| around[to].mean * 0.5 - around[from].mean * 0.5;
-        half_span(2, 3) / CHASM > half_span(0, 2) + half_span(3, 5)
-    };
-    centroids
-        .windows(6)
-        .zip(3..)
-        .filter_map(|(around, at)| is_chasm(around).then_some(at))
-        .collect()
+fn follows_chasm(centroids: &[Centroid], index: usize) -> bool {
+    let Some(around) = centroids.get(index.wrapping_sub(3)..index + 3) else { return false };
+    let half_span = |from: usize, to: usize| around[to].mean * 0.5 - around[from].mean * 0.5;
+    half_span(2, 3) / CHASM > half_span(0, 2) + half_span(3, 5)
 }
 
 /// Step 2.

@@ -41,7 +41,7 @@ impl Stored for TDigest {
     }
 
     fn state(&self) -> State {
-        self.occupancy().state(None)
+        self.occupancy().state(self.compressed().nodes.centroids.len(), None)
     }
 }
 
