@@ -126,17 +126,19 @@ fn trimmed_mean(centroids: &[Centroid], weight: u64, low: f64, high: f64) -> Opt
     }
     let from = ((real(weight) * low).floor() as u64).min(weight - 1);
     let to = ((real(weight) * high).ceil() as u64).clamp(from + 1, weight);
-    let sum_in_units_of = |unit: f64| {
-        let (mut before, mut sum) = (0, 0.0);
-        for centroid in centroids {
-            let after = before + centroid.weight();
-            sum += centroid.mean * (real(after.min(to).saturating_sub(before.max(from))) / unit);
-            before = after;
-        }
-        sum
+    // If both cuts fall in one centroid, Redis counts too much of it, which shows only in rounding.
+    let counted = || {
+        centroids.iter().scan(0, |before, centroid| {
+            let (start, end) = (*before, *before + centroid.weight());
+            *before = end;
+            Some((centroid.mean, end.saturating_sub(start.max(from)).min(to.saturating_sub(start))))
+        })
     };
+    let total = real(counted().map(|(_, weight)| weight).sum());
+    let sum_in_units_of =
+        |unit: f64| counted().fold(0.0, |sum, (mean, weight)| sum + mean * (real(weight) / unit));
     // Redis sums first and divides last, which can overflow.
-    let mean = sum_in_units_of(1.0) / real(to - from);
-    let safely = || sum_in_units_of(real(to - from)).max(first.mean).min(last.mean);
+    let mean = sum_in_units_of(1.0) / total;
+    let safely = || sum_in_units_of(total).max(first.mean).min(last.mean);
     Some(if mean.is_finite() { mean } else { safely() })
 }

@@ -58,6 +58,13 @@ fn an_outer_centroid_of_weight_two_gives_the_extreme() {
 }
 
 #[test]
+fn a_trimmed_mean_within_one_centroid_rounds_as_in_redis() {
+    let mut digest = TDigest::with_compression(1).unwrap();
+    digest.insert_many(&[0.7, 0.501, 8.302, 1.303, 0.804, 4.505]).unwrap();
+    assert_eq!(digest.trimmed_mean(0.34, 0.6), Some(1.828));
+}
+
+#[test]
 fn damaged_fields_are_refused_or_give_a_working_digest() {
     let mut digest = TDigest::with_compression(5).unwrap();
     digest.insert_many(&Vec::from_iter((0..100).map(f64::from))).unwrap();
