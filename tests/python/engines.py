@@ -92,9 +92,9 @@ def replica_of(primary, *flags):
 @contextmanager
 def cluster():
     """Yields three Valkey primaries, and then their replicas in the same order."""
-    # A replica stands for election only once it has had some of its primary's stream.
-    flags = ["--cluster-node-timeout", 5000, "--repl-ping-replica-period", 1]
-    flags += ["--cluster-replica-validity-factor", 0, "--cluster-allow-replica-migration", "no"]
+    # No role changes unless a test allows it, however long a loaded machine stalls a node.
+    flags = ["--cluster-replica-no-failover", "yes", "--cluster-allow-replica-migration", "no"]
+    flags += ["--cluster-node-timeout", 5000, "--cluster-replica-validity-factor", 0]
     with ExitStack() as stack:
         nodes = [stack.enter_context(engine("valkey", *flags, clustered=True)) for _ in range(6)]
         primaries, replicas = nodes[:3], nodes[3:]
@@ -136,11 +136,8 @@ def is_settled(nodes):
 
 @contextmanager
 def cluster_client(seed):
-    """Yields a function that runs a command through redis-py's cluster client, without its
-    conversions. It goes where its keys are, unless a `node` is given."""
+    """Yields a function that sends a command where its keys are, or to the given `node`."""
     with redis.RedisCluster("127.0.0.1", seed.port, protocol=2, socket_timeout=60) as client:
-        for each in client.get_nodes():
-            client.get_redis_connection(each).set_response_callback("SMEMBERS", list)
 
         def call(*words, node=None):
             targets = node and client.get_node("127.0.0.1", node.port)

@@ -58,6 +58,7 @@ def test_confirmed_writes_survive_a_failover_and_slot_moves():
         answers, states = read(second, kinds.answers), read(second, kinds.states)
 
         doomed.process.kill()
+        heir.say("CONFIG SET cluster-replica-no-failover no")
         living = nodes[1:]
         wait_until(lambda: heir.info("replication")["role"] == "master", "the replica is promoted")
         wait_until(partial(is_settled, living), "the nodes agree")
