@@ -2,9 +2,9 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr::{from_ref, null_mut};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nigh_commands::settings::{SETTINGS, Setting};
 use nigh_commands::{Group, Settings};
@@ -16,17 +16,19 @@ use crate::options::Options;
 /// A flag of Redis 8, which takes `name|alias` and prefixes neither with the module's name.
 const UNPREFIXED: c_uint = 1 << 9;
 
-static CURRENT: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
-/// The host borrows the value that it asked for, and copies it before it asks again.
-static LAST_SHOWN: Mutex<Option<OwnedWord>> = Mutex::new(None);
+/// A mutex here would be a third of the adapter's time in a command with one item.
+struct UnderHostLock<T>(Cell<T>);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+// SAFETY: commands, config callbacks and the loading of values all run under the host's global lock.
+unsafe impl<T> Sync for UnderHostLock<T> {}
+
+static CURRENT: UnderHostLock<Settings> = UnderHostLock(Cell::new(Settings::DEFAULT));
+/// The host borrows the value that it asked for, and copies it before it asks again.
+static LAST_SHOWN: UnderHostLock<Option<OwnedWord>> = UnderHostLock(Cell::new(None));
 
 #[inline]
 pub(crate) fn current() -> Settings {
-    *lock(&CURRENT)
+    CURRENT.0.get()
 }
 
 pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
@@ -76,7 +78,9 @@ unsafe extern "C" fn get(_: *const c_char, setting: *mut c_void) -> *mut RedisMo
     let setting = unsafe { &*setting.cast::<Setting>() };
     let show = || {
         let value = OwnedWord::new((setting.get)(&current()).as_bytes());
-        lock(&LAST_SHOWN).insert(value).raw()
+        let lent = value.raw();
+        LAST_SHOWN.0.set(Some(value));
+        lent
     };
     guarded("CONFIG GET", show).unwrap_or(null_mut())
 }
@@ -90,8 +94,12 @@ unsafe extern "C" fn set(
     // SAFETY: the setting is what `register_one` passed, and the value is lent for this call.
     let (setting, value) = unsafe { (&*setting.cast::<Setting>(), Word::lent(value)) };
     let bytes = value.as_ref().map_or(&[][..], Word::bytes);
-    match guarded("CONFIG SET", || (setting.set)(&mut lock(&CURRENT), bytes)) {
-        Some(Ok(())) => OK,
+    let mut settings = current();
+    match guarded("CONFIG SET", || (setting.set)(&mut settings, bytes)) {
+        Some(Ok(())) => {
+            CURRENT.0.set(settings);
+            OK
+        }
         Some(Err(reason)) => {
             // SAFETY: the host gave this place for a string, which it then frees.
             unsafe { complaint.write(OwnedWord::new(reason.as_bytes()).into_raw()) };

@@ -3,13 +3,13 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_int, c_void};
+use std::iter::zip;
 use std::mem::transmute;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::sync::{LazyLock, OnceLock};
 
-use nigh_commands::{Args, Command, Context, Failure, Keys, Outcome, Spec};
-use smallvec::SmallVec;
+use nigh_commands::{Args, Command, Context, Failure, Keys, Spec};
 use valkey_module::raw;
 
 use crate::host::{Host, OK, Word, api, find_function, report_panic};
@@ -17,6 +17,9 @@ use crate::journal::Changes;
 use crate::keys::{OpenKeys, positions};
 use crate::reply::Output;
 use crate::{budget, configs, registration};
+
+/// A command of up to this many words needs no allocation.
+const FEW_WORDS: usize = 8;
 
 pub(crate) struct Row {
     pub(crate) command: &'static Command,
@@ -56,19 +59,29 @@ unsafe extern "C" fn entry<const ROW: usize>(host: Host, argv: *const Word, argc
 #[inline(never)]
 fn answer(host: Host, row: &Row, words: &[Word]) {
     let spec = &row.command.spec;
-    let args: SmallVec<[&[u8]; 16]> = words.iter().map(Word::bytes).collect();
-    if spec.keys == Keys::DestinationAndCounted && declares_keys(host, spec, &args) {
+    let (mut few, many): (_, Vec<_>);
+    let args = if words.len() <= FEW_WORDS {
+        few = [&[][..]; FEW_WORDS];
+        zip(&mut few, words).for_each(|(arg, word)| *arg = word.bytes());
+        &few[..words.len()]
+    } else {
+        many = words.iter().map(Word::bytes).collect();
+        &many
+    };
+    if spec.keys == Keys::DestinationAndCounted && declares_keys(host, spec, args) {
         return;
     }
-    let flags = host.flags();
-    let mut output = Output::new(host, flags & raw::REDISMODULE_CTX_FLAGS_RESP3 != 0);
+    let mut output = Output::new(host);
     let mut changes = Changes::new(host);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let mut keys = OpenKeys::new(host, spec, &args, words);
-        let replaying = spec.access.writes() && is_replaying(host, flags);
+        let mut keys = OpenKeys::default();
+        keys.open(host, spec, args, words);
+        let (replaying, budget) = terms(host, spec);
         let (reply, journal, settings) = (&mut output, &mut changes, &configs::current());
         let context = &mut Context { keys: &mut keys, reply, journal, settings, replaying };
-        run(row.command, context, &args, flags).map(|()| keys.close())
+        nigh::with_memory_budget(budget, || (row.command.run)(context, args))?;
+        keys.finish_removals();
+        Ok(())
     }));
     let outcome = outcome.unwrap_or_else(|payload| match payload.downcast::<Failure>() {
         Ok(refusal) => Err(*refusal),
@@ -85,14 +98,16 @@ fn answer(host: Host, row: &Row, words: &[Word]) {
     }
 }
 
+/// Whether the command is being replayed, and how much it may allocate.
 #[inline]
-fn run(command: &Command, context: &mut Context<'_>, args: Args<'_>, flags: u32) -> Outcome {
-    let budget = match command.spec.access.writes() {
-        true if context.replaying => budget::UNLIMITED,
-        true => budget::for_write(flags),
-        false => budget::for_read(),
-    };
-    nigh::with_memory_budget(budget, || (command.run)(context, args))
+fn terms(host: Host, spec: &Spec) -> (bool, usize) {
+    if !spec.access.writes() {
+        return (false, budget::for_read());
+    }
+    match host.flags() {
+        flags if is_replaying(host, flags) => (true, budget::UNLIMITED),
+        flags => (false, budget::for_write(flags)),
+    }
 }
 
 /// Answers the host if it only wants to know the keys, as it does to route the command in a cluster.
@@ -143,10 +158,6 @@ mod tests {
         OK
     }
 
-    extern "C" fn flags(_: Client) -> c_int {
-        0
-    }
-
     extern "C" fn array(_: Client, len: c_long) -> c_int {
         hear(format!("*{len}"))
     }
@@ -185,7 +196,6 @@ mod tests {
         // SAFETY: no other test uses the host's functions. Rust cannot define a variadic one, and
         // in C's convention a function may ignore its arguments.
         unsafe {
-            raw::RedisModule_GetContextFlags = Some(flags);
             raw::RedisModule_ReplyWithArray = Some(array);
             raw::RedisModule_ReplyWithNull = Some(null);
             raw::RedisModule_ReplyWithError = Some(error);

@@ -91,9 +91,6 @@ impl Word {
 #[repr(transparent)]
 pub(crate) struct OwnedWord(*mut raw::RedisModuleString);
 
-// SAFETY: strings are made and dropped only in callbacks that hold the host's global lock.
-unsafe impl Send for OwnedWord {}
-
 impl OwnedWord {
     pub(crate) fn new(bytes: &[u8]) -> Self {
         // SAFETY: the host copies the bytes. Without a context, it leaves the freeing to us.

@@ -10,7 +10,9 @@ use std::panic::resume_unwind;
 use std::{ptr, slice};
 
 use nigh::Sketch;
-use nigh_commands::{Args, Failure, Found, FoundMut, Keyspace, ModuleValue, Outcome, Spec, Upload};
+use nigh_commands::{
+    Args, Failure, Found, FoundMut, Keys, Keyspace, ModuleValue, Outcome, Spec, Upload,
+};
 use smallvec::SmallVec;
 use valkey_module::raw;
 
@@ -27,6 +29,7 @@ pub(crate) fn positions<'a>(spec: &Spec, args: Args<'a>) -> impl Iterator<Item =
     spec.keys.of(args).filter_map(move |key| rest.find(|position| ptr::eq(args[*position], key)))
 }
 
+#[derive(Default)]
 pub(crate) struct OpenKeys<'a> {
     /// Sorted by name.
     keys: SmallVec<[Key<'a>; 1]>,
@@ -41,24 +44,28 @@ struct Key<'a> {
 }
 
 impl<'a> OpenKeys<'a> {
+    /// It fills `self` in place, since moving the result costs a short command dearly.
     #[inline]
-    pub(crate) fn new(host: Host, spec: &Spec, args: Args<'a>, words: &[Word]) -> Self {
+    pub(crate) fn open(&mut self, host: Host, spec: &Spec, args: Args<'a>, words: &[Word]) {
+        let mut open = |position: usize| {
+            let mode = if position == 1 && spec.access.writes() { READ | WRITE } else { READ };
+            // SAFETY: the context and the name are the running command's.
+            let handle =
+                unsafe { api!(RedisModule_OpenKey)(host.raw(), words[position].raw(), mode) };
+            self.keys.push(Key { name: args[position], handle, removed: false });
+        };
+        if spec.keys == Keys::First {
+            return open(1);
+        }
         let mut positions: SmallVec<[usize; 4]> = positions(spec, args).collect();
         positions.sort_unstable_by_key(|position| (args[*position], *position));
         positions.dedup_by_key(|position| args[*position]);
-        let open = |position: &usize| {
-            let mode = if *position == 1 && spec.access.writes() { READ | WRITE } else { READ };
-            let name = words[*position].raw();
-            // SAFETY: the context and the name are the running command's.
-            let handle = unsafe { api!(RedisModule_OpenKey)(host.raw(), name, mode) };
-            Key { name: args[*position], handle, removed: false }
-        };
-        Self { keys: positions.iter().map(open).collect() }
+        positions.into_iter().for_each(open);
     }
 
-    /// Ends a command that ran to its end.
+    /// For a command that ran to its end.
     #[inline]
-    pub(crate) fn close(mut self) {
+    pub(crate) fn finish_removals(&mut self) {
         self.keys.iter_mut().for_each(Key::finish_removal);
     }
 
@@ -117,7 +124,8 @@ impl Key<'_> {
 
     #[inline]
     fn finish_removal(&mut self) {
-        if std::mem::take(&mut self.removed) {
+        if self.removed {
+            self.removed = false;
             // SAFETY: the handle is open, and `&mut self` shows that its value is not borrowed.
             unsafe { api!(RedisModule_UnlinkKey)(self.handle) };
         }

@@ -5,12 +5,12 @@
 use std::ffi::c_long;
 
 use nigh_commands::Reply;
+use valkey_module::raw;
 
 use crate::host::{Host, Line, api, start};
 
 pub(crate) struct Output {
     host: Host,
-    resp3: bool,
     /// Values that the client still waits for.
     owed: usize,
 }
@@ -26,8 +26,8 @@ macro_rules! write_value {
 
 impl Output {
     #[inline]
-    pub(crate) fn new(host: Host, resp3: bool) -> Self {
-        Self { host, resp3, owed: 1 }
+    pub(crate) fn new(host: Host) -> Self {
+        Self { host, owed: 1 }
     }
 
     /// Gives the error for whatever is unwritten, so that the client stays in step even if a panic
@@ -39,7 +39,7 @@ impl Output {
 
 impl Reply for Output {
     fn is_resp3(&self) -> bool {
-        self.resp3
+        self.host.flags() & raw::REDISMODULE_CTX_FLAGS_RESP3 != 0
     }
 
     fn status(&mut self, text: &str) {
