@@ -66,7 +66,9 @@ macro_rules! whole_number {
             name: $name,
             summary: $summary,
             get: |settings| settings.$field.to_string(),
-            set: |$settings, word| within($name, word, $range).map(|value| $settings.$field = value as _),
+            set: |$settings, word| {
+                within($name, word, $range).map(|value| $settings.$field = value as _)
+            },
         }
     };
 }
@@ -107,7 +109,10 @@ impl Setting {
     /// Whether PF* commands or the RESTORE of an old cuckoo filter read it. Unlike a creation,
     /// they cannot be logged with it resolved, so the server logs the setting beside them.
     pub fn affects_replay(&self) -> bool {
-        matches!(self.name, "hll-sparse-max-bytes" | "cf-bucket-size" | "cf-max-iterations" | "cf-expansion-factor")
+        matches!(
+            self.name,
+            "hll-sparse-max-bytes" | "cf-bucket-size" | "cf-max-iterations" | "cf-expansion-factor"
+        )
     }
 }
 

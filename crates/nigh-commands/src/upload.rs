@@ -49,7 +49,12 @@ impl Upload {
     pub(crate) fn save(&self, out: &mut dyn FieldSink) {
         let (mut joined, mut string) = (Joined { current: &[], rest: self.chunks() }, Vec::new());
         out.unsigned(self.received.div_ceil(CHUNK_LEN as u64));
-        while joined.by_ref().take(CHUNK_LEN as u64).read_to_end(&mut string).is_ok_and(|len| len > 0) {
+        while joined
+            .by_ref()
+            .take(CHUNK_LEN as u64)
+            .read_to_end(&mut string)
+            .is_ok_and(|len| len > 0)
+        {
             out.string(&string);
             string.clear();
         }

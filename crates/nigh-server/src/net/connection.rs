@@ -9,12 +9,13 @@ use std::io;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nigh_commands::Reply;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use super::seats::Seat;
 use crate::Fsync;
 use crate::clients::Card;
 use crate::engine::Engine;
@@ -30,6 +31,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(super) struct Connection {
     engine: Arc<Engine>,
     session: Session,
+    seat: Seat,
     input: Vec<u8>,
     /// How much of the input has run, and how much of the output is sent.
     consumed: usize,
@@ -41,11 +43,12 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(engine: Arc<Engine>, card: Arc<Mutex<Card>>, thread: usize) -> Self {
-        let session = Session::new(&engine, card, thread);
+    pub(super) fn new(engine: Arc<Engine>, card: Arc<Mutex<Card>>, seat: Seat) -> Self {
+        let session = Session::new(&engine, card, seat.thread());
         Self {
             engine,
             session,
+            seat,
             input: Vec::new(),
             consumed: 0,
             sent: 0,
@@ -55,20 +58,25 @@ impl Connection {
         }
     }
 
+    pub(super) fn thread(&self) -> usize {
+        self.seat.thread()
+    }
+
+    /// Runs until the client is done, or gives the connection back to go on on another thread.
     pub(super) async fn serve(
-        mut self,
+        mut self: Box<Self>,
         mut stream: impl AsyncRead + AsyncWrite + Unpin,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<Box<Self>>> {
         loop {
             poll_fn(|cx| self.poll_work(cx, &mut stream)).await?;
             if self.starved && self.ended {
-                return poll_fn(|cx| self.poll_send(cx, &mut stream)).await;
+                return poll_fn(|cx| self.poll_send(cx, &mut stream)).await.map(|()| None);
             }
-            let consumed = self.take_turn().await;
+            let (consumed, moves) = self.take_turn().await;
             match self.session.state.interrupt.take() {
                 None => {}
                 Some(Interrupt::Save) => self.save().await,
-                Some(Interrupt::Close) => return self.close(stream).await,
+                Some(Interrupt::Close) => return self.close(stream).await.map(|()| None),
                 Some(Interrupt::Shutdown(shutdown)) => {
                     let _ =
                         tokio::time::timeout(LINGER, poll_fn(|cx| self.poll_send(cx, &mut stream)))
@@ -78,6 +86,10 @@ impl Connection {
                     return std::future::pending().await;
                 }
             }
+            if moves {
+                self.session.state.thread = self.thread();
+                return Ok(Some(self));
+            }
             if consumed > LONG_TURN || !self.starved {
                 let _ = poll_fn(|cx| Poll::Ready(self.poll_send(cx, &mut stream))).await?;
                 tokio::task::yield_now().await;
@@ -85,8 +97,11 @@ impl Connection {
         }
     }
 
-    async fn take_turn(&mut self) -> usize {
+    /// Tells how much input has run, and whether the seat has moved.
+    async fn take_turn(&mut self) -> (usize, bool) {
+        let start = Instant::now();
         let turn = self.session.take_turn(&self.engine, &self.input[self.consumed..]);
+        let moves = self.seat.moves_after(start.elapsed());
         self.consumed += turn.consumed;
         self.starved = turn.starved || self.consumed == self.input.len();
         let limit = self.session.state.limits(&self.engine).request_buffer;
@@ -106,7 +121,7 @@ impl Connection {
             };
             self.session.acknowledge(logged);
         }
-        turn.consumed
+        (turn.consumed, moves)
     }
 
     async fn save(&mut self) {
@@ -120,7 +135,10 @@ impl Connection {
     }
 
     /// Closing with input unread would reset the connection, and the last reply could be lost.
-    async fn close(mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
+    async fn close(
+        mut self: Box<Self>,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    ) -> io::Result<()> {
         self.input = Vec::new();
         poll_fn(|cx| self.poll_send(cx, &mut stream)).await?;
         stream.shutdown().await?;

@@ -12,6 +12,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio_rustls::TlsAcceptor;
 
 use super::connection::Connection;
+use super::seats::Seats;
 use super::{runtime, tls};
 use crate::engine::{Engine, Shutdown};
 use crate::{Config, Error};
@@ -69,7 +70,7 @@ impl Listener {
     pub(crate) fn serve(mut self, engine: &Arc<Engine>) -> io::Result<()> {
         let shutdown =
             || async { drop(engine.shutdown.subscribe().wait_for(Option::is_some).await) };
-        let handles: Vec<Handle> =
+        let handles: Arc<[Handle]> =
             self.workers.iter().map(|worker| worker.handle().clone()).collect();
         thread::scope(|scope| {
             for worker in std::mem::take(&mut self.workers) {
@@ -88,9 +89,8 @@ impl Listener {
         })
     }
 
-    async fn accept_forever(&self, engine: &Arc<Engine>, workers: &[Handle]) {
-        // Each connection holds its worker's token, so the counts show the loads.
-        let loads: Vec<Arc<()>> = workers.iter().map(|_| Arc::new(())).collect();
+    async fn accept_forever(&self, engine: &Arc<Engine>, workers: &Arc<[Handle]>) {
+        let seats = Seats::new(workers.len());
         loop {
             let (stream, peer) = match self.socket.accept().await {
                 Ok(accepted) => accepted,
@@ -101,10 +101,9 @@ impl Listener {
                 }
             };
             let Ok(mut stream) = stream.into_std() else { continue };
-            let thread = (0..workers.len())
-                .min_by_key(|thread| Arc::strong_count(&loads[*thread]))
-                .unwrap_or(0);
-            let tally = engine.stats.of_thread(thread);
+            let is_local = peer.ip().to_canonical().is_loopback();
+            let seat = if self.tls.is_some() { seats.heavy() } else { seats.light(is_local) };
+            let tally = engine.stats.of_thread(seat.thread());
             let local = stream.local_addr().unwrap_or(self.address);
             let Some(card) = engine.clients.admit(peer, local, engine.config.limits.connections)
             else {
@@ -113,31 +112,50 @@ impl Listener {
                 continue;
             };
             tally.connections.add(1);
-            let connection = Connection::new(Arc::clone(engine), card, thread);
-            let (tls, load) = (self.tls.clone(), Arc::clone(&loads[thread]));
-            workers[thread].spawn(async move {
-                if let Err(cause) = serve_socket(stream, tls, connection).await {
-                    tracing::debug!("the connection from {peer} ended: {cause}");
-                }
-                drop(load);
-            });
+            let connection = Box::new(Connection::new(Arc::clone(engine), card, seat));
+            let socket = Socket { stream, peer, tls: self.tls.clone() };
+            socket.spawn(connection, Arc::clone(workers));
         }
     }
 }
 
-async fn serve_socket(
+/// An accepted socket that is registered with no thread.
+struct Socket {
     stream: std::net::TcpStream,
+    peer: SocketAddr,
     tls: Option<TlsAcceptor>,
-    connection: Connection,
-) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    let stream = TcpStream::from_std(stream)?;
-    let Some(tls) = tls else { return connection.serve(stream).await };
-    // Boxed, or every plain connection would carry the room for TLS's state.
-    Box::pin(async {
-        connection.serve(tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await??).await
-    })
-    .await
+}
+
+impl Socket {
+    fn spawn(self, connection: Box<Connection>, workers: Arc<[Handle]>) {
+        let (peer, worker) = (self.peer, workers[connection.thread()].clone());
+        worker.spawn(async move {
+            match self.serve(connection).await {
+                Ok(Some((socket, connection))) => socket.spawn(connection, workers),
+                Ok(None) => {}
+                Err(cause) => tracing::debug!("the connection from {peer} ended: {cause}"),
+            }
+        });
+    }
+
+    /// Gives both back if the connection has moved to another thread.
+    async fn serve(
+        self,
+        connection: Box<Connection>,
+    ) -> io::Result<Option<(Self, Box<Connection>)>> {
+        self.stream.set_nodelay(true)?;
+        let mut stream = TcpStream::from_std(self.stream)?;
+        if let Some(tls) = self.tls {
+            // Boxed, or every plain connection would carry the room for TLS's state.
+            let secured = Box::pin(async {
+                let stream = tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await??;
+                connection.serve(stream).await
+            });
+            return secured.await.map(|_| None);
+        }
+        let Some(moved) = connection.serve(&mut stream).await? else { return Ok(None) };
+        Ok(Some((Self { stream: stream.into_std()?, peer: self.peer, tls: None }, moved)))
+    }
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {

@@ -2,6 +2,7 @@
 
 mod connection;
 mod listener;
+mod seats;
 mod tls;
 
 use tokio::runtime::{Builder, Runtime};

@@ -2,6 +2,8 @@
 
 use nigh_commands::{Args, Reply, double};
 
+const SHORT_LIMIT: u64 = 100_000_000;
+
 #[derive(Default)]
 pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
@@ -20,17 +22,21 @@ pub(crate) fn encode_command(out: &mut Vec<u8>, args: Args<'_>) {
 fn number_line(out: &mut Vec<u8>, tag: u8, value: i64) {
     match u64::try_from(value) {
         Ok(digit @ 0..10) => out.extend_from_slice(&[tag, b'0' + digit as u8, b'\r', b'\n']),
-        Ok(value @ 10..100_000_000) => {
-            // Appending a fixed size and cutting it back avoids a call to memcpy.
-            let digits = eight_digits(value);
-            let zeros = digits.trailing_zeros() / 8;
-            let text = u128::from(digits | 0x3030_3030_3030_3030) | 0x0A0D << 64;
-            let len = out.len() + 11 - zeros as usize;
-            out.extend_from_slice(&((text >> (8 * zeros)) << 8 | u128::from(tag)).to_le_bytes());
-            out.truncate(len);
-        }
+        Ok(value @ ..SHORT_LIMIT) => short_line(out, tag, value),
         _ => text_line(out, tag, itoa::Buffer::new().format(value).as_bytes()),
     }
+}
+
+/// Has no branch on the number of digits, and appending a fixed size that is then cut back avoids
+/// a call to memcpy.
+#[inline(always)]
+fn short_line(out: &mut Vec<u8>, tag: u8, value: u64) {
+    let digits = eight_digits(value);
+    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    let text = u128::from(digits | 0x3030_3030_3030_3030) | 0x0A0D << 64;
+    let len = out.len() + 11 - zeros as usize;
+    out.extend_from_slice(&((text >> (8 * zeros)) << 8 | u128::from(tag)).to_le_bytes());
+    out.truncate(len);
 }
 
 /// One decimal digit in each byte, the first in the lowest. Each step splits every lane in two,
@@ -151,6 +157,16 @@ impl Reply for Output {
             number_line(&mut self.bytes, b'%', pairs as i64)
         } else {
             self.array(2 * pairs)
+        }
+    }
+
+    fn counts(&mut self, values: &[u64]) {
+        for &value in values {
+            if value < SHORT_LIMIT {
+                short_line(&mut self.bytes, b':', value)
+            } else {
+                self.count(value)
+            }
         }
     }
 

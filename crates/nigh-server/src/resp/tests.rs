@@ -98,6 +98,7 @@ fn integers_of_every_length_are_printed_exactly() {
     {
         let mut out = Output::default();
         out.integer(value);
-        assert_eq!(out.bytes, format!(":{value}\r\n").as_bytes());
+        out.counts(&[value.max(0) as u64]);
+        assert_eq!(out.bytes, format!(":{value}\r\n:{}\r\n", value.max(0)).as_bytes());
     }
 }
