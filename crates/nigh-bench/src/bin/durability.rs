@@ -21,7 +21,7 @@ struct Options {
     parts: Vec<Part>,
     #[arg(long, default_value_t = 1000)]
     megabytes: u64,
-    #[arg(long, default_value_t = 3)]
+    #[arg(long, default_value_t = 5)]
     rounds: usize,
 }
 
@@ -43,8 +43,13 @@ fn main() -> Result<()> {
         match part {
             Part::ManyFilters => snapshot_and_load(&options, 1000)?,
             Part::OneFilter => snapshot_and_load(&options, 1)?,
-            Part::Keys => [100_000, 1_000_000].into_iter().try_for_each(many_keys)?,
-            Part::Connections => [900, 9000].into_iter().try_for_each(many_connections)?,
+            Part::Keys => {
+                let figures = ["create, CPU s", "save, CPU s", "load, s", "MB"];
+                tenfold(&options, "Keys", 100_000, figures, many_keys)?
+            }
+            Part::Connections => {
+                tenfold(&options, "Connections", 900, ["CPU s", "MB"], many_connections)?
+            }
         }
     }
     Ok(())
@@ -135,7 +140,24 @@ fn load(options: &Options, folder: &Path, expected: &str) -> Result<()> {
     Ok(())
 }
 
-fn many_keys(keys: usize) -> Result<()> {
+/// Prints each figure for `count` and for ten times as many, and their ratio.
+fn tenfold<const N: usize>(
+    options: &Options,
+    what: &str,
+    count: usize,
+    figures: [&str; N],
+    measure: fn(usize) -> Result<[f64; N]>,
+) -> Result<()> {
+    let round = |_| Ok([measure(count)?, measure(10 * count)?]);
+    let rounds = (0..options.rounds).map(round).collect::<Result<Vec<_>>>()?;
+    for (index, figure) in figures.iter().enumerate() {
+        let [few, many] = [0, 1].map(|side| median(rounds.iter().map(|round| round[side][index])));
+        println!("{what}\t{figure}\t{few:.3}\t{many:.3}\t{:.1}x", many / few);
+    }
+    Ok(())
+}
+
+fn many_keys(keys: usize) -> Result<[f64; 4]> {
     let folder = tempfile::tempdir()?;
     let server = serve(folder.path())?;
     let mut client = server.client()?;
@@ -147,14 +169,11 @@ fn many_keys(keys: usize) -> Result<()> {
     drop(server);
     let (load, server) = timed(|| serve(folder.path()))?;
     ensure!(server.client()?.run("DBSIZE")? == format!(":{keys}\r\n"), "keys are missing");
-    println!(
-        "Keys\t{keys}\tcreate {create:.3} CPU s\tsave {save:.3} CPU s\tload {load:.3} s\t{resident:.1} MB"
-    );
-    Ok(())
+    Ok([create, save, load, resident])
 }
 
 /// Each connects, and then each writes ten times in turn.
-fn many_connections(count: usize) -> Result<()> {
+fn many_connections(count: usize) -> Result<[f64; 2]> {
     let folder = tempfile::tempdir()?;
     let server = serve(folder.path())?;
     let (seconds, _clients) = server.client()?.cpu_during(|_| {
@@ -167,6 +186,5 @@ fn many_connections(count: usize) -> Result<()> {
         }
         Ok(clients)
     })?;
-    println!("Connections\t{count}\t{seconds:.3} CPU s\t{:.1} MB", server.memory("VmRSS")? / 1e6);
-    Ok(())
+    Ok([seconds, server.memory("VmRSS")? / 1e6])
 }

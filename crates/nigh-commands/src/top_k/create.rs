@@ -1,6 +1,6 @@
 //! The commands that make a Top-K.
 
-use nigh::{ErrorKind, Layout, Sketch, TopK, redis};
+use nigh::{Layout, Sketch, TopK, redis};
 
 use super::{Either, get};
 use crate::{Args, Context, Failure, Found, Outcome, args};
@@ -25,11 +25,7 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => None,
     };
     let layout = layout.unwrap_or(context.settings.default_layout);
-    let sketch = build(layout, k, dimensions).map_err(|error| match error.kind() {
-        ErrorKind::OutOfMemory => "ERR Insufficient memory to create topk data structure".into(),
-        _ => Failure::from(error),
-    })?;
-    context.keys.put(args[1], sketch);
+    context.keys.put(args[1], build(layout, k, dimensions)?);
     context.journal.command(&[args, &[b"LAYOUT", layout.name().as_bytes()]].concat());
     context.reply.ok();
     Ok(())
