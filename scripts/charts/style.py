@@ -30,6 +30,7 @@ def apply() -> None:
             "axes.titlesize": 10,
             "grid.color": "#e4e4e4",
             "legend.fontsize": 9,
+            "legend.framealpha": 1,
             "lines.markersize": 5,
             "xtick.minor.size": 0,
             "ytick.minor.size": 0,
