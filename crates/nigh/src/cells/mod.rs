@@ -68,7 +68,7 @@ impl<T: Pod> Cells<T> {
 
     /// Copies little-endian `bytes`, which need no alignment.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        if bytes.len() % size_of::<T>() != 0 {
+        if !bytes.len().is_multiple_of(size_of::<T>()) {
             return Err(Error::corrupt("an array ends within an element"));
         }
         let mut cells = Self::zeroed((bytes.len() / size_of::<T>()) as u64)?;

@@ -6,7 +6,8 @@
 
 #![allow(unsafe_code)]
 
-use crate::hash::murmur::murmur64a;
+use super::murmur::murmur64a;
+use crate::cpu;
 
 /// XXH3 or MurmurHash64A, with a seed.
 #[derive(Clone, Copy)]
@@ -27,12 +28,12 @@ impl Hasher {
     /// Hashes the bytes of each item into `hashes`, which must be as long.
     #[inline(always)]
     pub(crate) fn all<T>(self, items: &[T], bytes: impl Fn(&T) -> &[u8], hashes: &mut [u64]) {
-        let mut done = 0;
-        #[cfg(target_arch = "x86_64")]
-        if crate::cpu::level() == crate::cpu::Level::Avx512 {
+        let done = match cpu::level() {
+            #[cfg(target_arch = "x86_64")]
             // SAFETY: `level` gives only what the CPU supports.
-            done += unsafe { x86::hash_eights(self, items, &bytes, hashes) };
-        }
+            cpu::Level::Avx512 => unsafe { x86::hash_eights(self, items, &bytes, hashes) },
+            _ => 0,
+        };
         for (hash, item) in hashes[done..].iter_mut().zip(&items[done..]) {
             *hash = self.one(bytes(item));
         }

@@ -42,10 +42,10 @@ fn tiny_filters_meet_one_in_a_million() {
     let probes = hashes(ABSENT..ABSENT + 25_000);
     for capacity in [10, 100] {
         let (mean, standard_error, found) =
-            sample(|| Bloom::new(capacity, 1e-6).unwrap(), 2000, &probes);
-        println!("capacity {capacity}: {found} in 50 million; the bits give {mean:.3e}");
+            sample(|| Bloom::new(capacity, 1e-6).unwrap(), 12_000, &probes);
+        println!("capacity {capacity}: {found} in 300 million; the bits give {mean:.3e}");
         assert!(mean <= 1e-6 + SIGMAS * standard_error, "{mean}");
-        assert_drawn_at(mean, found, 5e7);
+        assert_drawn_at(mean, found, 3e8);
     }
 }
 

@@ -9,11 +9,12 @@
 use super::runs::Cursor;
 
 /// Moves to a run shortly before that of `register`, or stays.
-pub(super) fn approach(mut from: Cursor, string: &[u8], register: usize) -> Cursor {
+pub(super) fn approach(from: Cursor, string: &[u8], register: usize) -> Cursor {
     #[cfg(target_arch = "x86_64")]
     if string.len() >= from.offset + 128 && crate::cpu::level() == crate::cpu::Level::Avx512 {
         // SAFETY: `level` gives only what the CPU supports.
-        from = unsafe { x86::approach_avx512(from, string, register) };
+        let nearer = unsafe { x86::approach_avx512(from, string, register) };
+        return approach_by(nearer, string, register, measure_word);
     }
     approach_by(from, string, register, measure_word)
 }
