@@ -1,10 +1,10 @@
-//! Count-Min of 7 rows of 2,000 beside datasketches. Arguments pick the parts: `insert` and
-//! `query`.
+//! Count-Min of 7 rows of 2,000 beside datasketches. Arguments pick the parts: `insert`,
+//! `query` and `layouts`.
 
 use datasketches::countmin::CountMinSketch;
 use datasketches::hash::value::raw_bytes;
 use nigh::{CountMin, redis};
-use nigh_bench::items::Items;
+use nigh_bench::items::{Items, zipf};
 use nigh_bench::race::{Race, wanted};
 
 const WIDTH: u32 = 2000;
@@ -19,6 +19,9 @@ fn main() {
     }
     if wanted("query") {
         query("count-min query", &items.slices());
+    }
+    if wanted("layouts") {
+        layouts();
     }
 }
 
@@ -90,4 +93,28 @@ fn query(title: &str, items: &[&[u8]]) {
             check_mean(watch.time(|| items.iter().map(count).sum()));
         })
         .run(ROUNDS);
+}
+
+/// The two layouts as `CMS.INCRBY` uses them: sized by error, with skewed items and every count kept.
+fn layouts() {
+    let items = Items::numbered(zipf(1_000_000, 1.0).take(ITEMS));
+    let events = Vec::from_iter(items.slices().into_iter().map(|item| (item, 1)));
+    let (events, mut race) = (&events, Race::new("count-min weighted insert, at 0.1%", ITEMS));
+    macro_rules! enter {
+        ($name:literal, $type:ty) => {
+            race.enter($name, |watch| {
+                let (mut sketch, mut counts) = (<$type>::new(0.001, 0.01).unwrap(), Vec::new());
+                watch.time(|| {
+                    for batch in events.chunks(1000) {
+                        counts.clear();
+                        sketch.insert_weighted_each(batch, |count| counts.push(count));
+                    }
+                });
+                assert_eq!(counts.last(), Some(&sketch.count(events[ITEMS - 1].0)));
+            });
+        };
+    }
+    enter!("nigh", CountMin);
+    enter!("nigh, Redis layout", redis::CountMin);
+    race.run(ROUNDS);
 }

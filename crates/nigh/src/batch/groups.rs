@@ -1,6 +1,6 @@
 //! Long batches on one packed array, a group at a time, so that the arithmetic runs in vectors.
 //!
-//! Hashing and loading stay scalar, since gathers measured slower. The prefetches for one group are
+//! Loading stays scalar, since gathers measured slower. The prefetches for one group are
 //! spread among the hashes of the next, so that they do not queue up behind each other.
 
 use std::ops::{ControlFlow, Deref};
@@ -10,6 +10,8 @@ use crate::cpu;
 use crate::window::Window;
 
 const GROUP: usize = 64;
+/// The items that are hashed between two volleys of prefetches.
+const BURST: usize = 32;
 /// A shorter batch is not worth setting up groups for.
 pub(crate) const SHORTEST_BATCH: usize = 24;
 
@@ -50,9 +52,11 @@ pub(crate) fn each<B: Deref<Target = [u8]>, T, const K: usize>(
                 prefetch(array, (offsets[index] / 8) as usize);
             }
         };
-        for (index, item) in (0..GROUP).zip(chunk) {
-            hashes[index] = source.one(item);
-            prefetch_due(index);
+        for (start, burst) in (0..GROUP).step_by(BURST).zip(chunk.chunks(BURST)) {
+            source.all(burst, &mut hashes[start..start + burst.len()]);
+            for index in start..start + burst.len() {
+                prefetch_due(index);
+            }
         }
         (chunk.len()..due.len).for_each(prefetch_due);
         if (due.len > 0 && work(bytes, &due).is_break()) || chunk.is_empty() {

@@ -1,7 +1,7 @@
 //! Batches on one slice of blocks. Hashing runs in the same loop as probing, so it is done while
 //! the CPU waits for memory.
 //!
-//! Items move in steps of eight. A step is hashed in one turn, located in the next and fetched in
+//! Items move in steps of eight. A step is hashed by one turn, located in the next and fetched in
 //! the third, so that no stage waits for a result of its own turn. It is visited when its blocks
 //! have had time to come, and answered in the turn after.
 
@@ -13,9 +13,11 @@ use crate::cpu;
 
 /// The steps on their way. The oldest of them is being visited.
 const DEPTH: usize = 8;
+/// The steps that are hashed in one call, which spreads its cost.
+const BURST: usize = 8;
 /// How many items ahead their bytes are fetched, and twice that for the items themselves. The
 /// CPU's own prefetcher falls behind while it waits for blocks.
-const ITEMS_AHEAD: usize = 64;
+const ITEMS_AHEAD: usize = 192;
 
 /// A slice up to this size stays in the second-level cache, whose delay the CPU hides by itself.
 const NEARBY_BYTES: usize = 256 << 10;
@@ -23,8 +25,7 @@ const NEARBY_BYTES: usize = 256 << 10;
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Step {
-    /// Hashes at first, then patterns.
-    words: [u64; STEP],
+    patterns: [u64; STEP],
     offsets: [usize; STEP],
 }
 
@@ -95,6 +96,7 @@ fn run<const IF_MISSING: bool, S: AsRef<[u8]>, T>(
     }
 
     let (mut ring, mut missing) = ([Step::default(); DEPTH], [[0; STEP]; DEPTH]);
+    let mut hashes = [[0; STEP]; 2 * BURST];
     // Keeps the ring in memory. Taking vectors apart in registers is slower.
     let ring = std::hint::black_box(&mut ring);
     for turn in 0..steps.len() + DEPTH {
@@ -107,12 +109,14 @@ fn run<const IF_MISSING: bool, S: AsRef<[u8]>, T>(
                 source.prefetch(&coming[lane]);
             }
         }
-        if let Some(step) = aged(0) {
-            source.all(&steps[step], &mut ring[step % DEPTH].words);
+        if turn % BURST == 0 && turn < steps.len() {
+            let burst = &steps[turn..steps.len().min(turn + BURST)];
+            let hashes = &mut hashes[turn % (2 * BURST)..][..burst.len()];
+            source.all(burst.as_flattened(), hashes.as_flattened_mut());
         }
         if let Some(step) = aged(1) {
-            let step = &mut ring[step % DEPTH];
-            (step.offsets, step.words) = lanes.locate(step.words, blocks);
+            let Step { patterns, offsets } = &mut ring[step % DEPTH];
+            (*offsets, *patterns) = lanes.locate(hashes[step % (2 * BURST)], blocks);
         }
         if let Some(step) = aged(2)
             && distant
@@ -122,9 +126,9 @@ fn run<const IF_MISSING: bool, S: AsRef<[u8]>, T>(
             }
         }
         if let Some(step) = aged(DEPTH - 1) {
-            let Step { words, offsets } = &ring[step % DEPTH];
+            let Step { patterns, offsets } = &ring[step % DEPTH];
             for (lane, missing) in missing[step % DEPTH].iter_mut().enumerate() {
-                *missing = visit(&mut slice, offsets[lane], words[lane]);
+                *missing = visit(&mut slice, offsets[lane], patterns[lane]);
             }
         }
         if let Some(step) = aged(DEPTH) {

@@ -4,7 +4,6 @@
 //! with its columns as the lanes of a vector. A batch goes a group at a time, with the items as the
 //! lanes. No row depends on another, so the counts are those of one-at-a-time order.
 
-use std::array;
 use std::ops::Range;
 
 use bytemuck::Pod;
@@ -200,20 +199,20 @@ impl<C: Counter> Table<C> {
         let mut least = [C::MAX; GROUP];
         for band in bands {
             for (row, columns) in band.place(columns, keys, &counters, placed) {
-                let mut counts = [C::MAX; GROUP];
                 let mut add = |item: usize, counter: &mut C| {
                     *counter = counter.plus(weights[item]);
-                    counts[item] = *counter;
+                    least[item] = least[item].min(*counter);
                 };
                 if let Some(counters) = counters.unless_frozen() {
                     let row = &mut counters[row];
-                    (0..GROUP).for_each(|item| add(item, &mut row[columns[item] as usize]));
+                    for (item, column) in columns.iter().enumerate() {
+                        add(item, &mut row[*column as usize]);
+                    }
                 } else {
                     for (item, column) in columns.iter().enumerate() {
                         add(item, counters.at(row.start + *column as usize));
                     }
                 }
-                least = array::from_fn(|item| least[item].min(counts[item]));
             }
         }
         least

@@ -11,6 +11,9 @@ use crate::hash::lanes::Hasher;
 pub(super) const BLOCK: usize = 2048;
 /// How many items are hashed at a time.
 const GROUP: usize = u64::BITS as usize;
+/// Registers up to this precision are worth unpacking on the stack for a batch of this length.
+const UNPACKED_PRECISION: u8 = 14;
+const UNPACKED_BATCH: usize = 4096;
 
 pub(super) const fn byte_len(registers: usize) -> usize {
     registers / 4 * 3
@@ -75,7 +78,54 @@ pub(super) fn insert_items<T: AsRef<[u8]>>(
     items: &[T],
     hasher: Hasher,
 ) -> bool {
-    let (mut changed, mut hashes) = (false, [0; GROUP]);
+    if precision <= UNPACKED_PRECISION
+        && items.len() >= UNPACKED_BATCH
+        && let Some(packed) = packed.unless_frozen()
+    {
+        return insert_unpacked(packed, precision, items, hasher);
+    }
+    let mut changed = false;
+    hash_groups(items, hasher, |hashes| changed |= insert_hashes(packed, precision, hashes));
+    changed
+}
+
+/// With a byte for each register, an insert needs no test of whether it rises.
+#[inline(never)]
+fn insert_unpacked<T: AsRef<[u8]>>(
+    packed: &mut [u8],
+    precision: u8,
+    items: &[T],
+    hasher: Hasher,
+) -> bool {
+    const MOST: usize = 1 << UNPACKED_PRECISION;
+    let (mut ranks, len) = ([0; MOST], 1 << precision);
+    kernels::max_unpacked(packed, &mut ranks[..len]);
+    cpu::vectorized(
+        #[inline(always)]
+        || {
+            hash_groups(
+                items,
+                hasher,
+                #[inline(always)]
+                |hashes| {
+                    for hash in hashes {
+                        let (register, rank) = place(*hash, precision);
+                        ranks[register % MOST] = ranks[register % MOST].max(rank);
+                    }
+                },
+            )
+        },
+    );
+    let raised = &mut [0; byte_len(MOST)][..packed.len()];
+    kernels::pack(&ranks[..len], raised);
+    let changed = raised != packed;
+    packed.copy_from_slice(raised);
+    changed
+}
+
+#[inline(always)]
+fn hash_groups<T: AsRef<[u8]>>(items: &[T], hasher: Hasher, mut work: impl FnMut(&[u64])) {
+    let mut hashes = [0; GROUP];
     for (group, batch) in items.chunks(GROUP).enumerate() {
         // Hashing a group in one burst outruns the processor's own prefetching. Four slices, and
         // about as many short items laid end to end, share a cache line.
@@ -87,9 +137,8 @@ pub(super) fn insert_items<T: AsRef<[u8]>>(
         }
         let hashes = &mut hashes[..batch.len()];
         hasher.all(batch, T::as_ref, hashes);
-        changed |= insert_hashes(packed, precision, hashes);
+        work(hashes);
     }
-    changed
 }
 
 pub(super) fn insert_hashes(packed: &mut impl Writable, precision: u8, hashes: &[u64]) -> bool {

@@ -20,8 +20,11 @@ fn unruly(seed: u64, events: usize) -> Stream {
     let mut random = SmallRng::seed_from_u64(seed);
     let event = |index: usize| {
         let id = (random.random::<f64>().powi(4) * 900.0) as usize + index / 100;
-        let item =
-            if id.is_multiple_of(97) { String::new() } else { format!("{id:0width$}", width = id % 41) };
+        let item = if id.is_multiple_of(97) {
+            String::new()
+        } else {
+            format!("{id:0width$}", width = id % 41)
+        };
         (item, (random.random::<f64>().powi(40) * 1e6) as u64 + random.random_range(0..3))
     };
     (0..events).map(event).collect()

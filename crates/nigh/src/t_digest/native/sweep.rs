@@ -15,6 +15,7 @@
 //! Nor does a group reach across a chasm in the data, where its mean would stand for none of its values.
 
 use super::super::nodes::{Centroid, Sorted, real};
+use crate::cpu;
 
 const EPSILON: f64 = 1.0 / 2048.0;
 /// With this coefficient over n, n full centroids cover all quantiles. It is about 2 ln(4 / ε).
@@ -29,6 +30,9 @@ pub(super) const PARTS: usize = 5;
 const FREQUENT_SHARE: u128 = 5;
 /// Fewer copies than this are no sign of more to come.
 const FREQUENT_COPIES: u64 = 4;
+/// The values that a centroid looks at together, and the centroids that are grown in one call.
+const WINDOW: usize = 8;
+const RUN: usize = 64;
 /// A chasm is this many times as wide as the four gaps around it. Chance makes one gap in 625 so.
 const CHASM: f64 = 4.0;
 /// The passes of grouping that respect chasms. Data that is full of them must still be made to fit.
@@ -97,12 +101,21 @@ fn square(x: f64) -> f64 {
 /// A bare value or a weighted node.
 trait Fresh: Copy {
     fn node(self) -> Centroid;
+
+    /// All of `fresh` if it is bare values, and otherwise none.
+    fn bare(_fresh: &[Self]) -> &[f64] {
+        &[]
+    }
 }
 
 impl Fresh for f64 {
     #[inline(always)]
     fn node(self) -> Centroid {
         Centroid::new(self, 1)
+    }
+
+    fn bare(fresh: &[Self]) -> &[f64] {
+        fresh
     }
 }
 
@@ -161,7 +174,25 @@ fn absorb<T: Fresh>(
 ) -> Vec<Centroid> {
     let mut out = Vec::with_capacity(centroids.len() + fresh.len().min(32));
     let (mut before, unit, mut rest) = (0, 1.0 / real(limit.total), centroids);
+    let mut run = [Centroid::new(0.0, 0); RUN];
     while let Some(first) = fresh.first().map(|fresh| fresh.node().mean) {
+        if let [centroid, next, ..] = rest
+            && centroid.is_spread()
+            && next.is_spread()
+            && T::bare(fresh).len() >= WINDOW
+        {
+            let bounds = (lowest(&out), frequent.first().copied().unwrap_or(f64::MAX));
+            let (grown, taken);
+            (grown, taken, before) = cpu::vectorized(
+                #[inline(always)]
+                || absorb_steadily(rest, T::bare(fresh), bounds, limit, before, &mut run),
+            );
+            out.extend_from_slice(&run[..grown]);
+            (rest, fresh) = (&rest[grown..], &fresh[taken..]);
+            if grown > 0 {
+                continue;
+            }
+        }
         // Near the ends, most centroids get nothing.
         while let [centroid, next, ..] = rest
             && next.mean < first
@@ -177,9 +208,7 @@ fn absorb<T: Fresh>(
             _ => follows_chasm(centroids, centroids.len() - rest.len()),
         };
         let end = match rest.first() {
-            Some(next) if halves_gap(next) => {
-                held(centroid.mean * 0.5 + next.mean * 0.5, centroid.mean, next.mean)
-            }
+            Some(next) if halves_gap(next) => halfway(centroid, *next),
             _ if !centroid.is_spread() => centroid.mean.next_up(),
             Some(next) => next.mean,
             None => f64::MAX,
@@ -195,8 +224,7 @@ fn absorb<T: Fresh>(
         (nearest, fresh) = fresh.split_at(count);
         let has_frequent = frequent.first().is_some_and(|value| *value < end);
         if centroid.is_spread() && !has_frequent && limit.allows(before, sum.weight) {
-            let lowest = out.last().map_or(f64::MIN, |last: &Centroid| last.mean);
-            out.push(sum.centroid(limit.total, lowest, end));
+            out.push(sum.centroid(limit.total, lowest(&out), end));
         } else {
             frequent = &frequent[frequent.partition_point(|value| *value < end)..];
             interleave(&mut out, &[centroid], nearest);
@@ -205,6 +233,50 @@ fn absorb<T: Fresh>(
     }
     interleave(&mut out, rest, fresh);
     out
+}
+
+/// What the next centroid's mean may not fall below.
+fn lowest(centroids: &[Centroid]) -> f64 {
+    centroids.last().map_or(f64::MIN, |last| last.mean)
+}
+
+#[inline(always)]
+fn halfway(low: Centroid, high: Centroid) -> f64 {
+    held(low.mean * 0.5 + high.mean * 0.5, low.mean, high.mean)
+}
+
+/// The usual case of step 1, to the same bits: bare values join spread centroids that have room. It
+/// stops at the first centroid that needs more thought, and gives the numbers of centroids and
+/// values that it used, and the weight up to there.
+///
+/// How many values a centroid gets cannot be predicted, so each looks at a whole window of them.
+#[inline(always)]
+fn absorb_steadily(
+    centroids: &[Centroid],
+    values: &[f64],
+    (mut lowest, frequent): (f64, f64),
+    limit: Limit,
+    mut before: u64,
+    out: &mut [Centroid; RUN],
+) -> (usize, usize, u64) {
+    let (unit, mut grown, mut taken) = (1.0 / real(limit.total), 0, 0);
+    'centroids: for (pair, out) in centroids.windows(2).zip(out) {
+        let (end, mut sum, mut next) = (halfway(pair[0], pair[1]), Sum::of(pair[0], unit), taken);
+        loop {
+            let Some(window) = values[next..].first_chunk() else { break 'centroids };
+            let count = sum.add_below(window, end);
+            next += count;
+            if count < WINDOW {
+                break;
+            }
+        }
+        if !pair[1].is_spread() || frequent < end || !limit.allows(before, sum.weight) {
+            break;
+        }
+        *out = sum.centroid(limit.total, lowest, end);
+        (lowest, before, grown, taken) = (out.mean, before + sum.weight, grown + 1, next);
+    }
+    (grown, taken, before)
 }
 
 fn follows_chasm(centroids: &[Centroid], index: usize) -> bool {
@@ -282,6 +354,22 @@ impl Sum {
         self.half_offsets +=
             (node.mean * 0.5 - self.origin * 0.5) * (real(node.weight()) * self.unit);
         self.weight += node.weight();
+    }
+
+    /// [`add`](Self::add)s the values that are below `end` without a branch, and tells how many.
+    #[inline(always)]
+    fn add_below(&mut self, values: &[f64; WINDOW], end: f64) -> usize {
+        let (mut terms, mut below) = ([0.0; WINDOW], 0u32);
+        for (term, value) in terms.iter_mut().zip(values) {
+            let offset = (value * 0.5 - self.origin * 0.5) * self.unit;
+            *term = f64::from_bits(offset.to_bits() & u64::from(*value < end).wrapping_neg());
+            below += u32::from(*value < end);
+        }
+        for term in terms {
+            self.half_offsets += term;
+        }
+        self.weight += u64::from(below);
+        below as usize
     }
 
     /// Rounding must not take the mean out of order, so it is held from `lowest` to `highest`.
