@@ -121,7 +121,7 @@ impl Iterator for Capture<'_> {
             }
             let entries = &mut shard.databases[usize::from(*db)].entries;
             *below = (*below).min(entries.len()).wrapping_sub(1);
-            match entries.get_index_mut(*below) {
+            match entries.get_mut(*below) {
                 Some((key, entry)) => shard.backlog.preserve(*db, key, entry, memory),
                 // The cursor has wrapped round, which is also how a database's walk starts.
                 None => *db += 1,

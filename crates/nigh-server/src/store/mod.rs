@@ -53,9 +53,9 @@ impl Store {
 
     /// The key's hash, and its shard from bits that the shard's own table does not use.
     #[inline]
-    fn locate(&self, key: &[u8]) -> (u64, usize) {
+    fn locate(&self, key: &[u8]) -> (u32, usize) {
         let hash = self.hasher.hash_one(key);
-        (hash, (hash >> 40) as usize % SHARDS)
+        (hash as u32, (hash >> 40) as usize % SHARDS)
     }
 
     #[inline]

@@ -5,9 +5,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use indexmap::IndexMap;
-use indexmap::map::RawEntryApiV1;
-use indexmap::map::raw_entry_v1::RawEntryMut;
+use hashbrown::hash_table::{HashTable, OccupiedEntry};
 use smallvec::SmallVec;
 
 use super::capture::Backlog;
@@ -27,6 +25,8 @@ pub(crate) struct Entry {
     pub(crate) expiry: Expiry,
     /// See [`Backlog`].
     pub(super) epoch: u32,
+    /// Of its key. It fills what would be padding, and spares the index a wider slot.
+    pub(super) hash: u32,
 }
 
 #[derive(Default)]
@@ -40,8 +40,9 @@ pub(super) struct Shard {
 /// every key that stays, whatever happens between its steps; SCAN and snapshots rely on that.
 #[derive(Default)]
 pub(super) struct Database {
-    /// Always given the store's hash, so it needs no hasher.
-    pub(super) entries: IndexMap<Key, Entry, ()>,
+    pub(super) entries: Vec<(Key, Entry)>,
+    /// Positions in `entries`.
+    index: HashTable<u32>,
     pub(super) expiries: BTreeSet<(NonZeroU64, Key)>,
 }
 
@@ -49,7 +50,7 @@ pub(super) struct Database {
 pub(crate) fn key_overhead(key: &[u8], expiry: Expiry) -> usize {
     let spilled = if key.len() > INLINE_KEY { key.len() + 16 } else { 0 };
     let indexed = expiry.map_or(0, |_| 2 * size_of::<(u64, Key)>() + spilled);
-    size_of::<(u64, Key, Entry)>() + 16 + spilled + indexed
+    size_of::<(Key, Entry)>() + 8 + spilled + indexed
 }
 
 impl Entry {
@@ -63,33 +64,52 @@ impl Entry {
     }
 }
 
+/// The index takes its tags from a hash's high bits, and its slots from the low ones.
+#[inline]
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+fn hash_at(entries: &[(Key, Entry)]) -> impl Fn(&u32) -> u64 {
+    |index| widened(entries[*index as usize].1.hash)
+}
+
 impl Database {
     #[inline]
-    pub(super) fn index_of(&self, hash: u64, key: &[u8]) -> Option<usize> {
-        self.entries.raw_entry_v1().index_from_hash(hash, |candidate| candidate.as_slice() == key)
+    pub(super) fn index_of(&self, hash: u32, key: &[u8]) -> Option<usize> {
+        let is_key = |index: &u32| self.entries[*index as usize].0.as_slice() == key;
+        self.index.find(widened(hash), is_key).map(|index| *index as usize)
     }
 
     /// The key must be absent.
-    pub(super) fn insert(&mut self, hash: u64, key: &[u8], entry: Entry) {
+    pub(super) fn insert(&mut self, key: &[u8], entry: Entry) {
         if let Some(expiry) = entry.expiry {
             self.expiries.insert((expiry, Key::from_slice(key)));
         }
-        if let RawEntryMut::Vacant(slot) =
-            self.entries.raw_entry_mut_v1().from_hash(hash, |_| false)
-        {
-            slot.insert_hashed_nocheck(hash, Key::from_slice(key), entry);
-        }
+        let index = u32::try_from(self.entries.len()).expect("a shard has under 2^32 keys");
+        self.index.insert_unique(widened(entry.hash), index, hash_at(&self.entries));
+        self.entries.push((Key::from_slice(key), entry));
     }
 
     pub(super) fn remove(&mut self, index: usize) -> Entry {
-        let (key, entry) = self.entries.swap_remove_index(index).expect("the index is of a key");
+        let (key, entry) = self.entries.swap_remove(index);
+        self.slot_of(entry.hash, index).remove();
+        if let Some((_, moved)) = self.entries.get(index) {
+            *self.slot_of(moved.hash, self.entries.len()).get_mut() = index as u32;
+        }
         if let Some(expiry) = entry.expiry {
             self.expiries.remove(&(expiry, key));
         }
         if self.entries.len() < self.entries.capacity() / 4 {
             self.entries.shrink_to(2 * self.entries.len());
+            self.index.shrink_to(2 * self.entries.len(), hash_at(&self.entries));
         }
         entry
+    }
+
+    fn slot_of(&mut self, hash: u32, index: usize) -> OccupiedEntry<'_, u32> {
+        let found = self.index.find_entry(widened(hash), |other| *other as usize == index);
+        found.expect("every key is indexed")
     }
 
     /// The key that expires first, if it has by `now`.

@@ -84,7 +84,7 @@ impl<'a> View<'a> {
         let guard = self.guard_of(shard);
         let database = self.database(guard, self.db);
         let index = database.index_of(hash, key)?;
-        Some((Place { guard, db: self.db, index }, &database.entries[index]))
+        Some((Place { guard, db: self.db, index }, &database.entries[index].1))
     }
 
     #[inline]
@@ -116,7 +116,7 @@ impl<'a> View<'a> {
     fn preserved(&mut self, place: Place) -> &mut Entry {
         let shard = &mut *self.guards[place.guard];
         let entries = &mut shard.databases[usize::from(place.db)].entries;
-        let (key, entry) = entries.get_index_mut(place.index).expect("the place is of a key");
+        let (key, entry) = &mut entries[place.index];
         shard.backlog.preserve(place.db, key, entry, &self.store.memory);
         entry
     }
@@ -126,7 +126,7 @@ impl<'a> View<'a> {
     pub(crate) fn settle(&mut self) {
         if let Some((place, before)) = self.lent.take() {
             let after =
-                self.database(place.guard, place.db).entries[place.index].value.memory_bytes();
+                self.database(place.guard, place.db).entries[place.index].1.value.memory_bytes();
             self.store.memory.resize(before, after);
         }
     }
@@ -145,9 +145,9 @@ impl<'a> View<'a> {
         let (hash, shard) = self.store.locate(key);
         let guard = self.guard_of(shard);
         let shard = &mut *self.guards[guard];
-        let entry = Entry { value, expiry, epoch: shard.backlog.epoch };
+        let entry = Entry { value, expiry, epoch: shard.backlog.epoch, hash };
         self.store.memory.resize(0, entry.memory_bytes(key));
-        shard.databases[usize::from(self.db)].insert(hash, key, entry);
+        shard.databases[usize::from(self.db)].insert(key, entry);
         shard.signal(self.db, key);
     }
 
