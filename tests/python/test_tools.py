@@ -8,7 +8,9 @@ from servers import ROOT, built, program
 
 def run(*command, **options):
     words = [program(command[0]), *map(str, command[1:])]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=300, **options)
+    done = subprocess.run(
+        words, capture_output=True, text=True, timeout=300, check=False, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
 

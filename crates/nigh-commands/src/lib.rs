@@ -38,6 +38,11 @@ pub struct Command {
     pub run: fn(&mut Context<'_>, Args<'_>) -> Outcome,
 }
 
+/// For a sketch that starts small: refuses now one whose full size would not fit.
+fn require_room(full_bytes: u64) -> nigh::Result<()> {
+    nigh::host::charge(usize::try_from(full_bytes).unwrap_or(usize::MAX))
+}
+
 /// Every sketch command.
 pub fn commands() -> impl Iterator<Item = &'static Command> {
     [

@@ -13,6 +13,7 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if !matches!(context.keys.get(args[1]), Found::Missing) {
         return Err("ERR key already exists".into());
     }
+    crate::require_room(nigh::sizing::hyperloglog_bytes(error)?)?;
     context.keys.put(args[1], sketch.into());
     context.journal.verbatim();
     context.reply.ok();

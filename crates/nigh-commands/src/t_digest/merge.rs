@@ -16,6 +16,7 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (asked, replaces) = parse_options(options)?;
     let sources = names.iter().map(|name| get(keys, name)).collect::<Outcome<Vec<_>>>()?;
 
+    asked.map_or(Ok(()), super::require_room)?;
     let kept = destination.filter(|_| !replaces);
     let compression_of = |digest: &Digest<'_>| either!(Digest, digest, compression());
     let largest = || sources.iter().map(compression_of).fold(1, u32::max);

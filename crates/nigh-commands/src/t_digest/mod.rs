@@ -111,6 +111,10 @@ fn compress(keys: &mut dyn Keyspace, key: &[u8]) -> bool {
         }
 }
 
+fn require_room(compression: u32) -> nigh::Result<()> {
+    crate::require_room(TDigest::with_compression(compression)?.occupancy().nominal_bytes())
+}
+
 /// Redis allocates the whole digest at once, so `too_large` is its complaint about memory.
 fn compression(word: &[u8], too_large: &'static str) -> Outcome<u32> {
     match args::integer(word).ok_or("ERR T-Digest: error parsing compression parameter")? {

@@ -21,6 +21,7 @@ pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         [] => TDigest::default().compression(),
         _ => return Err(WRONG_KEYWORD),
     };
+    super::require_room(compression)?;
     let layout = layout.unwrap_or(context.settings.default_layout);
     let sketch: Sketch = match layout {
         Layout::Redis => redis::TDigest::with_compression(compression)?.into(),

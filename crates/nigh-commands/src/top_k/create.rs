@@ -44,7 +44,10 @@ fn build(layout: Layout, k: u32, dimensions: Option<(u32, u32, f64)>) -> nigh::R
         _ => {
             // Clients send Redis's small defaults explicitly, so they must not shrink it.
             let asked = dimensions.map_or(0, |(width, depth, _)| width.saturating_mul(depth));
-            TopK::with_counters(k, TopK::with_k(k)?.counters().max(asked))?.into()
+            let counters = TopK::with_k(k)?.counters().max(asked);
+            // It drops half of its counters at a time, which sets its error.
+            crate::require_room(nigh::sizing::top_k_bytes(k, 2.0 / f64::from(counters & !1))?)?;
+            TopK::with_counters(k, counters)?.into()
         }
     })
 }

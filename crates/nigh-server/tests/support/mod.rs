@@ -117,6 +117,9 @@ impl std::fmt::Display for Reply {
     }
 }
 
+/// A key's expiry, and its value in parts.
+type KeyState = (i64, Vec<Vec<u8>>);
+
 pub(crate) struct Client<S = TcpStream>(pub(crate) BufReader<S>);
 
 impl Client {
@@ -186,7 +189,7 @@ impl<S: Read + Write> Client<S> {
 
     /// Every key's expiry and exact value, by database and name, read without changing any. Keys
     /// that are about to expire are left out.
-    pub(crate) fn state(&mut self) -> BTreeMap<(u8, Vec<u8>), (i64, Vec<Vec<u8>>)> {
+    pub(crate) fn state(&mut self) -> BTreeMap<(u8, Vec<u8>), KeyState> {
         let mut state = BTreeMap::new();
         for db in 0..16 {
             self.run(&format!("SELECT {db}"));
