@@ -123,7 +123,7 @@ def python(package: str, answer: str) -> str:
 
 def duckdb(expression: str) -> Contender:
     query = f"select {expression} from 'visits.csv'"
-    return Contender("DuckDB", python("duckdb", f"duckdb.sql({query!r}).fetchone()[0]"))
+    return Contender("DuckDB", python("duckdb", f"duckdb.sql({query!r}).fetchall()[0][0]"))
 
 
 def json_column(key: str) -> Reader:

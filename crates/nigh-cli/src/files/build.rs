@@ -53,7 +53,7 @@ impl Build {
         let Self { kind, layout, error, capacity, k, seed, .. } = self;
         let recipe = Recipe { kind, layout, error, capacity, k, seed };
         self.require_fitting_flags()?;
-        sketch_file::require_destination(&self.output, &self.input)?;
+        sketch_file::require_destination_for(&self.input, &self.output)?;
         let amount = self.weight.as_deref().or(self.value.as_deref());
         let request = Request { numeric: kind == Kind::TDigest, amount, ..Request::default() };
         let sketch = match kind {

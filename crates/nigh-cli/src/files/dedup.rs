@@ -49,7 +49,7 @@ impl Dedup {
 
     fn saved(&self) -> Result<Option<ScalableBloom>> {
         let Some(path) = &self.state else { return Ok(None) };
-        sketch_file::require_destination(path, &self.input)?;
+        sketch_file::require_destination_for(&self.input, path)?;
         // An empty file is what `mktemp` makes. A saved state is never one.
         if !path.try_exists()? || path.metadata()?.len() == 0 {
             return Ok(None);

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
 use nigh::host::Insertion;
-use nigh::{HyperLogLog, Sketch, TDigest, TopK};
+use nigh::{HyperLogLog, Sketch, TDigest};
 
 use crate::input::{Batch, Consumer, Input, Request, Values};
 
@@ -40,7 +40,7 @@ struct Fill {
 }
 
 /// An empty sketch in which each thread can summarize its own chunk, if merging that into `whole`
-/// costs less than inserting the chunk's items.
+/// costs far less than inserting the chunk's items. For a Top-K it costs about as much.
 fn part_of(whole: &Sketch) -> Option<Sketch> {
     Some(match whole {
         Sketch::HyperLogLog(counter) if counter.precision() <= 16 => {
@@ -49,9 +49,6 @@ fn part_of(whole: &Sketch) -> Option<Sketch> {
                 .seeded(counter.seed())
                 .ok()?
                 .into()
-        }
-        Sketch::TopK(top) if top.counters() <= 1 << 13 => {
-            TopK::with_counters(top.k(), top.counters()).ok()?.into()
         }
         Sketch::TDigest(digest) if digest.compression() <= 2000 => {
             TDigest::with_compression(digest.compression()).ok()?.into()

@@ -10,7 +10,7 @@ mod plan;
 mod quantiles;
 mod query;
 mod recipe;
-mod sketch_file;
+pub(crate) mod sketch_file;
 mod summarize;
 mod top;
 

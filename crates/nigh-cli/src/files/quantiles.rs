@@ -30,7 +30,7 @@ pub(crate) struct Quantiles {
     /// Count each value as often as this column of whole numbers says
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
-    /// How far a rank may be off at the median, as a share of all values [default: 0.0025]
+    /// How far a rank may be off at worst, as a share of all values [default: 0.01]
     #[arg(long, value_parser = rate)]
     error: Option<f64>,
     #[command(flatten)]

@@ -12,8 +12,8 @@ const COUNT_MIN_ERROR: f64 = 0.0001;
 /// The chance that a count passes its error.
 pub(super) const COUNT_MIN_PROBABILITY: f64 = 0.01;
 pub(super) const DEFAULT_K: u32 = 10;
-/// Five times the library's, since files are merged from many chunks and 48 KB is cheap here.
-const COMPRESSION: u32 = 500;
+/// Finer than the library's default, since files are merged from many chunks and 56 KB is cheap.
+const RANK_ERROR: f64 = 0.01;
 /// Where a filter that grows starts.
 const FIRST_CAPACITY: u64 = 1_000_000;
 /// Redis's default width of 8 loses most of any real top list.
@@ -59,7 +59,7 @@ pub(super) fn default_error(kind: Kind) -> Result<f64> {
         Kind::HyperLogLog => HyperLogLog::default().standard_error(),
         Kind::CountMin => COUNT_MIN_ERROR,
         Kind::TopK => 2.0 / f64::from(TopK::with_k(DEFAULT_K)?.counters()),
-        Kind::TDigest => 0.0025,
+        Kind::TDigest => RANK_ERROR,
         _ => FILTER_ERROR,
     })
 }
@@ -103,7 +103,7 @@ impl Recipe {
             Kind::CountMin => CountMin::new(error, COUNT_MIN_PROBABILITY)?.seeded(seed)?.into(),
             Kind::TopK if self.error.is_none() => TopK::with_k(k)?.into(),
             Kind::TopK => TopK::new(k, error)?.into(),
-            Kind::TDigest => TDigest::with_compression(self.compression()?)?.into(),
+            Kind::TDigest => TDigest::new(error)?.into(),
             kind => bail!("a {kind} is built from all of its items at once"),
         })
     }
@@ -119,20 +119,18 @@ impl Recipe {
         );
         Ok(match kind {
             Kind::Bloom | Kind::ScalableBloom => redis::Bloom::new(capacity, error)?.into(),
-            // Its capacity counts slots, and buckets of two fill to about 80%.
-            Kind::Cuckoo => redis::Cuckoo::new((capacity + capacity / 2).max(4))?.into(),
+            // Its capacity counts slots, and it may grow once just over half are filled.
+            Kind::Cuckoo => redis::Cuckoo::new((2 * capacity).max(4))?.into(),
             Kind::HyperLogLog => redis::HyperLogLog::new().into(),
             Kind::CountMin => redis::CountMin::new(error, COUNT_MIN_PROBABILITY)?.into(),
             Kind::TopK => {
                 let width = TopK::with_k(k)?.counters() / 2;
                 redis::TopK::with_dimensions(k, width, REDIS_TOP_DEPTH, 0.9)?.into()
             }
-            Kind::TDigest => redis::TDigest::with_compression(self.compression()?)?.into(),
+            Kind::TDigest => {
+                redis::TDigest::with_compression(TDigest::new(error)?.compression())?.into()
+            }
             kind => bail!("Redis has no {kind}: leave out --layout"),
         })
-    }
-
-    fn compression(&self) -> Result<u32> {
-        self.error.map_or(Ok(COMPRESSION), |error| Ok(TDigest::new(error)?.compression()))
     }
 }

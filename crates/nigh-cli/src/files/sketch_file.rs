@@ -15,7 +15,7 @@ use crate::output::note;
 /// A Bloom filter's fill is an estimate, so one that is exactly full may seem a little over.
 const OVERFULL: f64 = 1.05;
 
-pub(super) fn load(path: &Path) -> Result<Sketch> {
+pub(crate) fn load(path: &Path) -> Result<Sketch> {
     let read = || -> Result<Sketch> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         // The header refuses a big file of another sort before all of it is read.
@@ -27,7 +27,7 @@ pub(super) fn load(path: &Path) -> Result<Sketch> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub(super) fn save(path: &Path, sketch: &Sketch) -> Result<()> {
+pub(crate) fn save(path: &Path, sketch: &Sketch) -> Result<()> {
     atomic_file::replace(path, &sketch.to_bytes())
 }
 
@@ -40,9 +40,14 @@ pub(super) fn warn_if_overfull(sketch: &Sketch, asked: Option<f64>) {
     }
 }
 
-/// Finds a mistyped destination before the input, which may not come twice, is read.
-pub(super) fn require_destination(path: &Path, input: &Input) -> Result<()> {
+/// As [`require_destination`], for a sketch of `input`, which it must not overwrite.
+pub(super) fn require_destination_for(input: &Input, path: &Path) -> Result<()> {
     ensure!(!input.includes(path), "cannot write {}: it is one of the inputs", path.display());
+    require_destination(path)
+}
+
+/// Finds a mistyped destination before the input, which may not come twice, is read.
+pub(crate) fn require_destination(path: &Path) -> Result<()> {
     ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
     let has_folder = std::path::absolute(path)?.parent().is_some_and(Path::is_dir);
     ensure!(has_folder, "cannot write {}: its folder does not exist", path.display());

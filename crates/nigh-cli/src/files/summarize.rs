@@ -53,7 +53,7 @@ impl Summarize {
     /// The groups in the order of their names, each with a sketch of the kind of `empty`.
     pub(super) fn groups(&self, empty: Sketch, request: Request<'_>) -> Result<Vec<Group>> {
         if let Some(path) = &self.save {
-            sketch_file::require_destination(path, &self.input)?;
+            sketch_file::require_destination_for(&self.input, path)?;
         }
         let request = Request { group: self.by.as_deref(), ..request };
         let start = self.load.as_deref().map(sketch_file::load).transpose()?;

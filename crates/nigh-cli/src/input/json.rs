@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::Roles;
 use super::batch::{Batch, Fault};
-use super::lines::each_line;
+use super::lines::lines_of;
 use crate::output::{listed, quoted};
 
 pub(super) struct Json {
@@ -38,15 +38,12 @@ impl Json {
     pub(super) fn parse(&self, batch: &mut Batch<'_>) -> Result<(), Fault> {
         let paths = self.paths.each_ref().map(Option::as_deref);
         let mut seen = [false; 3];
-        each_line(batch.text, |line| {
-            if line.trim_ascii_start().is_empty() {
-                return Ok(());
-            }
+        for line in lines_of(batch).filter(|line| !line.trim_ascii_start().is_empty()) {
             match cells(line, paths, &mut seen, batch.arena) {
-                Ok(cells) => batch.push(line, cells),
-                Err(cause) => batch.reject(line, cause),
+                Ok(cells) => batch.push(line, cells)?,
+                Err(cause) => batch.reject(line, cause)?,
             }
-        })?;
+        }
         for (ever, now) in self.seen.iter().zip(seen) {
             ever.fetch_or(now, Ordering::Relaxed);
         }

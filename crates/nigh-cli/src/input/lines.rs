@@ -1,10 +1,10 @@
 //! Whole lines, and their numbered fields.
 
 use anyhow::{Context, Result, ensure};
-use memchr::memchr_iter;
 
 use super::batch::{Batch, Fault};
-use super::{Input, Request, Roles};
+use super::quotes::Dialect;
+use super::{Input, Request, Roles, grid};
 
 pub(super) struct Lines {
     /// Counted from 0. Without one for the item, it is the line.
@@ -29,15 +29,18 @@ impl Lines {
     }
 
     pub(super) fn parse(&self, batch: &mut Batch<'_>) -> Result<(), Fault> {
+        let lines = lines_of(batch);
         if self.fields[0].is_none() {
-            return each_line(batch.text, |line| batch.push(line, [line, b"", b""]));
+            for line in lines {
+                batch.push(line, [line, b"", b""])?;
+            }
+            return Ok(());
         }
-        each_line(batch.text, |line| {
-            batch.push(
-                line,
-                self.fields.map(|at| at.and_then(|at| self.field(line, at)).unwrap_or(b"")),
-            )
-        })
+        for line in lines {
+            let fields = self.fields.map(|at| at.and_then(|at| self.field(line, at)));
+            batch.push(line, fields.map(Option::unwrap_or_default))?;
+        }
+        Ok(())
     }
 
     #[inline]
@@ -51,17 +54,13 @@ impl Lines {
     }
 }
 
-/// Visits each line, without its LF or CRLF.
+/// Each line, without its LF or CRLF.
 #[inline(always)]
-pub(super) fn each_line<'a>(
-    text: &'a [u8],
-    mut visit: impl FnMut(&'a [u8]) -> Result<(), Fault>,
-) -> Result<(), Fault> {
-    let mut start = 0;
-    for end in memchr_iter(b'\n', text) {
-        let line = &text[start..end];
-        visit(line.strip_suffix(b"\r").unwrap_or(line))?;
-        start = end + 1;
-    }
-    Ok(())
+pub(super) fn lines_of<'a>(batch: &Batch<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    let ends = grid::cell_ends(batch, Dialect { separator: b'\n', quoting: false }, 1);
+    let (text, mut next) = (batch.text, 0);
+    ends.expect("every line is one cell").iter().map(move |end| {
+        let start = std::mem::replace(&mut next, *end as usize + 1);
+        grid::line(text, start, *end)
+    })
 }

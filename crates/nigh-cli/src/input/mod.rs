@@ -2,9 +2,10 @@
 //!
 //! [`source`] cuts the bytes into chunks of whole rows, at places that depend only on the bytes.
 //! [`pipeline`] hands the chunks to threads and takes their results in order. [`lines`], [`table`]
-//! and [`json`] each turn a chunk into a [`Batch`].
+//! and [`json`] each turn a chunk into a [`Batch`], with [`grid`] to find the cells of a regular one.
 
 mod batch;
+mod grid;
 mod header;
 mod json;
 mod lines;

@@ -13,8 +13,8 @@ use memchr::{memchr, memchr_iter, memchr2};
 use super::options::{Input, STANDARD_INPUT};
 use super::progress::Progress;
 
-/// Small enough to stay in a core's cache from reading to hashing. Top-K bounds and t-digest
-/// answers depend, within their error, on where the chunks end.
+/// Small enough to stay in a core's cache from reading to hashing. A t-digest's answers depend,
+/// within their error, on where the chunks end.
 const CHUNK_BYTES: usize = 512 << 10;
 const MAX_ROW_BYTES: usize = 8 << 20;
 const MAGIC_BYTES: u64 = 6;

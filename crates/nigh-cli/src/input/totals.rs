@@ -27,7 +27,7 @@ pub(super) enum LastRow {
 }
 
 /// The label of a row that has one such as "Total", and after it no words.
-pub(super) fn label<'a>(row: &Row<'a, '_>, arena: &'a Bump) -> Option<&'a [u8]> {
+pub(super) fn label<'a>(row: Row<'a, '_>, arena: &'a Bump) -> Option<&'a [u8]> {
     let mut cells = (0..row.width()).map(|at| row.cell(at, arena));
     let label = cells.find(|cell| !cell.is_empty())?;
     let word = label.strip_suffix(b":").unwrap_or(label);
@@ -44,7 +44,7 @@ pub(super) fn last_row(text: &[u8], dialect: Dialect, columns: Roles<usize>) -> 
     // This fails only for the last line of a quoted cell, which is data.
     let _ = each_row(&text[offset..], dialect, |row| {
         let is_read = columns.iter().flatten().all(|at| !row.cell(*at, &arena).is_empty());
-        let Some(label) = label(&row, &arena).filter(|_| is_read) else { return Ok(()) };
+        let Some(label) = label(row, &arena).filter(|_| is_read) else { return Ok(()) };
         // A label that starts other rows too is a value like any other.
         let start = &text[offset..=offset_in(text, label) + label.len()];
         let starts_row = |at: usize| at == 0 || above[at - 1] == b'\n';

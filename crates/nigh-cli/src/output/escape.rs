@@ -13,6 +13,13 @@ pub(super) fn for_cell(bytes: &[u8], out: &mut Vec<u8>) {
     }
 }
 
+/// As [`for_cell`], for part of a line.
+pub(crate) fn escaped(bytes: &[u8]) -> String {
+    let mut text = Vec::new();
+    for_cell(bytes, &mut text);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
 /// Text that only a person will read.
 pub(super) fn for_reading(bytes: &[u8], out: &mut Vec<u8>) {
     escape(bytes, out, |c| c != '\t' && acts(c));

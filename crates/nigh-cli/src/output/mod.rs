@@ -11,7 +11,7 @@ use std::os::fd::AsFd;
 
 use anyhow::Context;
 
-pub(crate) use self::escape::{listed, quoted};
+pub(crate) use self::escape::{escaped, listed, quoted};
 pub(crate) use self::rows::RowWriter;
 pub(crate) use self::table::{Cell, Output, Table};
 

@@ -7,7 +7,7 @@ use indicatif::{HumanBytes, HumanCount};
 use unicode_width::UnicodeWidthStr;
 
 use super::escape::{self, append};
-use super::print;
+use super::{escaped, print};
 
 const BAR_WIDTH: f64 = 30.0;
 /// A longer cell pushes only its own row out of line.
@@ -197,7 +197,8 @@ fn for_people(cell: Cell<'_>) -> Shown {
         Cell::Bar(share) => "█".repeat((share * BAR_WIDTH).ceil() as usize),
         Cell::Null => "-".to_owned(),
         Cell::Real(value) => plain(Cell::Real(rounded(value))),
-        Cell::Text(_) | Cell::Flag(_) => plain(cell),
+        Cell::Text(text) => escaped(text),
+        Cell::Flag(flag) => flag.to_string(),
     };
     Shown { text, is_number: !matches!(cell, Cell::Text(_) | Cell::Flag(_) | Cell::Bar(_)) }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
 
 use crate::shell::Shell;
 use crate::text::saved_forms;
@@ -145,25 +145,59 @@ fn each_file_has_its_own_form() {
 }
 
 #[test]
+fn cells_are_read_across_chunks_when_every_line_is_a_row() {
+    assert_cells_are_read(&REGULAR_CELLS, &["\n", "\r\n"]);
+}
+
+#[test]
 fn awkward_cells_are_read_across_chunks() {
-    // Each cell as it is written, and what it holds.
     let cells = [
-        ("plain", "plain"),
-        ("\"plain\"", "plain"),
         (" \" padded \" ", " padded "),
-        ("\"a,b\"", "a,b"),
-        ("\"\"\"\"", "\""),
         ("\"say \"\"hi\"\",\n\"\"bye\"\"\"", "say \"hi\",\n\"bye\""),
         ("\"\n,\r\n\n\"", "\n,\r\n\n"),
-        ("\"x,\"", "x,"),
         ("5\" nail", "5\" nail"),
         ("6\"", "6\""),
     ];
+    assert_cells_are_read(
+        &[&REGULAR_CELLS[..], &cells].concat(),
+        &["\n", "\r\n", "\r\n\n", "\n\r\n"],
+    );
+}
+
+#[test]
+fn faults_that_cancel_out_are_still_found() {
+    let shell = Shell::new();
+    for rows in ["1\n2,3,4\n", "5\" nail,6\" nail,x\n", "\"1,2\"\n"] {
+        shell.write("t.csv", format!("a,b\n0,0\n{rows}"));
+        shell.refuses("nigh top -c a t.csv", &["line 3", "--ragged"]);
+    }
+}
+
+#[test]
+fn an_empty_line_in_a_single_column_is_an_empty_cell() {
+    for table in ["a\n1\n\n1\r\n\r\n", "a\n1\n\n \"1\"\r\n\r\n"] {
+        let printed = Shell::with("t.csv", table).noted("nigh top -c a t.csv", "skipped 2 empty");
+        assert_eq!(printed, "1\t2\t2\t2\n");
+    }
+}
+
+/// Each cell as it is written, and what it holds.
+const REGULAR_CELLS: [(&str, &str); 7] = [
+    ("plain", "plain"),
+    (" plain ", "plain"),
+    ("\"plain\"", "plain"),
+    ("\"a,b\"", "a,b"),
+    ("\"x,\"", "x,"),
+    ("\"\"\"\"", "\""),
+    ("\"\"\",\"\"\"", "\",\""),
+];
+
+fn assert_cells_are_read(cells: &[(&str, &str)], endings: &[&str]) {
     let mut random = StdRng::seed_from_u64(3);
     let (mut table, mut exact) = ("a,b\n".to_owned(), BTreeMap::<_, u64>::new());
     for _ in 0..200_000 {
         let [(a, group), (b, item)] = [(); 2].map(|()| *cells.choose(&mut random).unwrap());
-        let ending = ["\n", "\r\n", "\r\n\n", "\n\r\n"][random.random_range(0..4)];
+        let ending = endings.choose(&mut random).unwrap();
         write!(table, "{a},{b}{ending}").unwrap();
         *exact.entry((group, item)).or_default() += 1;
     }
