@@ -18,8 +18,8 @@ fn its_commands_make_sketches_of_the_planned_size() {
             assert_eq!(built["kind"], plan["kind"]);
             // `inspect` also counts the sketch's own few fields.
             let (planned, bytes) = (count(&plan["bytes"]), count(&built["bytes"]));
-            // A Top-K's plan is its peak, and one that is loaded has only the counters in use.
-            let least = if question == "top" { 0 } else { planned / 2 };
+            // These are planned at their peak, and once loaded have only the parts in use.
+            let least = if matches!(question, "top" | "quantiles") { 0 } else { planned / 2 };
             assert!((least..=planned + 256).contains(&bytes), "{plan} made {built}");
             assert!(real(&built["error"]) <= 0.0105 && real(&plan["error"]) <= 0.01, "{built}");
             assert!(count(&plan["exact_bytes"]) > 5 * planned, "{plan}");
