@@ -15,8 +15,10 @@ SHARED = [ROOT / f"conformance/{family}.txt" for family in FAMILIES]
 SHARED += sorted(ROOT.glob("conformance/nigh/*.txt"))
 # These hold Redis's own replies, and its names for the settings.
 ONLY_REDIS = [ROOT / f"conformance/{name}.txt" for name in ["config", "keys", "transactions"]]
-# These cases are about what the host does itself: PF*, and the compression and footer of DUMP.
+# These cases are about the host's own commands, such as PF*, MULTI and DUMP.
 HOSTS_OWN = {
+    "commands for other types are unknown",
+    "a bad subcommand or option count fails in EXEC, and not when queued",
     "a PFADD that fails changes nothing",
     "a long run that is cut off is corrupt",
     "DUMP discloses no address, so its bytes are always the same",
