@@ -1,6 +1,7 @@
 //! The hashes of eight items at a time with AVX-512, for items of up to 16 bytes.
 //!
-//! A masked load reads such an item whole and never past its end, so no lane branches on a length.
+//! If all eight have at least 8 bytes, two plain loads read each. Otherwise a masked load reads it
+//! whole and never past its end. Either way no lane branches on its own length.
 //! Gathers would be shorter to write, but the microcode of many processors makes them slower than
 //! hashing one by one, which is how longer items go.
 
@@ -53,6 +54,8 @@ pub(crate) mod x86 {
         pub(crate) len: __m512i,
         /// Bytes 0 to 7 and 8 to 15 of each, padded with zeros.
         pub(crate) words: [__m512i; 2],
+        /// The last 8 bytes of each that has as many.
+        last: __m512i,
         /// The lanes whose items go on, and whose words mean nothing.
         pub(crate) longer: __mmask8,
     }
@@ -61,11 +64,26 @@ pub(crate) mod x86 {
         #[inline]
         #[target_feature(enable = "avx512f,avx512bw,avx512vl,bmi2")]
         pub(crate) fn of(items: &[&[u8]; 8]) -> Self {
-            // SAFETY: the array has 64 bytes.
-            let len = unsafe { _mm512_loadu_si512(lengths(items).as_ptr().cast()) };
+            let len = vector(lengths(items));
+            let bits = _mm512_slli_epi64::<3>(len);
+            let missing_bits = _mm512_sub_epi64(splat(128), bits);
+            if _mm512_cmple_epu64_mask(_mm512_sub_epi64(len, splat(8)), splat(8)) == !0 {
+                let (mut first, mut last) = ([0u64; 8], [0u64; 8]);
+                for (lane, item) in items.iter().enumerate() {
+                    // SAFETY: every item has at least 8 bytes.
+                    unsafe {
+                        first[lane] = item.as_ptr().cast::<u64>().read_unaligned();
+                        last[lane] =
+                            item.as_ptr().add(item.len() - 8).cast::<u64>().read_unaligned();
+                    }
+                }
+                let (first, last) = (vector(first), vector(last));
+                let words = [first, _mm512_srlv_epi64(last, missing_bits)];
+                return Self { len, words, last, longer: 0 };
+            }
             let longer = _mm512_cmpgt_epu64_mask(len, splat(16));
             if longer == !0 {
-                return Self { len, words: [len; 2], longer };
+                return Self { len, words: [len; 2], last: len, longer };
             }
             let load = |lane: usize| {
                 let within = _bzhi_u32(!0, items[lane].len() as u32) as __mmask16;
@@ -81,7 +99,11 @@ pub(crate) mod x86 {
             let even = join(load(0), load(2), load(4), load(6));
             let odd = join(load(1), load(3), load(5), load(7));
             let words = [_mm512_unpacklo_epi64(even, odd), _mm512_unpackhi_epi64(even, odd)];
-            Self { len, words, longer }
+            let last = _mm512_or_si512(
+                _mm512_srlv_epi64(words[0], _mm512_sub_epi64(bits, splat(64))),
+                _mm512_sllv_epi64(words[1], missing_bits),
+            );
+            Self { len, words, last, longer }
         }
     }
 
@@ -89,6 +111,12 @@ pub(crate) mod x86 {
     #[target_feature(enable = "avx512f")]
     fn splat(value: u64) -> __m512i {
         _mm512_set1_epi64(value as i64)
+    }
+
+    #[inline(always)]
+    fn vector(lanes: [u64; 8]) -> __m512i {
+        // SAFETY: both types are 64 plain bytes.
+        unsafe { std::mem::transmute(lanes) }
     }
 
     // The closures of these two are outside any `target_feature`, which would keep them from being
@@ -115,13 +143,13 @@ pub(crate) mod x86 {
         let groups = items.as_chunks::<8>().0;
         for (items, hashes) in groups.iter().zip(hashes.as_chunks_mut::<8>().0) {
             let starts = Starts::of(&slices(items, bytes));
-            let (vector, others) = match hasher {
+            let (hashed, others) = match hasher {
                 _ if starts.longer == !0 => (starts.len, !0),
                 Hasher::Xxh3(seed) => xxh3(&starts, seed),
                 Hasher::Murmur(seed) => (murmur64a(&starts, seed), starts.longer),
             };
             // SAFETY: `hashes` has 64 bytes.
-            unsafe { _mm512_storeu_si512(hashes.as_mut_ptr().cast(), vector) };
+            unsafe { _mm512_storeu_si512(hashes.as_mut_ptr().cast(), hashed) };
             if others != 0 {
                 hash_others(hasher, items, bytes, others, hashes);
             }
@@ -154,7 +182,7 @@ pub(crate) mod x86 {
     /// The XXH3 specification's cases for 4 to 8 and 9 to 16 bytes, and the lanes in neither.
     #[inline]
     #[target_feature(enable = "avx512f,avx512bw,avx512dq")]
-    fn xxh3(&Starts { len, words: [first, second], longer }: &Starts, seed: u64) -> (__m512i, u8) {
+    fn xxh3(&Starts { len, words: [first, _], last, longer }: &Starts, seed: u64) -> (__m512i, u8) {
         // The default secret's words 1 and 2, 3 and 4, and 5 and 6, each pair XORed.
         const KEYS: [u64; 3] =
             [0xC73A_B174_C5EC_D5A2, 0x6782_737B_EA42_39B9, 0xAF56_BC3B_0996_523A];
@@ -162,13 +190,8 @@ pub(crate) mod x86 {
         const PRIME_MX2: u64 = 0x9FB2_1C65_1E98_DF25;
 
         let wide = _mm512_mask_cmpgt_epu64_mask(!longer, len, splat(8));
-        let bits = _mm512_slli_epi64::<3>(len);
         let mut hashes = _mm512_setzero_si512();
         if wide != 0 {
-            let last = _mm512_or_si512(
-                _mm512_srlv_epi64(first, _mm512_sub_epi64(bits, splat(64))),
-                _mm512_sllv_epi64(second, _mm512_sub_epi64(splat(128), bits)),
-            );
             let low = _mm512_xor_si512(first, splat(KEYS[1].wrapping_add(seed)));
             let high = _mm512_xor_si512(last, splat(KEYS[2].wrapping_sub(seed)));
             let reversed = _mm512_broadcast_i32x4(_mm_set_epi64x(
@@ -188,6 +211,7 @@ pub(crate) mod x86 {
         let narrow = _mm512_cmple_epu64_mask(_mm512_sub_epi64(len, splat(4)), splat(4));
         if narrow != 0 {
             let seed = seed ^ u64::from((seed as u32).swap_bytes()) << 32;
+            let bits = _mm512_slli_epi64::<3>(len);
             let last = _mm512_srlv_epi64(first, _mm512_sub_epi64(bits, splat(32)));
             let both = _mm512_or_si512(_mm512_slli_epi64::<32>(first), last);
             let x = _mm512_xor_si512(both, splat(KEYS[0].wrapping_sub(seed)));
@@ -241,9 +265,10 @@ mod tests {
 
     #[test]
     fn every_level_gives_the_scalar_hashes() {
-        // Mixed lengths first, and then stretches of one length. Each item is its own allocation.
+        // Any lengths, then 8 to 16, then stretches of one length. Each item is its own allocation.
+        let lengths = (0..2000).map(|n| mix(n) % 21 + mix(!n) % 9 / 8 * 250);
         let lengths =
-            (0..2000).map(|n| mix(n) % 21 + mix(!n) % 9 / 8 * 250).chain((0..403).map(|n| n / 20));
+            lengths.chain((0..400).map(|n| 8 + mix(n) % 9)).chain((0..403).map(|n| n / 20));
         let item = |(len, n): (u64, u64)| (0..len).map(|i| mix(n << 8 | i) as u8).collect();
         let items: Vec<Vec<u8>> = lengths.zip(0..).map(item).collect();
         for seed in [0, 1, 0xADC8_3B19, mix(7), u64::MAX] {
