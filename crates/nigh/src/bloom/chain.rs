@@ -31,13 +31,15 @@ pub(super) struct Link<F> {
 /// The newest link is inline, so a chain that has not grown has no list to allocate or follow.
 #[derive(Clone, PartialEq)]
 pub(super) struct Chain<F> {
-    older: Vec<Link<F>>,
+    /// Boxed, since most chains never grow, and never empty.
+    #[allow(clippy::box_collection)]
+    older: Option<Box<Vec<Link<F>>>>,
     pub(super) newest: Link<F>,
 }
 
 impl<F: Filter> Chain<F> {
     pub(super) fn new(filter: F) -> Self {
-        Self { older: Vec::new(), newest: Link { filter, len: 0 } }
+        Self { older: None, newest: Link { filter, len: 0 } }
     }
 
     /// Reads `count` links, oldest first. The count is not trusted with an allocation.
@@ -53,21 +55,27 @@ impl<F: Filter> Chain<F> {
             }
             older.push(read_link()?);
         }
-        Ok(Self { older, newest: read_link()? })
+        Ok(Self { older: (count > 1).then(|| Box::new(older)), newest: read_link()? })
+    }
+
+    #[inline]
+    fn older(&self) -> &[Link<F>] {
+        self.older.as_deref().map_or(&[], Vec::as_slice)
     }
 
     /// Oldest first.
     #[inline]
     pub(super) fn links(&self) -> impl DoubleEndedIterator<Item = &Link<F>> {
-        self.older.iter().chain([&self.newest])
+        self.older().iter().chain([&self.newest])
     }
 
     pub(super) fn filter_mut(&mut self, index: usize) -> &mut F {
-        &mut self.older.get_mut(index).unwrap_or(&mut self.newest).filter
+        let older = self.older.as_mut().and_then(|older| older.get_mut(index));
+        &mut older.unwrap_or(&mut self.newest).filter
     }
 
     pub(super) fn link_count(&self) -> usize {
-        self.older.len() + 1
+        self.older().len() + 1
     }
 
     /// The sum of `value` over the links.
@@ -78,7 +86,7 @@ impl<F: Filter> Chain<F> {
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         let arrays: usize = self.links().map(|link| link.filter.array().len()).sum();
-        arrays + self.older.capacity() * size_of::<Link<F>>()
+        arrays + size_of_val(self.older())
     }
 
     pub(super) fn present_rate(&self) -> f64 {
@@ -87,7 +95,7 @@ impl<F: Filter> Chain<F> {
 
     /// Drops every link but the first, which it leaves for the caller to clear.
     pub(super) fn restart(&mut self) -> &mut F {
-        if let Some(first) = std::mem::take(&mut self.older).into_iter().next() {
+        if let Some(first) = self.older.take().and_then(|older| older.into_iter().next()) {
             self.newest = first;
         }
         self.newest.len = 0;
@@ -96,7 +104,7 @@ impl<F: Filter> Chain<F> {
 
     /// The only link. Longer chains cannot be combined: their items are in different links.
     pub(super) fn ungrown(&self) -> Result<&Link<F>> {
-        if self.older.is_empty() {
+        if self.older.is_none() {
             return Ok(&self.newest);
         }
         let count = self.link_count();
@@ -115,7 +123,7 @@ impl<F: Filter> Chain<F> {
 
     #[inline]
     fn older_hold(&self, key: F::Key) -> bool {
-        self.older.iter().rev().any(|link| link.filter.test(key))
+        self.older().iter().rev().any(|link| link.filter.test(key))
     }
 
     #[inline]
@@ -146,8 +154,12 @@ impl<F: Filter> Chain<F> {
 
     #[cold]
     fn append(&mut self, filter: F) -> Result<()> {
-        budget::reserve(&mut self.older, 1)?;
-        self.older.push(std::mem::replace(&mut self.newest, Link { filter, len: 0 }));
+        let older = match &mut self.older {
+            Some(older) => older,
+            none => none.insert(Box::new(budget::vec_with_capacity(1)?)),
+        };
+        budget::reserve(older, 1)?;
+        older.push(std::mem::replace(&mut self.newest, Link { filter, len: 0 }));
         Ok(())
     }
 
@@ -194,7 +206,7 @@ impl<F: Filter> Chain<F> {
     }
 
     fn contains_group(&self, keys: &[F::Key], found: &mut [bool]) {
-        if self.older.is_empty() {
+        if self.older.is_none() {
             return self.newest.filter.test_group(keys, found);
         }
         let mut absent = Sieve::new(keys);
@@ -204,11 +216,11 @@ impl<F: Filter> Chain<F> {
 
     /// The newest link must have room for all of `keys`.
     fn insert_group(&mut self, keys: &[F::Key], added: &mut [bool]) {
-        if self.older.is_empty() {
+        if self.older.is_none() {
             self.newest.filter.set_group(keys, added);
         } else {
             let (mut absent, mut flags) = (Sieve::new(keys), [false; GROUP]);
-            drop_present(&mut absent, self.older.iter());
+            drop_present(&mut absent, self.older().iter());
             self.newest.filter.set_group(absent.keys(), &mut flags[..absent.keys().len()]);
             absent.report(added, false, |index| flags[index]);
         }

@@ -1,4 +1,4 @@
-//! A large zeroed allocation that starts on a cache line.
+//! A large zeroed allocation that starts on a cache line, with room for a pointer before it.
 
 #![allow(unsafe_code)]
 
@@ -21,7 +21,7 @@ impl Block {
     /// Asking the allocator for the alignment would make it write the zeros at once. Aligning by
     /// hand keeps `calloc`, whose pages cost nothing until they are touched.
     pub(super) fn zeroed(len: usize) -> Option<Self> {
-        let layout = Layout::from_size_align(len.checked_add(ALIGNMENT)?, 1).ok()?;
+        let layout = Layout::from_size_align(len.checked_add(2 * ALIGNMENT)?, 1).ok()?;
         // SAFETY: the layout's size is not zero.
         let block = Self { base: NonNull::new(unsafe { alloc_zeroed(layout) })?, layout };
         block.prefer_huge_pages();
@@ -29,8 +29,8 @@ impl Block {
     }
 
     pub(super) fn start(&self) -> NonNull<u8> {
-        // SAFETY: the allocation has `ALIGNMENT` spare bytes.
-        unsafe { self.base.add(self.base.addr().get().wrapping_neg() % ALIGNMENT) }
+        // SAFETY: the allocation has twice `ALIGNMENT` spare bytes.
+        unsafe { self.base.add(ALIGNMENT + self.base.addr().get().wrapping_neg() % ALIGNMENT) }
     }
 
     /// With small pages, each random probe of a large sketch also misses the TLB.

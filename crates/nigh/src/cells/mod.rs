@@ -27,10 +27,10 @@ use crate::{Error, Result, budget};
 /// A fixed-length array of plain data. From 64 KiB up it starts on a cache line; below that it has
 /// the alignment of `T`, and no overhead.
 pub(crate) struct Cells<T: Pod> {
+    /// For a small array, a leaked `Box<[T]>`. A large one has its owner just before it, which keeps
+    /// that pointer out of the many small sketches.
     start: NonNull<T>,
     len: usize,
-    /// Owns a large array. Without it, `start` is a leaked `Box<[T]>`.
-    shared: Option<Arc<Shared>>,
 }
 
 struct Shared {
@@ -79,12 +79,21 @@ impl<T: Pod> Cells<T> {
     fn allocate(len: usize, bytes: usize) -> Option<Self> {
         if bytes < CHUNK {
             let small = Box::leak(bytemuck::try_zeroed_slice_box::<T>(len).ok()?);
-            return Some(Self { start: NonNull::from(small).cast(), len, shared: None });
+            return Some(Self { start: NonNull::from(small).cast(), len });
         }
         let block = Block::zeroed(bytes)?;
-        let start = block.start().cast();
-        let shared = Shared { block, len: bytes, views: Mutex::default() };
-        Some(Self { start, len, shared: Some(Arc::new(shared)) })
+        let start = block.start();
+        let shared = Arc::new(Shared { block, len: bytes, views: Mutex::default() });
+        // SAFETY: a block has aligned room for a pointer before its start.
+        unsafe { start.cast::<Arc<Shared>>().sub(1).write(shared) };
+        Some(Self { start: start.cast(), len })
+    }
+
+    /// The owner of a large array.
+    #[inline(always)]
+    fn shared(&self) -> Option<&Arc<Shared>> {
+        // SAFETY: `allocate` wrote it there for an array of this size, and only `drop` takes it.
+        (self.len * size_of::<T>() >= CHUNK).then(|| unsafe { self.start.cast().sub(1).as_ref() })
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {
@@ -94,7 +103,7 @@ impl<T: Pod> Cells<T> {
     /// Opens the array for writing. Take one for a whole batch where possible.
     #[inline(always)]
     pub(crate) fn edit(&mut self) -> Edit<'_, T> {
-        let views = self.shared.as_ref().filter(|shared| Arc::strong_count(shared) > 1);
+        let views = self.shared().filter(|shared| Arc::strong_count(shared) > 1);
         let views = views.map(|shared| shared.views());
         // Orders the reads of a view that has just been dropped before our writes.
         fence(Acquire);
@@ -105,7 +114,7 @@ impl<T: Pod> Cells<T> {
 
     /// A view of the bytes as they are now, or `None` if the array is small enough to copy.
     pub(crate) fn freeze(&self) -> Option<Frozen> {
-        let shared = self.shared.as_ref()?;
+        let shared = self.shared()?;
         let mut views = shared.views();
         let slot = views.iter().position(Option::is_none).unwrap_or_else(|| {
             views.push(None);
@@ -128,7 +137,10 @@ impl<T: Pod> Deref for Cells<T> {
 
 impl<T: Pod> Drop for Cells<T> {
     fn drop(&mut self) {
-        if self.shared.is_none() {
+        if self.shared().is_some() {
+            // SAFETY: the owner is there, as in `shared`, and is moved out before it frees the block.
+            drop(unsafe { self.start.cast::<Arc<Shared>>().sub(1).read() });
+        } else {
             // SAFETY: `allocate` leaked this box, and nothing else refers to it.
             drop(unsafe { Box::from_raw(slice_from_raw_parts_mut(self.start.as_ptr(), self.len)) });
         }

@@ -12,8 +12,8 @@ mod table;
 
 pub use self::native::CountMin;
 
-/// The methods that both layouts offer, on top of their `table` and `columns`, `require_like` and
-/// `WIDTH_FACTOR`.
+/// The methods that both layouts offer, on top of their `table` and `columns`, `require_like`,
+/// `with_table` and `WIDTH_FACTOR`.
 macro_rules! shared_methods {
     ($type:ty) => {
         impl $type {
@@ -133,7 +133,7 @@ macro_rules! shared_methods {
             pub fn weighted_sum(&self, sources: &[(&Self, i64)]) -> $crate::Result<Self> {
                 sources.iter().try_for_each(|(source, _)| self.require_like(source))?;
                 let tables = sources.iter().map(|(source, weight)| (&source.table, *weight));
-                Ok(Self { table: self.table.weighted_sum(tables)?, ..*self })
+                Ok(self.with_table(self.table.weighted_sum(tables)?))
             }
 
             fn shared_state(&self) -> $crate::summary::State {

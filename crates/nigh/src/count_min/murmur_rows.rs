@@ -17,6 +17,7 @@ pub(super) struct MurmurRows {
 }
 
 impl MurmurRows {
+    #[inline]
     pub(super) fn new(width: u64) -> Self {
         let width = width.try_into().unwrap_or(0);
         Self { width, reciprocal: u32::MAX.checked_div(width).unwrap_or(0) }

@@ -94,6 +94,10 @@ impl CountMin {
         MultiplyShift { width: self.table.width() as u32, seed: self.seed }
     }
 
+    fn with_table(&self, table: Table<u64>) -> Self {
+        Self { table, ..*self }
+    }
+
     fn require_like(&self, other: &Self) -> Result<()> {
         self.table.require_same_size(&other.table)?;
         require_same("seed", self.seed, other.seed)

@@ -29,8 +29,10 @@ use crate::summary::State;
 #[derive(Clone, Debug, PartialEq)]
 pub struct CountMin {
     table: Table<u32>,
-    columns: MurmurRows,
 }
+
+// A server may hold millions of small ones, and Redis needs no more.
+const _: () = assert!(size_of::<CountMin>() <= 40);
 
 impl CountMin {
     const WIDTH_FACTOR: f64 = 2.0;
@@ -51,12 +53,16 @@ impl CountMin {
     }
 
     fn of(table: Table<u32>) -> Self {
-        Self { columns: MurmurRows::new(table.width() as u64), table }
+        Self { table }
     }
 
     #[inline]
     fn columns(&self) -> MurmurRows {
-        self.columns
+        MurmurRows::new(self.width())
+    }
+
+    fn with_table(&self, table: Table<u32>) -> Self {
+        Self::of(table)
     }
 
     fn require_like(&self, other: &Self) -> Result<()> {

@@ -61,8 +61,8 @@ impl Bloom {
     pub fn dump_header(&self) -> Vec<u8> {
         let mut out = bytemuck::bytes_of(&self.record()).to_vec();
         for Link { filter, len } in self.chain.links() {
-            let Header { capacity, error, bits_per_item, bits, hashes, log_bits } = filter.header;
-            let (bytes, len) = (bits / 8, *len);
+            let Header { capacity, error, bits_per_item, hashes, log_bits } = filter.header;
+            let (bits, bytes, len) = (filter.bits(), filter.bits() / 8, *len);
             let record =
                 LinkRecord { bytes, bits, len, error, bits_per_item, hashes, capacity, log_bits };
             out.extend_from_slice(bytemuck::bytes_of(&record));
@@ -84,8 +84,8 @@ impl Bloom {
             let LinkRecord { bytes, bits, len, error, bits_per_item, hashes, capacity, log_bits } =
                 *records.next().ok_or_else(bad_length)?;
             require_sound(bytes == bits / 8, "a Bloom filter's bits and bytes disagree")?;
-            let header = Header { capacity, error, bits_per_item, bits, hashes, log_bits };
-            Ok(Link { filter: SubFilter::load(header, Cells::zeroed)?, len })
+            let header = Header { capacity, error, bits_per_item, hashes, log_bits };
+            Ok(Link { filter: SubFilter::load(header, bits, Cells::zeroed)?, len })
         })
     }
 
@@ -119,12 +119,12 @@ impl RedisFields for Bloom {
         for field in [len, links.into(), options.into(), expansion.into()] {
             out.unsigned(field);
         }
-        for Link { filter: SubFilter { header, bytes, .. }, len } in self.chain.links() {
+        for Link { filter: filter @ SubFilter { header, bytes, .. }, len } in self.chain.links() {
             out.unsigned(header.capacity);
             out.double(header.error);
             out.unsigned(header.hashes.into());
             out.double(header.bits_per_item);
-            out.unsigned(header.bits);
+            out.unsigned(filter.bits());
             out.unsigned(header.log_bits.into());
             out.string(bytes);
             out.unsigned(*len);
@@ -146,8 +146,8 @@ impl RedisFields for Bloom {
                 0 => ((capacity as f64 * bits_per_item) as u64, 0),
                 _ => (input.unsigned()?, narrow(input.unsigned()?)?),
             };
-            let header = Header { capacity, error, bits_per_item, bits, hashes, log_bits };
-            let filter = SubFilter::load(header, |_| Cells::from_slice(input.string()?))?;
+            let header = Header { capacity, error, bits_per_item, hashes, log_bits };
+            let filter = SubFilter::load(header, bits, |_| Cells::from_slice(input.string()?))?;
             Ok(Link { filter, len: input.unsigned()? })
         })
     }
@@ -158,11 +158,11 @@ impl Stored for Bloom {
         let ChainRecord { len, links, options, expansion } = self.record();
         out.u64(len);
         [links, options, expansion].into_iter().for_each(|field| out.u32(field));
-        for Link { filter: SubFilter { header, bytes, .. }, len } in self.chain.links() {
+        for Link { filter: filter @ SubFilter { header, bytes, .. }, len } in self.chain.links() {
             out.u64(header.capacity);
             out.f64(header.error);
             out.f64(header.bits_per_item);
-            out.u64(header.bits);
+            out.u64(filter.bits());
             out.u32(header.hashes);
             out.u8(header.log_bits);
             out.cells(bytes);
@@ -178,15 +178,10 @@ impl Stored for Bloom {
             expansion: input.u32()?,
         };
         Self::read(record, || {
-            let header = Header {
-                capacity: input.u64()?,
-                error: input.f64()?,
-                bits_per_item: input.f64()?,
-                bits: input.u64()?,
-                hashes: input.u32()?,
-                log_bits: input.u8()?,
-            };
-            let filter = SubFilter::load(header, |len| input.cells(len))?;
+            let (capacity, error, bits_per_item) = (input.u64()?, input.f64()?, input.f64()?);
+            let (bits, hashes, log_bits) = (input.u64()?, input.u32()?, input.u8()?);
+            let header = Header { capacity, error, bits_per_item, hashes, log_bits };
+            let filter = SubFilter::load(header, bits, |len| input.cells(len))?;
             Ok(Link { filter, len: input.u64()? })
         })
     }

@@ -52,6 +52,9 @@ pub struct Bloom {
     expansion: u32,
 }
 
+// A server may hold millions of small ones, and Redis needs no more.
+const _: () = assert!(size_of::<Bloom>() <= 88);
+
 #[inline(always)]
 fn key_of(item: &[u8], options: u32) -> (u64, u64) {
     if options & HASH_64 == 0 {
@@ -162,7 +165,7 @@ impl Bloom {
         let (ours, theirs) = (&self.chain.ungrown()?.filter, &other.chain.ungrown()?.filter);
         let hash_bits = |filter: &Self| if filter.options & HASH_64 == 0 { 32 } else { 64 };
         require_same("hash width", hash_bits(self), hash_bits(other))?;
-        require_same("bits", ours.header.bits, theirs.header.bits)?;
+        require_same("bits", ours.bits(), theirs.bits())?;
         require_same("bits in use", ours.estimator().bits, theirs.estimator().bits)?;
         require_same("hashes", ours.header.hashes, theirs.header.hashes)?;
         Ok(theirs.array())

@@ -25,7 +25,6 @@ pub(super) struct Header {
     pub(super) error: f64,
     /// Kept as loaded, since its last bit depends on the `ln` that made it.
     pub(super) bits_per_item: f64,
-    pub(super) bits: u64,
     pub(super) hashes: u32,
     /// If not 0, positions are taken modulo 2 to this power.
     pub(super) log_bits: u8,
@@ -60,16 +59,17 @@ impl SubFilter {
             capacity += ((bits as f64 - wanted).trunc() / bits_per_item) as u64;
         }
         let (bits, hashes) = (bits.next_multiple_of(64), hashes_for(bits_per_item));
-        let header = Header { capacity, error, bits_per_item, bits, hashes, log_bits };
-        Self::load(header, Cells::zeroed)
+        let header = Header { capacity, error, bits_per_item, hashes, log_bits };
+        Self::load(header, bits, Cells::zeroed)
     }
 
-    /// Checks `header`, then takes an array of the length that it gives from `array`.
+    /// Checks `header`, then takes an array of `bits` from `array`.
     pub(super) fn load(
         header: Header,
+        bits: u64,
         array: impl FnOnce(u64) -> Result<Cells<u8>>,
     ) -> Result<Self> {
-        let Header { error, bits_per_item, bits, hashes, log_bits, .. } = header;
+        let Header { error, bits_per_item, hashes, log_bits, .. } = header;
         require_sound(error > 0.0 && error < 1.0, "a Bloom filter's error rate is out of range")?;
         require_sound(
             (1..=MAX_HASHES).contains(&hashes) && hashes == hashes_for(bits_per_item),
@@ -82,6 +82,10 @@ impl SubFilter {
         require_sound(bytes.len() as u64 == bits / 8, wrong_size)?;
         let modulus = Divisor::new(if log_bits == 0 { bits } else { 1 << log_bits });
         Ok(Self { header, bytes, modulus })
+    }
+
+    pub(super) fn bits(&self) -> u64 {
+        8 * self.bytes.len() as u64
     }
 
     pub(super) fn estimator(&self) -> Estimator {

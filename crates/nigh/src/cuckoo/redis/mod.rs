@@ -13,6 +13,8 @@ mod table;
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use self::table::{EMPTY, Key, Table};
 use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
 use crate::batch::ahead;
@@ -43,9 +45,7 @@ const MAX_BASE_BUCKETS: u64 = 1 << 55;
 /// ```
 #[derive(Clone, PartialEq)]
 pub struct Cuckoo {
-    tables: Vec<Table>,
-    /// The slots of all tables.
-    slots: usize,
+    tables: SmallVec<[Table; 1]>,
     items: u64,
     /// Since the last compaction.
     deletes: u64,
@@ -53,6 +53,9 @@ pub struct Cuckoo {
     expansion: u16,
     bucket_size: u8,
 }
+
+// A server may hold millions of small ones, and Redis needs no more.
+const _: () = assert!(size_of::<Cuckoo>() <= 56);
 
 impl Cuckoo {
     /// A filter with Redis's defaults: buckets of 2, 20 evictions and an expansion of 1.
@@ -87,8 +90,8 @@ impl Cuckoo {
             return Err(Error::invalid(format!("the expansion must be at most {MAX_EXPANSION}")));
         }
         let expansion = if expansion == 0 { 0 } else { expansion.next_power_of_two() };
-        let tables = Vec::new();
-        Ok(Self { tables, slots: 0, items: 0, deletes: 0, max_iterations, expansion, bucket_size })
+        let tables = SmallVec::new();
+        Ok(Self { tables, items: 0, deletes: 0, max_iterations, expansion, bucket_size })
     }
 
     /// Like [`contains_each`](Self::contains_each), with several answers a call.
@@ -136,7 +139,8 @@ impl Cuckoo {
     pub fn clear(&mut self) {
         self.tables.truncate(1);
         self.tables[0].slots.edit().all().fill(EMPTY);
-        (self.slots, self.items, self.deletes) = (self.tables[0].slots.len(), 0, 0);
+        self.tables.shrink_to_fit();
+        (self.items, self.deletes) = (0, 0);
     }
 
     /// The number of stored copies of all items.
@@ -146,7 +150,7 @@ impl Cuckoo {
 
     /// The number of slots in all sub-filters.
     pub fn capacity(&self) -> u64 {
-        self.slots as u64
+        self.tables.iter().map(|table| table.slots.len() as u64).sum()
     }
 
     /// The chance that an item which was never inserted is found. This reads every slot.
@@ -260,9 +264,10 @@ impl Cuckoo {
     fn push(&mut self, table: Table) -> Result<()> {
         let count = self.tables.len();
         if count == self.tables.capacity() {
-            budget::reserve(&mut self.tables, count.max(1))?;
+            let bytes = count * size_of::<Table>();
+            budget::charge(bytes)?;
+            self.tables.try_reserve_exact(count).map_err(|_| Error::out_of_memory(bytes))?;
         }
-        self.slots += table.slots.len();
         self.tables.push(table);
         Ok(())
     }
@@ -287,7 +292,6 @@ impl Cuckoo {
             let (moved, stayed) = newer[0].drain_into(older, self.bucket_size.into());
             changed |= moved > 0;
             if stayed == 0 && newer.len() == 1 {
-                self.slots -= newer[0].slots.len();
                 self.tables.pop();
                 changed = true;
             } else if stayed > 0 && !thorough {
@@ -305,7 +309,7 @@ impl fmt::Debug for Cuckoo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cuckoo")
             .field("items", &self.items)
-            .field("slots", &self.slots)
+            .field("slots", &self.capacity())
             .field("sub_filters", &self.tables.len())
             .finish_non_exhaustive()
     }

@@ -181,13 +181,14 @@ impl Stored for Cuckoo {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.tables.len() * size_of::<Table>() + self.slots
+        let listed = if self.tables.len() > 1 { size_of_val(&self.tables[..]) } else { 0 };
+        listed + self.capacity() as usize
     }
 
     fn state(&self) -> State {
         State {
             items: Some(self.items),
-            fill: Some(self.items as f64 / self.slots as f64),
+            fill: Some(self.items as f64 / self.capacity() as f64),
             error: Some(self.false_positive_rate()),
             parameters: vec![
                 ("capacity", Parameter::Integer(self.capacity())),

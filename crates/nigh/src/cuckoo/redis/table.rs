@@ -182,3 +182,23 @@ impl Table {
         (moved, stayed)
     }
 }
+
+#[cfg(all(test, target_pointer_width = "64"))]
+mod tests {
+    use super::*;
+    use crate::codec::chunks::Place;
+
+    /// Redis cuts these offsets to 32 bits, and so uses only the first 4 GiB of a table.
+    #[test]
+    fn offsets_reach_past_four_gibibytes() {
+        let table = Table::over(Cells::zeroed(0).unwrap(), 1 << 33);
+        let key = Key { position: u64::MAX, fingerprint: 255 };
+        let last = (1 << 33) - 1;
+        let other = last ^ ((255 * M32 as usize) & last);
+        assert_eq!(table.starts(key, 4), [4 * last, 4 * other]);
+
+        let mebibyte = vec![0; 1 << 20];
+        let place = Place::find(std::iter::repeat(&mebibyte[..]), (5 << 30) + 7).unwrap();
+        assert_eq!((place.index, place.start), (5 << 10, 7));
+    }
+}
