@@ -11,10 +11,11 @@ use super::abilities::Abilities;
 use super::chunks::{Chunks, Dialect};
 use super::endpoint::ConnectionFlags;
 use super::payload;
-use super::report::{escaped, show_transfer, transfer_bar};
+use super::report::{show_transfer, transfer_bar};
 use super::server::Server;
 use super::values::{self, KeyType};
 use crate::atomic_file;
+use crate::output::escaped;
 
 const MISSING: &str = "there is no such key";
 

@@ -1,7 +1,6 @@
 //! `nigh push`.
 
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -11,9 +10,11 @@ use nigh::{Layout, Sketch};
 use super::chunks::Chunks;
 use super::endpoint::ConnectionFlags;
 use super::payload;
-use super::report::{escaped, show_transfer, transfer_bar};
+use super::report::{show_transfer, transfer_bar};
 use super::target::{Parcel, Target};
 use super::values::{Dump, Shape};
+use crate::files::sketch_file;
+use crate::output::escaped;
 
 /// Send a sketch file to a server or cluster
 ///
@@ -43,8 +44,7 @@ impl Push {
     pub(crate) fn run(self) -> Result<()> {
         // The URL comes first, so that one given in the file's place is never quoted as a path.
         let server = self.connection.connect(&self.url)?;
-        let read = || anyhow::Ok(Sketch::from_bytes(&fs::read(&self.file)?)?);
-        let sketch = read().with_context(|| format!("cannot read {}", self.file.display()))?;
+        let sketch = sketch_file::load(&self.file)?;
         let (key, progress) = (self.key.as_bytes(), transfer_bar());
         let shape =
             Shape { key_type: payload::key_type_of(&sketch), bytes: sketch.memory_bytes() as u64 };

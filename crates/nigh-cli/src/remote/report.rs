@@ -8,30 +8,11 @@ use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressStyl
 
 use super::PerKey;
 use super::target::Fate;
+use crate::output::escaped;
 
 /// Between lines of progress where there is no terminal to draw on.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 const TICK: Duration = Duration::from_millis(200);
-
-/// One line of text from which the bytes can be told: `\\` and `\xNN` stand for what is not plain.
-pub(super) fn escaped(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    let hex = |text: &mut String, bytes: &[u8]| {
-        bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
-    };
-    for run in bytes.utf8_chunks() {
-        for character in run.valid().chars() {
-            match character {
-                '\\' => text.push_str("\\\\"),
-                '\'' | '"' => text.push(character),
-                _ if character.escape_debug().len() == 1 => text.push(character),
-                _ => hex(&mut text, character.encode_utf8(&mut [0; 4]).as_bytes()),
-            }
-        }
-        hex(&mut text, run.invalid());
-    }
-    text
-}
 
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ")

@@ -8,9 +8,9 @@ use redis::{FromRedisValue, InfoDict, Value};
 
 use super::endpoint::{Address, Endpoint};
 use super::node::Node;
-use super::report::escaped;
 use super::slots::{SLOTS, slot};
 use super::{PerKey, Skip};
+use crate::output::escaped;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// A request may meet MOVED and then ASK. Any more means that the cluster is unsettled.

@@ -84,7 +84,7 @@ fn names_may_be_any_bytes_and_are_escaped_when_printed() {
 
     target.client.call(&[b"SET", &odd[..], b"theirs"]);
     let run = migrate(&from, &to, &[]).totals([2, 2, 0, 1]);
-    assert_eq!(run.stdout.split('\t').nth(1), Some(r#"é "\x09\x0a\x1b[2J\\\x00\xe2\x80\xae\xff"#));
+    assert_eq!(run.stdout.split('\t').nth(1), Some(r#"é "\t\n\x1b[2J\\\x00\xe2\x80\xae\xff"#));
 }
 
 #[test]
