@@ -35,7 +35,7 @@ fn totals(row: &Value, weight: fn(&Visit) -> u64) -> HashMap<&'static str, u64> 
 #[test]
 fn top_lists_the_heaviest_within_their_bounds() {
     let shell = visits::shell();
-    let (once, bytes): (fn(&Visit) -> u64, fn(&Visit) -> u64) = (|_| 1, |visit| visit.bytes);
+    let [once, bytes]: [fn(&Visit) -> u64; 2] = [|_| 1, |visit| visit.bytes];
     for (flags, k, groups, error, weight) in [
         ("", 10, 1, 0.0005, once),
         ("-k 25 --weight bytes", 25, 1, 0.0005, bytes),

@@ -76,7 +76,7 @@ impl SubFilter {
             "a Bloom filter's hash count does not fit its other parameters",
         )?;
         let wrong_size = "a Bloom filter's size does not fit its array";
-        require_sound((1..=MAX_BITS).contains(&bits) && bits % 8 == 0, wrong_size)?;
+        require_sound((1..=MAX_BITS).contains(&bits) && bits.is_multiple_of(8), wrong_size)?;
         require_sound(u32::from(log_bits) <= bits.ilog2(), wrong_size)?;
         let bytes = array(bits / 8)?;
         require_sound(bytes.len() as u64 == bits / 8, wrong_size)?;
