@@ -1,6 +1,7 @@
 //! The keyspace, in shards that are locked apart so that different keys use different cores.
 
 mod capture;
+mod paged;
 mod shard;
 mod value;
 mod view;

@@ -9,6 +9,7 @@ use hashbrown::hash_table::{HashTable, OccupiedEntry};
 use smallvec::SmallVec;
 
 use super::capture::Backlog;
+use super::paged::Paged;
 use super::{DATABASES, Value};
 
 /// Milliseconds since 1970, or `None` for a key that stays.
@@ -40,7 +41,7 @@ pub(super) struct Shard {
 /// every key that stays, whatever happens between its steps; SCAN and snapshots rely on that.
 #[derive(Default)]
 pub(super) struct Database {
-    pub(super) entries: Vec<(Key, Entry)>,
+    pub(super) entries: Paged<(Key, Entry)>,
     /// Positions in `entries`.
     index: HashTable<u32>,
     pub(super) expiries: BTreeSet<(NonZeroU64, Key)>,
@@ -70,7 +71,7 @@ fn widened(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
-fn hash_at(entries: &[(Key, Entry)]) -> impl Fn(&u32) -> u64 {
+fn hash_at(entries: &Paged<(Key, Entry)>) -> impl Fn(&u32) -> u64 {
     |index| widened(entries[*index as usize].1.hash)
 }
 
@@ -94,15 +95,15 @@ impl Database {
     pub(super) fn remove(&mut self, index: usize) -> Entry {
         let (key, entry) = self.entries.swap_remove(index);
         self.slot_of(entry.hash, index).remove();
-        if let Some((_, moved)) = self.entries.get(index) {
-            *self.slot_of(moved.hash, self.entries.len()).get_mut() = index as u32;
+        let last = self.entries.len();
+        if index < last {
+            *self.slot_of(self.entries[index].1.hash, last).get_mut() = index as u32;
         }
         if let Some(expiry) = entry.expiry {
             self.expiries.remove(&(expiry, key));
         }
-        if self.entries.len() < self.entries.capacity() / 4 {
-            self.entries.shrink_to(2 * self.entries.len());
-            self.index.shrink_to(2 * self.entries.len(), hash_at(&self.entries));
+        if last < self.index.capacity() / 4 {
+            self.index.shrink_to(2 * last, hash_at(&self.entries));
         }
         entry
     }

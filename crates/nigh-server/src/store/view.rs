@@ -189,7 +189,7 @@ impl<'a> View<'a> {
         for guard in &mut self.guards {
             let mut database = std::mem::take(&mut guard.databases[usize::from(self.db)]);
             let mut freed = 0;
-            for (key, entry) in &mut database.entries {
+            for (key, entry) in database.entries.iter_mut() {
                 guard.backlog.preserve(self.db, key, entry, &self.store.memory);
                 guard.signal(self.db, key);
                 freed += entry.memory_bytes(key);
@@ -222,8 +222,9 @@ impl<'a> View<'a> {
         for (shard, database) in self.databases().enumerate().skip(cursor as usize % SHARDS) {
             let end = below.take().unwrap_or(usize::MAX).min(database.entries.len());
             let start = end.saturating_sub(count);
-            let alive =
-                database.entries[start..end].iter().filter(|(_, entry)| entry.is_alive(self.now));
+            let alive = (start..end)
+                .map(|index| &database.entries[index])
+                .filter(|(_, entry)| entry.is_alive(self.now));
             alive.for_each(|(key, entry)| visit(key, entry));
             if start > 0 {
                 return (start * SHARDS + shard) as u64;
