@@ -165,6 +165,8 @@ impl<'a> Batch<'a> {
         let budget = if self.client.replaying { usize::MAX } else { self.budget(row, args)? };
         let before = self.changes.count;
         let outcome = nigh::with_memory_budget(budget, || self.call(row, args, frame));
+        self.keys.settle();
+        nigh::host::release_claims();
         if self.changes.count != before && row.changes_first_key {
             self.keys.signal(args[1]);
         }

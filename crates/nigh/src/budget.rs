@@ -1,13 +1,48 @@
 //! A cap on what sketches allocate, for callers whose parameters and bytes come from strangers.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use crate::{Error, Result};
 
 const UNLIMITED: usize = usize::MAX;
+/// A smaller charge is not worth a visit to the [`Pool`].
+const POOLED: usize = 64 << 10;
 
 thread_local! {
     static REMAINING: Cell<usize> = const { Cell::new(UNLIMITED) };
+    static POOL: RefCell<Option<Arc<dyn Pool>>> = const { RefCell::new(None) };
+    static CLAIMED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Memory that several threads allocate from. Their budgets alone would each see all of it.
+pub trait Pool {
+    /// Sets `bytes` aside, if they are free.
+    fn claim(&self, bytes: usize) -> bool;
+    /// Gives back what was set aside.
+    fn release(&self, bytes: usize);
+}
+
+/// From now on, this thread's large charges to a budget must also be claimed from `pool`.
+pub fn draw_on(pool: Arc<dyn Pool>) {
+    POOL.set(Some(pool));
+}
+
+/// Ends this thread's claims. The pool must by now count whatever was kept of them.
+#[inline]
+pub fn release_claims() {
+    if CLAIMED.get() > 0 {
+        POOL.with_borrow(|pool| pool.iter().for_each(|pool| pool.release(CLAIMED.take())));
+    }
+}
+
+fn claim(bytes: usize) -> bool {
+    POOL.with_borrow(|pool| {
+        let Some(pool) = pool else { return true };
+        let granted = pool.claim(bytes);
+        CLAIMED.set(CLAIMED.get() + if granted { bytes } else { 0 });
+        granted
+    })
 }
 
 /// Runs `work`, and lets the sketches that it creates, grows or decodes on this thread allocate
@@ -45,10 +80,11 @@ pub fn with_memory_budget<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
 pub fn charge(bytes: usize) -> Result<()> {
     match REMAINING.get() {
         UNLIMITED => Ok(()),
-        remaining => {
-            REMAINING.set(remaining.checked_sub(bytes).ok_or_else(|| Error::out_of_memory(bytes))?);
+        remaining if bytes <= remaining && (bytes < POOLED || claim(bytes)) => {
+            REMAINING.set(remaining - bytes);
             Ok(())
         }
+        _ => Err(Error::out_of_memory(bytes)),
     }
 }
 

@@ -133,7 +133,7 @@ pub mod host {
     //! What nigh's own server, module and tests need. Like every hidden item, it may change in any
     //! release.
 
-    pub use crate::budget::{charge, copy_of};
+    pub use crate::budget::{Pool, charge, copy_of, draw_on, release_claims};
     pub use crate::cells::preserved_bytes;
     pub use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
     pub use crate::codec::file::{CHECKSUM_LEN, HEADER_LEN, file_len, read_image};

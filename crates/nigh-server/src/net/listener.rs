@@ -74,9 +74,13 @@ impl Listener {
             self.workers.iter().map(|worker| worker.handle().clone()).collect();
         thread::scope(|scope| {
             for worker in std::mem::take(&mut self.workers) {
-                let spawned = thread::Builder::new()
-                    .name("nigh-worker".into())
-                    .spawn_scoped(scope, move || worker.block_on(shutdown()));
+                let spawned = thread::Builder::new().name("nigh-worker".into()).spawn_scoped(
+                    scope,
+                    move || {
+                        nigh::host::draw_on(engine.store.memory.clone());
+                        worker.block_on(shutdown())
+                    },
+                );
                 spawned.inspect_err(|_| engine.shut_down(Shutdown { snapshot: true }))?;
             }
             self.runtime.block_on(async {

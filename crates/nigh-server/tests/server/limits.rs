@@ -194,3 +194,24 @@ fn the_memory_count_is_the_sum_of_the_keys() {
     client.run("FLUSHALL");
     assert_eq!(client.info("used_memory_dataset"), "0");
 }
+
+#[test]
+fn clients_on_different_threads_cannot_share_the_same_room() {
+    const CLIENTS: usize = 4;
+    const BYTES: usize = 16 << 20;
+    let max_memory = Some(CLIENTS * BYTES + BYTES * 3 / 2);
+    let server = Server::start(Config { max_memory, threads: CLIENTS + 1, ..config() }).unwrap();
+    let mut clients = [(); CLIENTS].map(|()| Client::of(&server));
+    for (key, client) in clients.iter_mut().enumerate() {
+        client.run(&format!("CMS.INITBYDIM {key} {} 1", BYTES / 4));
+    }
+    for _ in 0..20 {
+        for (key, client) in clients.iter_mut().enumerate() {
+            client.send(&frame(&["COPY", &key.to_string(), &format!("copy{key}")]));
+        }
+        let replies = clients.each_mut().map(|client| client.receive().head);
+        assert_eq!(replies.iter().filter(|reply| *reply == ":1").count(), 1, "{replies:?}");
+        assert_eq!(replies.iter().filter(|reply| reply.starts_with("-OOM")).count(), CLIENTS - 1);
+        clients[0].run("DEL copy0 copy1 copy2 copy3");
+    }
+}
