@@ -122,7 +122,8 @@ def python(package: str, answer: str) -> str:
 
 
 def duckdb(expression: str) -> Contender:
-    query = f"select {expression} from 'visits.csv'"
+    # After two seconds its progress bar would be printed among the answers.
+    query = f"set enable_progress_bar = false; select {expression} from 'visits.csv'"
     return Contender("DuckDB", python("duckdb", f"duckdb.sql({query!r}).fetchall()[0][0]"))
 
 
