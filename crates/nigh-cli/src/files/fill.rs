@@ -3,18 +3,18 @@
 use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
 use nigh::host::Insertion;
-use nigh::{HyperLogLog, Sketch, TDigest};
+use nigh::{Sketch, TDigest};
 
 use crate::input::{Batch, Consumer, Input, Request, Values};
 
-/// Fewer rows of a group are quicker to insert than to summarize and merge.
+/// Fewer rows of a group are quicker to insert directly than to prepare apart.
 const LEAST_ROWS_APART: usize = 2048;
 
 type Groups = HashMap<Vec<u8>, Sketch>;
 
 /// Adds the whole input to `sketch`.
 pub(super) fn one(sketch: Sketch, input: &Input, request: Request<'_>) -> Result<Sketch> {
-    let fill = Fill { part: part_of(&sketch), new_group: None, max_groups: 1 };
+    let fill = Fill { sharing: Sharing::of(&sketch), new_group: None, max_groups: 1 };
     let mut groups = Groups::from_iter([(Vec::new(), sketch)]);
     input.read(request, &fill, &mut groups)?;
     Ok(groups.into_values().next().expect("the sketch is still there"))
@@ -27,48 +27,67 @@ pub(super) fn groups(
     input: &Input,
     request: Request<'_>,
 ) -> Result<Vec<(Vec<u8>, Sketch)>> {
-    let fill = Fill { part: part_of(&empty), new_group: Some(empty), max_groups };
+    let fill = Fill { sharing: Sharing::of(&empty), new_group: Some(empty), max_groups };
     let mut groups = Groups::default();
     input.read(request, &fill, &mut groups)?;
     Ok(groups.into_iter().collect())
 }
 
 struct Fill {
-    part: Option<Sketch>,
+    sharing: Sharing,
     new_group: Option<Sketch>,
     max_groups: u64,
 }
 
-/// An empty sketch in which each thread can summarize its own chunk, if merging that into `whole`
-/// costs far less than inserting the chunk's items. For a Top-K it costs about as much.
-fn part_of(whole: &Sketch) -> Option<Sketch> {
-    Some(match whole {
-        Sketch::HyperLogLog(counter) if counter.precision() <= 16 => {
-            HyperLogLog::with_precision(counter.precision())
-                .ok()?
-                .seeded(counter.seed())
-                .ok()?
-                .into()
+/// What each thread does with its own chunk, before its turn at the whole sketch.
+enum Sharing {
+    Nothing,
+    /// Hashes the items with this seed. A HyperLogLog for each chunk would start sparse and slow.
+    Hash(u64),
+    /// Fills a copy of this digest, since merging that costs far less than inserting its values.
+    Digest(TDigest),
+}
+
+/// One group's rows of one chunk, made ready.
+enum Part {
+    Rows,
+    Hashes(Vec<u64>),
+    Digest(TDigest),
+}
+
+impl Sharing {
+    fn of(whole: &Sketch) -> Self {
+        match whole {
+            Sketch::HyperLogLog(counter) => Self::Hash(counter.seed()),
+            Sketch::TDigest(digest) if digest.compression() <= 2000 => {
+                TDigest::with_compression(digest.compression()).map_or(Self::Nothing, Self::Digest)
+            }
+            // Merging a Top-K costs about as much as inserting its items.
+            _ => Self::Nothing,
         }
-        Sketch::TDigest(digest) if digest.compression() <= 2000 => {
-            TDigest::with_compression(digest.compression()).ok()?.into()
-        }
-        _ => return None,
-    })
+    }
+
+    fn part(&self, values: &Values<'_>) -> Result<Part> {
+        Ok(match self {
+            _ if values.items.len() < LEAST_ROWS_APART => Part::Rows,
+            Self::Hash(seed) if values.amounts.is_empty() => Part::Hashes(values.hashes(*seed)),
+            Self::Digest(empty) => {
+                let mut digest = empty.clone();
+                insert_numbers(&mut digest, values)?;
+                Part::Digest(digest)
+            }
+            _ => Part::Rows,
+        })
+    }
 }
 
 impl Consumer for Fill {
-    /// For each group, its sketch of this batch if that was worth making.
-    type Prepared = Vec<Option<Sketch>>;
+    /// One for each group.
+    type Prepared = Vec<Part>;
     type State = Groups;
 
     fn prepare(&self, batch: &Batch<'_>) -> Result<Self::Prepared> {
-        let apart = |values: &Values<'_>| {
-            let part = self.part.as_ref().filter(|_| values.items.len() >= LEAST_ROWS_APART);
-            let Some(mut part) = part.cloned() else { return Ok(None) };
-            insert(&mut part, values).map(|()| Some(part))
-        };
-        batch.groups().iter().map(apart).collect()
+        batch.groups().iter().map(|values| self.sharing.part(values)).collect()
     }
 
     fn commit(&self, groups: &mut Groups, batch: &Batch<'_>, parts: Self::Prepared) -> Result<()> {
@@ -87,9 +106,12 @@ impl Consumer for Fill {
                     groups.entry(values.group.to_vec()).or_insert(empty.clone())
                 }
             };
-            match part {
-                Some(part) => sketch.merge(&part)?,
-                None => insert(sketch, values)?,
+            match (sketch, part) {
+                (Sketch::HyperLogLog(counter), Part::Hashes(hashes)) => {
+                    counter.insert_hashes(&hashes)?;
+                }
+                (Sketch::TDigest(digest), Part::Digest(part)) => digest.merge(&part)?,
+                (sketch, _) => insert(sketch, values)?,
             }
         }
         Ok(())
@@ -100,17 +122,25 @@ fn weighted<T: Copy>(items: &[T], weights: &[u64]) -> Vec<(T, u64)> {
     items.iter().copied().zip(weights.iter().copied()).collect()
 }
 
+fn insert_numbers(digest: &mut TDigest, values: &Values<'_>) -> Result<()> {
+    Ok(match values.amounts.is_empty() {
+        true => digest.insert_many(&values.numbers),
+        false => digest.insert_weighted_many(&weighted(&values.numbers, &values.amounts)),
+    }?)
+}
+
 fn insert(sketch: &mut Sketch, values: &Values<'_>) -> Result<()> {
     let Values { items, numbers, amounts, .. } = values;
+    if let Sketch::TDigest(digest) = sketch {
+        return insert_numbers(digest, values);
+    }
     if amounts.is_empty() {
         return match sketch {
-            Sketch::TDigest(digest) => Ok(digest.insert_many(numbers)?),
             Sketch::RedisTDigest(digest) => Ok(digest.insert_many(numbers)?),
             _ => insert_items(sketch, items),
         };
     }
     match sketch {
-        Sketch::TDigest(digest) => digest.insert_weighted_many(&weighted(numbers, amounts))?,
         Sketch::TopK(top) => top.insert_weighted_many(&weighted(items, amounts))?,
         Sketch::RedisTopK(top) => top.insert_weighted_many(&weighted(items, amounts))?,
         Sketch::CountMin(counts) => counts.insert_weighted_many(&weighted(items, amounts)),
