@@ -45,14 +45,14 @@ enum Sharing {
     /// Hashes the items with this seed. A HyperLogLog for each chunk would start sparse and slow.
     Hash(u64),
     /// Fills a copy of this digest, since merging that costs far less than inserting its values.
-    Digest(TDigest),
+    Digest(Sketch),
 }
 
 /// One group's rows of one chunk, made ready.
 enum Part {
     Rows,
     Hashes(Vec<u64>),
-    Digest(TDigest),
+    Digest(Sketch),
 }
 
 impl Sharing {
@@ -60,7 +60,8 @@ impl Sharing {
         match whole {
             Sketch::HyperLogLog(counter) => Self::Hash(counter.seed()),
             Sketch::TDigest(digest) if digest.compression() <= 2000 => {
-                TDigest::with_compression(digest.compression()).map_or(Self::Nothing, Self::Digest)
+                TDigest::with_compression(digest.compression())
+                    .map_or(Self::Nothing, |empty| Self::Digest(empty.into()))
             }
             // Merging a Top-K costs about as much as inserting its items.
             _ => Self::Nothing,
@@ -73,7 +74,7 @@ impl Sharing {
             Self::Hash(seed) if values.amounts.is_empty() => Part::Hashes(values.hashes(*seed)),
             Self::Digest(empty) => {
                 let mut digest = empty.clone();
-                insert_numbers(&mut digest, values)?;
+                insert(&mut digest, values)?;
                 Part::Digest(digest)
             }
             _ => Part::Rows,
@@ -110,7 +111,7 @@ impl Consumer for Fill {
                 (Sketch::HyperLogLog(counter), Part::Hashes(hashes)) => {
                     counter.insert_hashes(&hashes)?;
                 }
-                (Sketch::TDigest(digest), Part::Digest(part)) => digest.merge(&part)?,
+                (sketch, Part::Digest(part)) => sketch.merge(&part)?,
                 (sketch, _) => insert(sketch, values)?,
             }
         }
@@ -122,25 +123,17 @@ fn weighted<T: Copy>(items: &[T], weights: &[u64]) -> Vec<(T, u64)> {
     items.iter().copied().zip(weights.iter().copied()).collect()
 }
 
-fn insert_numbers(digest: &mut TDigest, values: &Values<'_>) -> Result<()> {
-    Ok(match values.amounts.is_empty() {
-        true => digest.insert_many(&values.numbers),
-        false => digest.insert_weighted_many(&weighted(&values.numbers, &values.amounts)),
-    }?)
-}
-
 fn insert(sketch: &mut Sketch, values: &Values<'_>) -> Result<()> {
     let Values { items, numbers, amounts, .. } = values;
-    if let Sketch::TDigest(digest) = sketch {
-        return insert_numbers(digest, values);
-    }
     if amounts.is_empty() {
         return match sketch {
+            Sketch::TDigest(digest) => Ok(digest.insert_many(numbers)?),
             Sketch::RedisTDigest(digest) => Ok(digest.insert_many(numbers)?),
             _ => insert_items(sketch, items),
         };
     }
     match sketch {
+        Sketch::TDigest(digest) => digest.insert_weighted_many(&weighted(numbers, amounts))?,
         Sketch::TopK(top) => top.insert_weighted_many(&weighted(items, amounts))?,
         Sketch::RedisTopK(top) => top.insert_weighted_many(&weighted(items, amounts))?,
         Sketch::CountMin(counts) => counts.insert_weighted_many(&weighted(items, amounts)),
