@@ -1,52 +1,83 @@
 //! Seeded inputs.
 
-use std::hash::{BuildHasher, Hasher};
-use std::io::Write;
+use std::fmt::{self, Write};
 
+use clap::ValueEnum;
 use rand::rngs::SmallRng;
-use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 
-/// Short byte strings laid end to end, as they would be in a read buffer.
+/// What items look like. Different numbers give different items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Shape {
+    /// 36 bytes
+    Uuids,
+    /// 30 to 150 bytes, each length as likely
+    Urls,
+    /// Such as user-123
+    Names,
+    /// Scattered below ten billion
+    Integers,
+}
+
+impl Shape {
+    pub fn item(self, number: u64) -> String {
+        let mut random = SmallRng::seed_from_u64(number);
+        match self {
+            Self::Uuids => {
+                let hex = format!("{:032x}", random.random::<u128>());
+                let (a, b, c) = (&hex[..8], &hex[8..12], &hex[13..16]);
+                format!("{a}-{b}-4{c}-a{}-{}", &hex[17..20], &hex[20..])
+            }
+            Self::Urls => {
+                const PARTS: [&str; 6] =
+                    ["/shop", "/articles", "/2026", "/en", "/winter-sale", "/search"];
+                let len = random.random_range(30..=150);
+                let mut url = format!("https://example.com/{number:x}");
+                while url.len() < len {
+                    let part = PARTS[random.random_range(0..PARTS.len())];
+                    write!(url, "{part}/{}", random.random::<u16>()).expect("a string takes it");
+                }
+                url.truncate(len);
+                url
+            }
+            Self::Names => format!("user-{number}"),
+            Self::Integers => id(number).to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("none is hidden").get_name())
+    }
+}
+
+/// The multiplier shares no factor with ten billion, so this is one to one.
+fn id(number: u64) -> u64 {
+    number * 6_180_339_887 % 10_000_000_000
+}
+
+/// Items laid end to end, as they would be in a read buffer.
+#[derive(Default)]
 pub struct Items {
-    bytes: Vec<u8>,
+    text: String,
     ends: Vec<usize>,
 }
 
 impl Items {
-    /// `user-N` for each number.
-    pub fn numbered(numbers: impl IntoIterator<Item = u64>) -> Self {
-        let mut items = Self { bytes: Vec::new(), ends: Vec::new() };
+    pub fn new(shape: Shape, numbers: impl IntoIterator<Item = u64>) -> Self {
+        let mut items = Self::default();
         for number in numbers {
-            write!(items.bytes, "user-{number}").expect("a vector accepts any write");
-            items.ends.push(items.bytes.len());
+            items.text += &shape.item(number);
+            items.ends.push(items.text.len());
         }
         items
     }
 
-    /// As [`numbered`](Self::numbered), in no order that a branch predictor could learn.
-    pub fn shuffled(numbers: impl IntoIterator<Item = u64>) -> Self {
-        let mut numbers = Vec::from_iter(numbers);
-        numbers.shuffle(&mut seeded());
-        Self::numbered(numbers)
-    }
-
-    pub fn slices(&self) -> Vec<&[u8]> {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
-        starts.zip(&self.ends).map(|(start, end)| &self.bytes[start..*end]).collect()
+        starts.zip(&self.ends).map(|(start, end)| &self.text[start..*end])
     }
-}
-
-/// The fastest hash that we know for rivals which leave hashing to their user.
-#[inline(always)]
-pub fn foldhash(item: &[u8]) -> u64 {
-    let mut hasher = foldhash::fast::FixedState::with_seed(1).build_hasher();
-    hasher.write(item);
-    hasher.finish()
-}
-
-pub fn trues(answers: Vec<bool>) -> usize {
-    answers.into_iter().filter(|found| *found).count()
 }
 
 pub fn seeded() -> SmallRng {

@@ -1,7 +1,6 @@
 //! What the benchmarks share. `docs/performance.md` has their commands and results.
 
 pub mod client;
-pub mod floor;
 pub mod items;
 pub mod process;
 pub mod race;

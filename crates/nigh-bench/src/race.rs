@@ -17,17 +17,22 @@ impl Stopwatch {
     }
 }
 
-/// The first contender is the one that the others are compared with.
+/// Contenders that do the same work.
 pub struct Race<'a> {
-    title: String,
     items: usize,
     contenders: Vec<(String, Run<'a>)>,
 }
 
+/// A contender's nanoseconds an item, in each round.
+pub struct Times {
+    pub name: String,
+    pub nanos: Vec<f64>,
+}
+
 impl<'a> Race<'a> {
     /// Each run of a contender handles `items` items.
-    pub fn new(title: impl Into<String>, items: usize) -> Self {
-        Self { title: title.into(), items, contenders: Vec::new() }
+    pub fn new(items: usize) -> Self {
+        Self { items, contenders: Vec::new() }
     }
 
     pub fn enter(
@@ -39,38 +44,33 @@ impl<'a> Race<'a> {
         self
     }
 
-    /// Prints a tab-separated line for each contender: title, name, median nanoseconds an item, and
-    /// the median of its time over the first contender's in the same round.
-    pub fn run(&mut self, rounds: usize) {
-        let mut nanos = vec![Vec::new(); self.contenders.len()];
+    pub fn run(&mut self, rounds: usize) -> Vec<Times> {
+        let untimed = |(name, _): &(String, _)| Times { name: name.clone(), nanos: Vec::new() };
+        let mut all: Vec<_> = self.contenders.iter().map(untimed).collect();
         for _ in 0..rounds {
-            for ((_, run), nanos) in self.contenders.iter_mut().zip(&mut nanos) {
+            for ((_, run), times) in self.contenders.iter_mut().zip(&mut all) {
                 let mut stopwatch = Stopwatch::default();
                 run(&mut stopwatch);
-                nanos.push(stopwatch.0.as_nanos() as f64 / self.items as f64);
+                times.nanos.push(stopwatch.0.as_nanos() as f64 / self.items as f64);
             }
         }
-        for ((name, _), own) in self.contenders.iter().zip(&nanos) {
-            let ratio = median(own.iter().zip(&nanos[0]).map(|(own, first)| own / first));
-            println!("{}\t{name}\t{:.2} ns\t{ratio:.2}x", self.title, median(own.iter().copied()));
-        }
+        all
     }
 }
 
-/// Prints a line of the same four fields for what a race leaves out: an error, and its memory.
-pub fn report_error(title: &str, name: &str, error: f64, (memory, unit): (f64, &str)) {
-    println!("{title}\t{name}\t{:.3} %\t{memory:.2} {unit}", 100.0 * error);
+impl Times {
+    pub fn median(&self) -> f64 {
+        median(self.nanos.iter().copied())
+    }
+
+    /// The median of its time over `other`'s in the same round.
+    pub fn over(&self, other: &Self) -> f64 {
+        median(self.nanos.iter().zip(&other.nanos).map(|(own, other)| own / other))
+    }
 }
 
-/// The memory of a filter, for [`report_error`].
-pub fn bits_each(bytes: usize, items: usize) -> (f64, &'static str) {
-    (8.0 * bytes as f64 / items as f64, "bits an item")
-}
-
-/// Whether the command line names this part of a benchmark, or names none.
-pub fn wanted(part: &str) -> bool {
-    let mut parts = std::env::args().skip(1);
-    parts.len() == 0 || parts.any(|named| named == part)
+pub fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

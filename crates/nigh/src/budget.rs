@@ -88,6 +88,11 @@ pub fn charge(bytes: usize) -> Result<()> {
     }
 }
 
+/// Whether small charges of this many bytes in all would succeed.
+pub(crate) fn has_room(bytes: usize) -> bool {
+    bytes <= REMAINING.get() && bytes < POOLED
+}
+
 /// Makes room for exactly `additional` more elements, within the budget.
 pub(crate) fn reserve<T>(vec: &mut Vec<T>, additional: usize) -> Result<()> {
     let bytes =

@@ -1,6 +1,6 @@
 //! Public methods that read the same in several families, written once so that they stay alike.
 
-/// `contains_many` and `contains_each`, on top of `contains_runs`.
+/// The batch queries of a filter, on top of `hasher` and `test_run`.
 macro_rules! batch_queries {
     ($type:ty) => {
         impl $type {
@@ -11,17 +11,40 @@ macro_rules! batch_queries {
                 })
             }
 
+            /// [`contains_many`](Self::contains_many), given an iterator.
+            pub fn contains_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<bool> {
+                $crate::batch::iterators::answers(items, |items, answers| {
+                    self.contains_runs(items, |run| answers.extend_from_slice(run))
+                })
+            }
+
             /// As [`contains_many`](Self::contains_many), passing the answers to `each` in order.
             #[inline]
             pub fn contains_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(bool)) {
                 self.contains_runs(items, $crate::batch::in_turn(each));
             }
+
+            /// As [`contains_each`](Self::contains_each), with several answers a call.
+            #[doc(hidden)]
+            #[inline]
+            pub fn contains_runs<T: AsRef<[u8]>>(
+                &self,
+                items: &[T],
+                mut sink: impl FnMut(&[bool]),
+            ) {
+                $crate::hash::runs(self.hasher(), items, |hashes| {
+                    $crate::batch::answer_runs(
+                        hashes,
+                        |run, found| self.test_run(run, found),
+                        &mut sink,
+                    )
+                });
+            }
         }
     };
 }
 
-/// A native filter's batch and pre-hashed queries, on top of `seed`, `holds` and `test_each`, which takes any
-/// [`Source`](crate::batch::Source).
+/// A native filter's batch and pre-hashed queries, on top of `holds` and `test_run`.
 macro_rules! native_queries {
     ($type:ty) => {
         $crate::methods::batch_queries!($type);
@@ -35,17 +58,7 @@ macro_rules! native_queries {
 
             /// [`contains_many`](Self::contains_many), given each item's [`hash`](crate::hash()).
             pub fn contains_hashes(&self, hashes: &[u64]) -> Vec<bool> {
-                $crate::batch::collect(hashes.len(), |answers| {
-                    let sink = move |run: &[bool]| answers.extend_from_slice(run);
-                    self.test_each(hashes, $crate::batch::Hashed, sink)
-                })
-            }
-
-            /// As [`contains_each`](Self::contains_each), with several answers a call.
-            #[doc(hidden)]
-            #[inline]
-            pub fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], sink: impl FnMut(&[bool])) {
-                self.test_each(items, $crate::batch::Seeded(self.seed()), sink);
+                $crate::batch::answers(hashes, |run, found| self.test_run(run, found))
             }
         }
     };
@@ -68,6 +81,12 @@ macro_rules! seed_methods {
             #[inline]
             pub fn seed(&self) -> u64 {
                 self.$($field).+
+            }
+
+            #[doc(hidden)]
+            #[inline]
+            pub fn hasher(&self) -> $crate::hash::Xxh3 {
+                $crate::hash::Xxh3(self.seed())
             }
         }
     };

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::block::bits;
 use super::fixed::Bloom;
-use super::lanes::masks;
 use super::plan::Plan;
 use super::scatter::Scatter;
 use super::shape::{Probing, Shape};
-use crate::batch::{Hashed, Seeded, Source, ahead};
+use crate::batch::{ahead, iterators};
+use crate::hash::runs;
 use crate::methods::{native_queries, seed_methods};
-use crate::{Error, Result, budget, cpu, hash};
+use crate::vector::{Portable, Vector};
+use crate::{Error, Result, budget, hash, vector};
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -73,7 +75,8 @@ impl AtomicBloom {
     fn all_bits(&self, hash: u64, mut visit: impl FnMut(&AtomicU64, u64) -> bool) -> bool {
         match self.plan.shape.probing() {
             Probing::Blocked(blocked) => blocked.patterns(hash).all(|(block, pattern)| {
-                let words = self.lines[block].0.iter().zip(masks(pattern));
+                let words =
+                    self.lines[block].0.iter().zip(bits(Portable, pattern).store::<[u64; 8]>());
                 words.fold(true, |all, (word, bit)| all & visit(word, bit))
             }),
             Probing::Classic(classic) => classic.positions(hash).all(|position| {
@@ -83,12 +86,11 @@ impl AtomicBloom {
         }
     }
 
-    /// Hands each item's hash to `work`, having fetched its lines some items before.
+    /// Hands each hash to `work`, having fetched its lines some items before.
     #[inline]
-    fn prefetched<T>(&self, items: &[T], source: impl Source<T>, work: impl FnMut(u64)) {
-        let fetch = |line| cpu::prefetch(&self.lines, line);
-        let start = |item: &T| {
-            let hash = source.one(item);
+    fn prefetched(&self, hashes: &[u64], work: impl FnMut(u64)) {
+        let fetch = |line| vector::prefetch(&self.lines, line);
+        let start = |&hash: &u64| {
             match self.plan.shape.probing() {
                 Probing::Blocked(blocked) => {
                     blocked.patterns(hash).for_each(|(block, _)| fetch(block))
@@ -99,7 +101,7 @@ impl AtomicBloom {
             }
             hash
         };
-        ahead::each(items, start, work);
+        ahead::each(hashes, start, work);
     }
 
     /// Adds an item, and tells whether it was absent.
@@ -127,9 +129,14 @@ impl AtomicBloom {
         self.insert_each(items, |_| {});
     }
 
+    /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    pub fn insert_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) {
+        iterators::slices(items, |items| self.insert_many(items));
+    }
+
     /// Adds the items in order, telling `each` whether each was absent.
     pub fn insert_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(bool)) {
-        self.prefetched(items, Seeded(self.seed()), |hash| each(self.insert_hash(hash)));
+        runs(self.hasher(), items, |hashes| self.insert_hashes_each(hashes, &mut each));
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
@@ -139,7 +146,7 @@ impl AtomicBloom {
 
     /// [`insert_each`](Self::insert_each), given each item's [`hash`].
     pub fn insert_hashes_each(&self, hashes: &[u64], mut each: impl FnMut(bool)) {
-        self.prefetched(hashes, Hashed, |hash| each(self.insert_hash(hash)));
+        self.prefetched(hashes, |hash| each(self.insert_hash(hash)));
     }
 
     /// Whether the item may have been inserted.
@@ -153,9 +160,9 @@ impl AtomicBloom {
         self.all_bits(hash, |word, bit| word.load(Relaxed) & bit != 0)
     }
 
-    #[inline]
-    fn test_each<T>(&self, items: &[T], source: impl Source<T>, mut sink: impl FnMut(&[bool])) {
-        self.prefetched(items, source, |hash| sink(&[self.holds(hash)]));
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        let mut found = found.iter_mut();
+        self.prefetched(hashes, |hash| *found.next().expect("each has a flag") = self.holds(hash));
     }
 
     /// Whether no bit is set.

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use crate::cells::Cells;
-use crate::cpu;
+use crate::vector;
 
 /// The bits set in either of two arrays of one length.
 fn ones_in_either(ours: &[u8], theirs: &[u8]) -> u64 {
-    cpu::vectorized(
+    vector::vectorized(
         #[inline(always)]
         || {
             let ((our_words, our_rest), (their_words, their_rest)) =

@@ -5,23 +5,27 @@
 //! multiply, so each can stay above the 0.1% where blocking starts to cost: one in a million takes
 //! two cache lines, and 9% more memory than the classic style with its twenty.
 
-use super::group::{GROUP, Sieve, recorder};
-use super::lanes::{Block, Lanes, Portable, locate, with_lanes};
-use super::pipeline::{set_slice, test_slice};
-use crate::batch::Source;
+use super::block::{self, Block, locate};
+use super::sieve::Sieve;
 use crate::cells::Cells;
-use crate::cpu;
-use crate::hash::{GOLDEN, mix};
+use crate::hash::{GOLDEN, RUN, mix};
+use crate::vector::{self, Portable, with_simd};
 
-/// Derives an item's hash for one slice. The first takes it as it is, since XXH3 has mixed it enough.
-#[derive(Clone, Copy)]
-struct ForSlice(usize);
+/// An item's hash for one slice. The first takes it as it is, since XXH3 has mixed it enough.
+#[inline(always)]
+fn for_slice(hash: u64, slice: usize) -> u64 {
+    if slice == 0 { hash } else { mix(hash.wrapping_add(GOLDEN.wrapping_mul(slice as u64))) }
+}
 
-impl Source<u64> for ForSlice {
-    #[inline(always)]
-    fn one(self, hash: &u64) -> u64 {
-        if self.0 == 0 { *hash } else { mix(hash.wrapping_add(GOLDEN.wrapping_mul(self.0 as u64))) }
+/// Hands `work` the hashes of a run for one slice.
+#[inline(always)]
+fn with_hashes_for(slice: usize, hashes: &[u64], work: impl FnOnce(&[u64])) {
+    if slice == 0 {
+        return work(hashes);
     }
+    let own = &mut [0; RUN][..hashes.len()];
+    own.iter_mut().zip(hashes).for_each(|(own, hash)| *own = for_slice(*hash, slice));
+    work(own);
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +43,7 @@ impl Blocked {
     #[inline(always)]
     pub(super) fn patterns(self, hash: u64) -> impl Iterator<Item = (usize, u64)> {
         (0..self.slices).map(move |slice| {
-            let (block, pattern) = locate(ForSlice(slice).one(&hash), self.slice_blocks);
+            let (block, pattern) = locate(for_slice(hash, slice), self.slice_blocks);
             (slice * self.slice_blocks + block, pattern)
         })
     }
@@ -53,18 +57,20 @@ impl Blocked {
         }
         let (block, pattern) = locate(hash, self.slice_blocks);
         let block = &bytes.as_chunks().0[block];
-        with_lanes!(|lanes| lanes.missing(block, pattern) == 0)
+        with_simd!(briefly | simd | block::holds(simd, block, pattern))
     }
 
     fn test_slices(self, bytes: &[u8], hash: u64) -> bool {
-        with_lanes!(|lanes| {
-            for (block, pattern) in self.patterns(hash) {
-                if lanes.missing(&bytes.as_chunks().0[block], pattern) != 0 {
-                    return false;
+        with_simd!(
+            briefly | simd | {
+                for (block, pattern) in self.patterns(hash) {
+                    if !block::holds(simd, &bytes.as_chunks().0[block], pattern) {
+                        return false;
+                    }
                 }
+                true
             }
-            true
-        })
+        )
     }
 
     /// Whether the item was absent.
@@ -75,7 +81,7 @@ impl Blocked {
         {
             let (block, pattern) = locate(hash, self.slice_blocks);
             let block = &mut bytes.as_chunks_mut().0[block];
-            return with_lanes!(|lanes| lanes.set(block, pattern) != 0);
+            return with_simd!(briefly | simd | block::set(simd, block, pattern));
         }
         self.set_slices(bytes, hash)
     }
@@ -84,55 +90,71 @@ impl Blocked {
         let mut edit = bytes.edit();
         let mut added = false;
         if let Some(bytes) = edit.unless_frozen() {
-            return with_lanes!(|lanes| {
-                for (block, pattern) in self.patterns(hash) {
-                    added |= lanes.set(&mut bytes.as_chunks_mut().0[block], pattern) != 0;
+            return with_simd!(
+                briefly | simd | {
+                    for (block, pattern) in self.patterns(hash) {
+                        added |= block::set(simd, &mut bytes.as_chunks_mut().0[block], pattern);
+                    }
+                    added
                 }
-                added
-            });
+            );
         }
         for (block, pattern) in self.patterns(hash) {
-            if Portable.missing(&edit.as_chunks().0[block], pattern) != 0 {
+            if !block::holds(Portable, &edit.as_chunks().0[block], pattern) {
                 let line = edit.range(block * size_of::<Block>()..(block + 1) * size_of::<Block>());
-                Portable.set(&mut line.as_chunks_mut().0[0], pattern);
+                block::set(Portable, &mut line.as_chunks_mut().0[0], pattern);
                 added = true;
             }
         }
         added
     }
 
+    pub(super) fn prefetch(self, bytes: &[u8], hash: u64) {
+        let blocks: &[Block] = bytes.as_chunks().0;
+        self.patterns(hash).for_each(|(block, _)| vector::prefetch(blocks, block));
+    }
+
     /// Each slice sees only the items that passed the ones before.
-    pub(super) fn test_group(self, bytes: &[u8], hashes: &[u64], found: &mut [bool]) {
-        let test = |slice: usize, hashes: &[u64], found: &mut [bool]| {
-            let bytes = &bytes[slice * self.slice_bytes()..][..self.slice_bytes()];
-            found.fill(false);
-            test_slice(bytes, hashes, ForSlice(slice), recorder(found));
-        };
+    pub(super) fn test_run(self, bytes: &[u8], hashes: &[u64], found: &mut [bool]) {
+        let blocks = bytes.as_chunks().0;
         if self.slices == 1 {
-            return test(0, hashes, found);
+            return block::test_run(blocks, hashes, found);
         }
-        let (mut sieve, mut passed) = (Sieve::new(hashes), [false; GROUP]);
-        for slice in 0..self.slices {
-            test(slice, sieve.keys(), &mut passed);
+        let (mut sieve, mut passed) = (Sieve::new(hashes), [false; RUN]);
+        for (slice, blocks) in blocks.chunks_exact(self.slice_blocks).enumerate() {
+            with_hashes_for(slice, sieve.keys(), |own| block::test_run(blocks, own, &mut passed));
             sieve.retain(|index| passed[index]);
         }
         sieve.report(found, false, |_| true);
     }
 
-    pub(super) fn set_group(self, bytes: &mut Cells<u8>, hashes: &[u64], added: &mut [bool]) {
+    /// It is faster without flags for which were absent.
+    pub(super) fn set_run(
+        self,
+        bytes: &mut Cells<u8>,
+        hashes: &[u64],
+        mut added: Option<&mut [bool]>,
+    ) {
         if let Some(bytes) = bytes.edit().unless_frozen() {
-            added.fill(false);
-            for (slice, bytes) in bytes.chunks_exact_mut(self.slice_bytes()).enumerate() {
-                set_slice(bytes, hashes, ForSlice(slice), recorder(added));
+            added.iter_mut().for_each(|added| added.fill(false));
+            let slices = bytes.as_chunks_mut().0.chunks_exact_mut(self.slice_blocks);
+            for (slice, blocks) in slices.enumerate() {
+                with_hashes_for(slice, hashes, |own| match &mut added {
+                    Some(added) => block::set_run(blocks, own, added),
+                    None => block::fill_run(blocks, own),
+                });
             }
             return;
         }
-        hashes.iter().zip(added).for_each(|(hash, added)| *added = self.set(bytes, *hash));
+        for (index, hash) in hashes.iter().enumerate() {
+            let was_absent = self.set(bytes, *hash);
+            added.iter_mut().for_each(|added| added[index] = was_absent);
+        }
     }
 
     /// The chance that a random item finds all of its bits set.
     pub(super) fn present_rate(self, bytes: &[u8]) -> f64 {
-        cpu::vectorized(
+        vector::vectorized(
             #[inline(always)]
             || {
                 let mut rate = 1.0;

@@ -3,10 +3,11 @@
 //! An item is present if any link holds it. Only the newest link is written, only for an absent
 //! item, and only while it has room. A chain always has a link.
 
-use super::group::{FEW, GROUP, Sieve, answer_groups, try_groups};
+use super::sieve::Sieve;
+use crate::hash::{FEW, RUN};
 use crate::{Error, ErrorKind, Result, budget};
 
-/// A Bloom filter of fixed size. Groups have at most [`GROUP`] keys, and a flag for each.
+/// A Bloom filter of fixed size. Runs have at most [`RUN`] keys, and a flag for each.
 pub(super) trait Filter {
     /// The hash of an item.
     type Key: Copy + Default;
@@ -14,8 +15,10 @@ pub(super) trait Filter {
     fn test(&self, key: Self::Key) -> bool;
     /// Whether the key was absent.
     fn set(&mut self, key: Self::Key) -> bool;
-    fn test_group(&self, keys: &[Self::Key], found: &mut [bool]);
-    fn set_group(&mut self, keys: &[Self::Key], added: &mut [bool]);
+    /// Starts fetching the key's bits.
+    fn fetch(&self, key: Self::Key);
+    fn test_run(&self, keys: &[Self::Key], found: &mut [bool]);
+    fn set_run(&mut self, keys: &[Self::Key], added: &mut [bool]);
     /// The number of items that it takes.
     fn limit(&self) -> u64;
     fn array(&self) -> &[u8];
@@ -163,51 +166,45 @@ impl<F: Filter> Chain<F> {
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn contains_each<T>(
-        &self,
-        items: &[T],
-        key_of: impl Fn(&T) -> F::Key,
-        mut sink: impl FnMut(&[bool]),
-    ) {
-        if items.len() <= FEW {
-            return items.iter().for_each(|item| sink(&[self.contains(key_of(item))]));
-        }
-        answer_groups(items, key_of, |keys, found| self.contains_group(keys, found), sink);
+    pub(super) fn prefetch(&self, key: F::Key) {
+        self.links().for_each(|link| link.filter.fetch(key));
     }
 
-    /// Stops at the first item for which `next` fails, having told `each` of those before it.
+    /// Stops at the first key for which `next` fails, having told `each` of those before it.
     #[inline]
-    pub(super) fn insert_each<T>(
+    pub(super) fn insert_each(
         &mut self,
-        items: &[T],
-        key_of: impl Fn(&T) -> F::Key,
+        keys: &[F::Key],
         next: impl Fn(&Self) -> Result<F>,
         mut each: impl FnMut(bool),
     ) -> Result<()> {
-        if items.len() <= FEW {
-            return items
-                .iter()
-                .try_for_each(|item| self.insert(key_of(item), &next).map(&mut each));
+        if keys.len() <= FEW {
+            return keys.iter().try_for_each(|key| self.insert(*key, &next).map(&mut each));
         }
-        try_groups(items, key_of, |keys, flags| {
-            if self.room() >= keys.len() as u64 {
-                self.insert_group(keys, flags);
+        let mut flags = [false; RUN];
+        for run in keys.chunks(RUN) {
+            let flags = &mut flags[..run.len()];
+            if self.room() >= run.len() as u64 {
+                self.insert_run(run, flags);
                 flags.iter().for_each(|added| each(*added));
-                return Ok(());
+                continue;
             }
-            // The chain may grow within this group, but what is present stays so.
-            self.contains_group(keys, flags);
-            for (key, present) in keys.iter().zip(flags) {
+            // The chain may grow within this run, but what is present stays so.
+            self.test_run(run, flags);
+            for (key, present) in run.iter().zip(flags) {
                 each(!*present && self.insert(*key, &next)?);
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
-    fn contains_group(&self, keys: &[F::Key], found: &mut [bool]) {
+    #[inline]
+    pub(super) fn test_run(&self, keys: &[F::Key], found: &mut [bool]) {
+        if keys.len() <= FEW {
+            return keys.iter().zip(found).for_each(|(key, found)| *found = self.contains(*key));
+        }
         if self.older.is_none() {
-            return self.newest.filter.test_group(keys, found);
+            return self.newest.filter.test_run(keys, found);
         }
         let mut absent = Sieve::new(keys);
         drop_present(&mut absent, self.links());
@@ -215,13 +212,13 @@ impl<F: Filter> Chain<F> {
     }
 
     /// The newest link must have room for all of `keys`.
-    fn insert_group(&mut self, keys: &[F::Key], added: &mut [bool]) {
+    fn insert_run(&mut self, keys: &[F::Key], added: &mut [bool]) {
         if self.older.is_none() {
-            self.newest.filter.set_group(keys, added);
+            self.newest.filter.set_run(keys, added);
         } else {
-            let (mut absent, mut flags) = (Sieve::new(keys), [false; GROUP]);
+            let (mut absent, mut flags) = (Sieve::new(keys), [false; RUN]);
             drop_present(&mut absent, self.older().iter());
-            self.newest.filter.set_group(absent.keys(), &mut flags[..absent.keys().len()]);
+            self.newest.filter.set_run(absent.keys(), &mut flags[..absent.keys().len()]);
             absent.report(added, false, |index| flags[index]);
         }
         self.newest.len += added.iter().filter(|added| **added).count() as u64;
@@ -233,9 +230,9 @@ fn drop_present<'a, F: Filter + 'a>(
     sieve: &mut Sieve<F::Key>,
     links: impl DoubleEndedIterator<Item = &'a Link<F>>,
 ) {
-    let mut found = [false; GROUP];
+    let mut found = [false; RUN];
     for link in links.rev() {
-        link.filter.test_group(sieve.keys(), &mut found[..sieve.keys().len()]);
+        link.filter.test_run(sieve.keys(), &mut found[..sieve.keys().len()]);
         sieve.retain(|index| !found[index]);
     }
 }

@@ -8,14 +8,15 @@ use super::bits;
 use super::plan::Plan;
 use super::scatter::Scatter;
 use super::shape::{BloomStyle, MAX_HASHES, Shape, collision_rate};
-use crate::batch::{Hashed, Seeded, Source, collect};
+use crate::batch::{collect, iterators};
 use crate::cells::{Cells, Edit};
 use crate::codec::{Reader, Writer};
 use crate::error::require_sound;
+use crate::hash::runs;
 use crate::methods::{native_queries, seed_methods};
 use crate::sketch::Stored;
 use crate::summary::State;
-use crate::{Parameter, Result, cpu, hash};
+use crate::{Parameter, Result, hash, vector};
 
 const STUCK: u8 = 15;
 /// The counters that are fetched together: at least those of any one item.
@@ -81,23 +82,22 @@ fn raise(counters: &mut Edit<'_, u8>, positions: impl Iterator<Item = u64>) -> b
     })
 }
 
-/// Hands `work` the positions of each item, having fetched those of several.
+/// Hands `work` the positions of each hash, having fetched those of several.
 #[inline(always)]
-fn prefetched<C: std::ops::Deref<Target = [u8]>, T>(
+fn prefetched<C: std::ops::Deref<Target = [u8]>>(
     (mut counters, shape): (C, Shape),
-    items: &[T],
-    source: impl Source<T>,
+    hashes: &[u64],
     mut work: impl FnMut(&mut C, &[u64]),
 ) {
     let (classic, mut positions) = (shape.classic(), [0; IN_FLIGHT]);
-    for items in items.chunks(IN_FLIGHT / classic.probes()) {
-        for (item, own) in items.iter().zip(positions.chunks_exact_mut(classic.probes())) {
-            for (slot, position) in own.iter_mut().zip(classic.positions(source.one(item))) {
+    for hashes in hashes.chunks(IN_FLIGHT / classic.probes()) {
+        for (hash, own) in hashes.iter().zip(positions.chunks_exact_mut(classic.probes())) {
+            for (slot, position) in own.iter_mut().zip(classic.positions(*hash)) {
                 *slot = position;
-                cpu::prefetch(&counters, place(position).0);
+                vector::prefetch(&counters, place(position).0);
             }
         }
-        for own in positions.chunks_exact(classic.probes()).take(items.len()) {
+        for own in positions.chunks_exact(classic.probes()).take(hashes.len()) {
             work(&mut counters, own);
         }
     }
@@ -132,9 +132,14 @@ impl CountingBloom {
         self.insert_each(items, |_| {});
     }
 
+    /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) {
+        iterators::slices(items, |items| self.insert_many(items));
+    }
+
     /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
-    pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(bool)) {
-        self.raise_each(items, Seeded(self.seed()), each);
+    pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], mut each: impl FnMut(bool)) {
+        runs(self.hasher(), items, |hashes| self.insert_hashes_each(hashes, &mut each));
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
@@ -143,13 +148,9 @@ impl CountingBloom {
     }
 
     /// [`insert_each`](Self::insert_each), given each item's [`hash`].
-    pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) {
-        self.raise_each(hashes, Hashed, each);
-    }
-
-    fn raise_each<T>(&mut self, items: &[T], source: impl Source<T>, mut each: impl FnMut(bool)) {
-        self.len = self.len.saturating_add(items.len() as u64);
-        prefetched((self.counters.edit(), self.plan.shape), items, source, |counters, own| {
+    pub fn insert_hashes_each(&mut self, hashes: &[u64], mut each: impl FnMut(bool)) {
+        self.len = self.len.saturating_add(hashes.len() as u64);
+        prefetched((self.counters.edit(), self.plan.shape), hashes, |counters, own| {
             each(raise(counters, own.iter().copied()));
         });
     }
@@ -184,8 +185,15 @@ impl CountingBloom {
         self.count_hash(hash) > 0
     }
 
-    fn test_each<T>(&self, items: &[T], source: impl Source<T>, mut sink: impl FnMut(&[bool])) {
-        self.least_each(items, source, |count| sink(&[count > 0]));
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        let mut found = found.iter_mut();
+        self.least_each(hashes, |count| *found.next().expect("each has a flag") = count > 0);
+    }
+
+    /// Starts fetching what a call with this item will read.
+    #[doc(hidden)]
+    pub fn prefetch(&self, item: &[u8]) {
+        prefetched((&*self.counters, self.plan.shape), &[hash(item, self.seed())], |_, _| {});
     }
 
     /// The copies of an item, or more at about the false-positive rate. 15 stands for any number.
@@ -205,18 +213,25 @@ impl CountingBloom {
         collect(items.len(), |counts| self.count_each(items, |count| counts.push(count)))
     }
 
+    /// [`count_many`](Self::count_many), given an iterator.
+    pub fn count_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<u64> {
+        iterators::answers(items, |items, counts| {
+            self.count_each(items, |count| counts.push(count))
+        })
+    }
+
     /// As [`count_many`](Self::count_many), passing the counts to `each` in order.
-    pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(u64)) {
-        self.least_each(items, Seeded(self.seed()), each);
+    pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(u64)) {
+        runs(self.hasher(), items, |hashes| self.least_each(hashes, &mut each));
     }
 
     /// [`count_many`](Self::count_many), given each item's [`hash`].
     pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
-        collect(hashes.len(), |counts| self.least_each(hashes, Hashed, |count| counts.push(count)))
+        collect(hashes.len(), |counts| self.least_each(hashes, |count| counts.push(count)))
     }
 
-    fn least_each<T>(&self, items: &[T], source: impl Source<T>, mut each: impl FnMut(u64)) {
-        prefetched((&*self.counters, self.plan.shape), items, source, |counters, own| {
+    fn least_each(&self, hashes: &[u64], mut each: impl FnMut(u64)) {
+        prefetched((&*self.counters, self.plan.shape), hashes, |counters, own| {
             each(least(counters, own.iter().copied()).into());
         });
     }

@@ -6,13 +6,13 @@
 use std::f64::consts::LN_2;
 
 use super::chain::Filter;
-use super::group::{FEW, answer_groups};
 use super::plan::Plan;
 use super::shape::{BloomStyle, Probing, Shape, collision_rate};
-use super::{bits, pipeline, scatter};
-use crate::batch::{Hashed, Seeded, Source, in_turn};
+use super::{bits, scatter};
+use crate::batch::{answer_runs, in_turn, iterators};
 use crate::cells::Cells;
 use crate::codec::{Reader, Writer};
+use crate::hash::{FEW, RUN, runs};
 use crate::methods::{native_queries, seed_methods};
 use crate::sketch::Stored;
 use crate::summary::State;
@@ -85,23 +85,33 @@ impl Bloom {
 
     /// Adds the items.
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) {
-        self.insert_each(items, |_| {});
+        runs(self.hasher(), items, |hashes| self.insert_hashes(hashes));
+    }
+
+    /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) {
+        iterators::slices(items, |items| self.insert_many(items));
     }
 
     /// Adds the items in order, telling `each` whether each was absent.
     #[inline]
-    pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(bool)) {
-        self.set_each(items, Seeded(self.seed()), in_turn(each));
+    pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], mut each: impl FnMut(bool)) {
+        runs(self.hasher(), items, |hashes| self.insert_hashes_each(hashes, &mut each));
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
-        self.insert_hashes_each(hashes, |_| {});
+        match self.plan.shape.probing() {
+            Probing::Blocked(blocked) if hashes.len() > FEW => {
+                hashes.chunks(RUN).for_each(|run| blocked.set_run(&mut self.bytes, run, None));
+            }
+            _ => self.insert_hashes_each(hashes, |_| {}),
+        }
     }
 
     /// [`insert_each`](Self::insert_each), given each item's [`hash`].
     pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) {
-        self.set_each(hashes, Hashed, in_turn(each));
+        answer_runs(hashes, |run, added| self.set_run(run, added), in_turn(each));
     }
 
     /// Whether the item may have been inserted.
@@ -115,53 +125,10 @@ impl Bloom {
         self.test(hash)
     }
 
-    #[inline]
-    fn is_one_blocked_slice(&self) -> bool {
-        matches!(self.plan.shape.probing(), Probing::Blocked(blocked) if blocked.slices == 1)
-    }
-
-    #[inline]
-    pub(super) fn set_each<T>(
-        &mut self,
-        items: &[T],
-        source: impl Source<T>,
-        mut sink: impl FnMut(&[bool]),
-    ) {
-        if items.len() <= FEW {
-            return items.iter().for_each(|item| sink(&[self.set(source.one(item))]));
-        }
-        if self.is_one_blocked_slice()
-            && let Some(bytes) = self.bytes.edit().unless_frozen()
-        {
-            return pipeline::set_slice(bytes, items, source, sink);
-        }
-        answer_groups(
-            items,
-            |item| source.one(item),
-            |hashes, added| self.set_group(hashes, added),
-            sink,
-        );
-    }
-
-    #[inline]
-    pub(super) fn test_each<T>(
-        &self,
-        items: &[T],
-        source: impl Source<T>,
-        mut sink: impl FnMut(&[bool]),
-    ) {
-        if items.len() <= FEW {
-            items.iter().for_each(|item| sink(&[self.test(source.one(item))]));
-        } else if self.is_one_blocked_slice() {
-            pipeline::test_slice(&self.bytes, items, source, sink);
-        } else {
-            answer_groups(
-                items,
-                |item| source.one(item),
-                |hashes, found| self.test_group(hashes, found),
-                sink,
-            );
-        }
+    /// Starts fetching what a call with this item will read.
+    #[doc(hidden)]
+    pub fn prefetch(&self, item: &[u8]) {
+        self.fetch(hash(item, self.seed()));
     }
 
     /// Adds the items of `other`, which must have the same bits, hashes, style and seed. The result
@@ -259,19 +226,30 @@ impl Filter for Bloom {
         }
     }
 
-    fn test_group(&self, hashes: &[u64], found: &mut [bool]) {
+    fn fetch(&self, hash: u64) {
         match self.plan.shape.probing() {
-            Probing::Blocked(blocked) => blocked.test_group(&self.bytes, hashes, found),
-            Probing::Classic(classic) => scatter::test_group(classic, &self.bytes, hashes, found),
+            Probing::Blocked(blocked) => blocked.prefetch(&self.bytes, hash),
+            Probing::Classic(classic) => scatter::prefetch(classic, &self.bytes, hash),
         }
     }
 
-    fn set_group(&mut self, hashes: &[u64], added: &mut [bool]) {
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
         match self.plan.shape.probing() {
-            Probing::Blocked(blocked) => blocked.set_group(&mut self.bytes, hashes, added),
-            Probing::Classic(classic) => {
-                scatter::set_group(classic, &mut self.bytes, hashes, added)
+            _ if hashes.len() <= FEW => {
+                hashes.iter().zip(found).for_each(|(hash, found)| *found = self.test(*hash));
             }
+            Probing::Blocked(blocked) => blocked.test_run(&self.bytes, hashes, found),
+            Probing::Classic(classic) => scatter::test_run(classic, &self.bytes, hashes, found),
+        }
+    }
+
+    fn set_run(&mut self, hashes: &[u64], added: &mut [bool]) {
+        match self.plan.shape.probing() {
+            _ if hashes.len() <= FEW => {
+                hashes.iter().zip(added).for_each(|(hash, added)| *added = self.set(*hash));
+            }
+            Probing::Blocked(blocked) => blocked.set_run(&mut self.bytes, hashes, Some(added)),
+            Probing::Classic(classic) => scatter::set_run(classic, &mut self.bytes, hashes, added),
         }
     }
 

@@ -5,18 +5,17 @@
 
 mod atomic;
 mod bits;
+mod block;
 mod blocked;
 mod chain;
 mod counting;
 mod fixed;
-mod group;
-mod lanes;
-mod pipeline;
 mod plan;
 pub(crate) mod redis;
 mod scalable;
 mod scatter;
 mod shape;
+mod sieve;
 pub(crate) mod sizing;
 
 pub use self::atomic::AtomicBloom;

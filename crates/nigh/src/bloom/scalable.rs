@@ -9,9 +9,10 @@ use super::chain::{Chain, Link, non_scaling_is_full};
 use super::fixed::Bloom;
 use super::plan::Plan;
 use super::shape::Shape;
-use crate::batch::{Hashed, Seeded, Source, in_turn};
+use crate::batch::iterators;
 use crate::codec::{Reader, Writer};
 use crate::error::{require_rate, require_sound};
+use crate::hash::try_runs;
 use crate::methods::{native_queries, seed_methods};
 use crate::sketch::Stored;
 use crate::summary::State;
@@ -102,14 +103,19 @@ impl ScalableBloom {
         self.insert_each(items, |_| {})
     }
 
+    /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
+        iterators::try_slices(items, |items| self.insert_many(items))
+    }
+
     /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
     #[inline]
     pub fn insert_each<T: AsRef<[u8]>>(
         &mut self,
         items: &[T],
-        each: impl FnMut(bool),
+        mut each: impl FnMut(bool),
     ) -> Result<()> {
-        self.set_each(items, Seeded(self.seed()), each)
+        try_runs(self.hasher(), items, |hashes| self.insert_hashes_each(hashes, &mut each))
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
@@ -119,7 +125,7 @@ impl ScalableBloom {
 
     /// [`insert_each`](Self::insert_each), given each item's [`hash`].
     pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) -> Result<()> {
-        self.set_each(hashes, Hashed, each)
+        self.chain.insert_each(hashes, self.growth(), each)
     }
 
     /// Whether the item may have been inserted.
@@ -133,32 +139,15 @@ impl ScalableBloom {
         self.chain.contains(hash)
     }
 
-    /// Until it grows, a batch takes the faster path of a plain filter.
     #[inline]
-    fn set_each<T>(
-        &mut self,
-        items: &[T],
-        source: impl Source<T>,
-        each: impl FnMut(bool),
-    ) -> Result<()> {
-        if self.sub_filters() > 1 || self.chain.room() < items.len() as u64 {
-            return self.chain.insert_each(items, |item| source.one(item), self.growth(), each);
-        }
-        let Link { filter, len } = &mut self.chain.newest;
-        let mut sink = in_turn(each);
-        filter.set_each(items, source, move |added| {
-            *len += added.iter().map(|added| u64::from(*added)).sum::<u64>();
-            sink(added);
-        });
-        Ok(())
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        self.chain.test_run(hashes, found);
     }
 
-    #[inline]
-    fn test_each<T>(&self, items: &[T], source: impl Source<T>, sink: impl FnMut(&[bool])) {
-        if self.sub_filters() > 1 {
-            return self.chain.contains_each(items, |item| source.one(item), sink);
-        }
-        self.chain.newest.filter.test_each(items, source, sink);
+    /// Starts fetching what a call with this item will read.
+    #[doc(hidden)]
+    pub fn prefetch(&self, item: &[u8]) {
+        self.chain.prefetch(hash(item, self.seed()));
     }
 
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.

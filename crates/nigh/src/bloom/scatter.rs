@@ -1,11 +1,12 @@
 //! Probing for filters whose bits lie anywhere in the array: the classic style and Redis's layout.
 
-use super::group::{GROUP, Sieve};
+use super::sieve::Sieve;
 use crate::cells::{Cells, Edit};
-use crate::cpu;
+use crate::hash::RUN;
+use crate::vector;
 
 /// The most positions that are fetched before any is used. Their lines fit the first-level cache.
-const IN_FLIGHT: usize = GROUP;
+const IN_FLIGHT: usize = RUN;
 /// How many positions a byte is fetched ahead of being set.
 const AHEAD: usize = 48;
 /// A round of tests takes about this many positions, if the keys that are left have them.
@@ -68,14 +69,14 @@ pub(super) fn set<S: Scatter>(scatter: S, bytes: &mut Cells<u8>, key: S::Key) ->
     set_all(&mut bytes.edit(), scatter.positions(key))
 }
 
+#[inline]
+pub(super) fn prefetch<S: Scatter>(scatter: S, bytes: &[u8], key: S::Key) {
+    scatter.positions(key).for_each(|position| vector::prefetch(bytes, byte_of(position)));
+}
+
 /// Tests in rounds, each on the keys that passed the last, so an absent key costs about two reads.
-pub(super) fn test_group<S: Scatter>(
-    scatter: S,
-    bytes: &[u8],
-    keys: &[S::Key],
-    found: &mut [bool],
-) {
-    cpu::vectorized(
+pub(super) fn test_run<S: Scatter>(scatter: S, bytes: &[u8], keys: &[S::Key], found: &mut [bool]) {
+    vector::vectorized(
         #[inline(always)]
         || {
             let mut sieve = Sieve::new(keys);
@@ -88,7 +89,7 @@ pub(super) fn test_group<S: Scatter>(
                 for row in positions.chunks_exact_mut(live).take(width) {
                     for (position, key) in row.iter_mut().zip(sieve.keys()) {
                         *position = scatter.position(*key, probe);
-                        cpu::prefetch(bytes, byte_of(*position));
+                        vector::prefetch(bytes, byte_of(*position));
                     }
                     probe += 1;
                 }
@@ -106,7 +107,7 @@ pub(super) fn test_group<S: Scatter>(
     );
 }
 
-pub(super) fn set_group<S: Scatter>(
+pub(super) fn set_run<S: Scatter>(
     scatter: S,
     bytes: &mut Cells<u8>,
     keys: &[S::Key],
@@ -118,7 +119,7 @@ pub(super) fn set_group<S: Scatter>(
         return keys.iter().zip(added).for_each(|(key, added)| *added = set(scatter, bytes, *key));
     }
     let mut edit = bytes.edit();
-    cpu::vectorized(
+    vector::vectorized(
         #[inline(always)]
         || {
             // A ring with a row of positions for each of `ahead + 1` keys.
@@ -127,7 +128,7 @@ pub(super) fn set_group<S: Scatter>(
                 if let Some(key) = keys.get(turn) {
                     for (probe, position) in positions[row..row + probes].iter_mut().enumerate() {
                         *position = scatter.position(*key, probe);
-                        cpu::prefetch(&edit, byte_of(*position));
+                        vector::prefetch(&edit, byte_of(*position));
                     }
                 }
                 row = if row == ahead * probes { 0 } else { row + probes };

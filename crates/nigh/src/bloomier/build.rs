@@ -8,7 +8,7 @@ use super::geometry::{Geometry, MAX_ITEMS};
 use super::lookup::locate;
 use crate::cells::Cells;
 use crate::window::Window;
-use crate::{Error, Result, budget, cpu};
+use crate::{Error, Result, budget, vector};
 
 /// Builds take a handful of tries at the worst sizes, and each added segment makes failure rarer.
 const MAX_ATTEMPTS: u32 = 100;
@@ -71,7 +71,7 @@ fn attempt<const N: usize>(
     let (mut counts, mut owners) = (counts.edit(), owners.edit());
     let (sorted, owners) = (sorted.all(), owners.all());
     let mut users = Users { geometry, counts: counts.all(), sums: sums.all() };
-    cpu::vectorized(
+    vector::vectorized(
         #[inline(always)]
         move || {
             sort_by_segment(records, geometry, sorted);

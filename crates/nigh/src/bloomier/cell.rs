@@ -1,5 +1,6 @@
 //! What a cell holds: a fingerprint, and above it a value.
 
+use crate::vector::Lanes64;
 use crate::window::{Window, padded_bytes};
 
 pub(super) const MAX_FINGERPRINT_BITS: u32 = 32;
@@ -36,7 +37,7 @@ impl CellFormat {
     /// above a fingerprint of zero.
     #[inline(always)]
     pub(super) fn residue<W: Window>(self, windows: [W; 3], scrambled: u64) -> W {
-        let fingerprint = (scrambled ^ (scrambled >> 32)) & u64::ones(self.fingerprint_bits);
+        let fingerprint = fingerprint_of(scrambled) & u64::ones(self.fingerprint_bits);
         (windows[0] ^ windows[1] ^ windows[2] ^ fingerprint.into()) & W::ones(self.bits())
     }
 
@@ -51,4 +52,10 @@ impl CellFormat {
 #[inline(always)]
 pub(super) fn windows<W: Window>(table: &[u8], offsets: [u64; 3]) -> [W; 3] {
     [W::load(table, offsets[0]), W::load(table, offsets[1]), W::load(table, offsets[2])]
+}
+
+/// A cell keeps as many of its low bits as it has room for.
+#[inline(always)]
+pub(super) fn fingerprint_of<L: Lanes64>(scrambled: L) -> L {
+    scrambled.xor_shifted64(32)
 }

@@ -1,6 +1,7 @@
 //! The table's size, and the three cells of an item.
 
-use crate::hash::{GOLDEN, mix, scale};
+use crate::hash::{GOLDEN, mix_lanes};
+use crate::vector::Lanes64;
 
 /// Beyond this, the two offsets that a hash supplies would share bits.
 pub(super) const MAX_SEGMENT_BITS: u32 = 18;
@@ -38,19 +39,20 @@ impl Geometry {
 
     /// A bijection, so items with different hashes stay different in every attempt.
     #[inline(always)]
-    pub(super) fn scramble(self, hash: u64) -> u64 {
-        mix(hash.wrapping_add(GOLDEN.wrapping_mul(u64::from(self.attempt) + 1)))
+    pub(super) fn scramble<L: Lanes64>(self, hash: L) -> L {
+        mix_lanes(hash.add64(hash.splat(GOLDEN.wrapping_mul(u64::from(self.attempt) + 1))))
     }
 
     /// One cell in each of three consecutive segments.
     #[inline(always)]
-    pub(super) fn cells_of(self, scrambled: u64) -> [u64; 3] {
-        let len = 1 << self.segment_bits;
-        let first = scale(scrambled, self.segments << self.segment_bits);
+    pub(super) fn cells_of<L: Lanes64>(self, scrambled: L) -> [L; 3] {
+        let len = scrambled.splat(1 << self.segment_bits);
+        let within = scrambled.splat((1 << self.segment_bits) - 1);
+        let first = scrambled.scale64(self.segments << self.segment_bits);
         [
             first,
-            (first + len) ^ ((scrambled >> MAX_SEGMENT_BITS) & (len - 1)),
-            (first + 2 * len) ^ (scrambled & (len - 1)),
+            first.add64(len) ^ (scrambled.shr64(MAX_SEGMENT_BITS) & within),
+            first.add64(len).add64(len) ^ (scrambled & within),
         ]
     }
 }

@@ -18,8 +18,9 @@ use self::cell::CellFormat;
 use self::geometry::Geometry;
 use self::lookup::Lookup;
 use self::sizing::{error_of, fingerprint_bits_for};
-use crate::batch::{Hashed, Seeded, Source, collect, in_turn};
+use crate::batch::{answer_runs, answers, collect, in_turn, iterators};
 use crate::cells::Cells;
+use crate::hash::{Hasher, Xxh3, runs};
 use crate::methods::native_queries;
 use crate::{DEFAULT_SEED, Error, Result, budget, hash};
 
@@ -96,7 +97,25 @@ impl Bloomier {
     /// A binary fuse filter of `items`, which may be repeated. Every value is 0.
     pub fn from_items<T: AsRef<[u8]>>(items: &[T], error: f64) -> Result<Self> {
         let mut hashes = Cells::zeroed(items.len() as u64)?;
-        Seeded(DEFAULT_SEED).all(items, hashes.edit().all());
+        Xxh3(DEFAULT_SEED).all(items, hashes.edit().all());
+        Self::from_hashes(&hashes, error, DEFAULT_SEED)
+    }
+
+    /// [`from_items`](Self::from_items), given an iterator. See [`items`](crate::items).
+    pub fn from_items_iter(
+        items: impl IntoIterator<Item: AsRef<[u8]>>,
+        error: f64,
+    ) -> Result<Self> {
+        let mut hashes = Vec::new();
+        iterators::try_slices(items, |items| {
+            let start = hashes.len();
+            if hashes.capacity() - start < items.len() {
+                budget::reserve(&mut hashes, start.max(items.len()))?;
+            }
+            hashes.resize(start + items.len(), 0);
+            Xxh3(DEFAULT_SEED).all(items, &mut hashes[start..]);
+            Ok::<_, Error>(())
+        })?;
         Self::from_hashes(&hashes, error, DEFAULT_SEED)
     }
 
@@ -122,29 +141,34 @@ impl Bloomier {
     /// [`get`](Self::get), given the item's [`hash`].
     #[inline]
     pub fn get_hash(&self, hash: u64) -> Option<u64> {
-        let lookup = Lookup::of(self);
-        value_of(lookup.read(lookup.probe(hash)))
+        value_of(Lookup::of(self).one(hash))
     }
 
     /// [`get`](Self::get) for each item.
     pub fn get_many<T: AsRef<[u8]>>(&self, items: &[T]) -> Vec<Option<u64>> {
-        self.values(items, Seeded(self.seed))
+        collect(items.len(), |values| self.get_each(items, |value| values.push(value)))
+    }
+
+    /// [`get_many`](Self::get_many), given an iterator.
+    pub fn get_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<Option<u64>> {
+        iterators::answers(items, |items, values| self.get_each(items, |value| values.push(value)))
     }
 
     /// As [`get_many`](Self::get_many), passing the answers to `each` in order.
     pub fn get_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(Option<u64>)) {
-        Lookup::of(self).each(items, Seeded(self.seed), value_of, in_turn(each));
+        let mut sink = in_turn(each);
+        runs(self.hasher(), items, |hashes| {
+            answer_runs(hashes, |run, values| self.get_run(run, values), &mut sink)
+        });
     }
 
     /// [`get_many`](Self::get_many), given each item's [`hash`].
     pub fn get_hashes(&self, hashes: &[u64]) -> Vec<Option<u64>> {
-        self.values(hashes, Hashed)
+        answers(hashes, |run, values| self.get_run(run, values))
     }
 
-    fn values<T>(&self, items: &[T], source: impl Source<T>) -> Vec<Option<u64>> {
-        collect(items.len(), |values| {
-            Lookup::of(self).each(items, source, value_of, |run| values.extend_from_slice(run))
-        })
+    fn get_run(&self, hashes: &[u64], values: &mut [Option<u64>]) {
+        Lookup::of(self).run(hashes, value_of, values);
     }
 
     /// Whether [`get`](Self::get) gives a value.
@@ -158,9 +182,20 @@ impl Bloomier {
         self.get_hash(hash).is_some()
     }
 
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        Lookup::of(self).test_run(hashes, found);
+    }
+
     #[inline]
-    fn test_each<T>(&self, items: &[T], source: impl Source<T>, sink: impl FnMut(&[bool])) {
-        Lookup::of(self).each(items, source, |(found, _)| found, sink);
+    fn hasher(&self) -> Xxh3 {
+        Xxh3(self.seed)
+    }
+
+    /// Starts fetching what a call with this item will read.
+    #[doc(hidden)]
+    pub fn prefetch(&self, item: &[u8]) {
+        let lookup = Lookup::of(self);
+        lookup.prefetch(lookup.probe(hash(item, self.seed)));
     }
 
     /// The number of distinct items that it was built from.

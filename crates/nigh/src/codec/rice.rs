@@ -5,7 +5,7 @@
 
 use super::bits::{BitReader, BitWriter};
 use crate::error::require_sound;
-use crate::{Result, cpu};
+use crate::{Result, vector};
 
 pub(super) const MAX_SHIFT: u8 = 32;
 
@@ -20,7 +20,7 @@ pub(super) struct Packed {
 /// `None` if the array is too near half full to gain anything.
 pub(super) fn pack(bytes: &[u8]) -> Option<Packed> {
     let total = bytes.len() as u64 * 8;
-    let set = cpu::vectorized(
+    let set = vector::vectorized(
         #[inline(always)]
         || words(bytes, 0).map(|word| u64::from(word.count_ones())).sum::<u64>(),
     );

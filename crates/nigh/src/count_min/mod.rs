@@ -13,7 +13,7 @@ mod table;
 pub use self::native::CountMin;
 
 /// The methods that both layouts offer, on top of their `table` and `columns`, `require_like`,
-/// `with_table` and `WIDTH_FACTOR`.
+/// `with_table`, `WIDTH_FACTOR` and `Key`.
 macro_rules! shared_methods {
     ($type:ty) => {
         impl $type {
@@ -68,23 +68,41 @@ macro_rules! shared_methods {
             #[inline]
             pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> u64 {
                 let columns = self.columns();
-                self.table.add(columns, columns.key(item.as_ref()), weight)
+                self.table.add(columns, columns.key(item.as_ref()), weight, &mut [])
             }
 
             /// Counts each item once.
             pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) {
-                self.insert_each(items, |_| {});
+                self.columns().runs(items, T::as_ref, |_, keys| {
+                    self.add_run(keys, &super::table::ONES, None)
+                });
+            }
+
+            /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+            pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) {
+                $crate::batch::iterators::slices(items, |items| self.insert_many(items));
             }
 
             /// As [`insert_many`](Self::insert_many), passing `each` what `insert` would give.
-            pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], each: impl FnMut(u64)) {
-                let bytes = super::columns::Bytes(<T as AsRef<[u8]>>::as_ref);
-                self.table.add_each(self.columns(), items, bytes, |_| 1, each);
+            pub fn insert_each<T: AsRef<[u8]>>(&mut self, items: &[T], mut each: impl FnMut(u64)) {
+                self.columns().runs(items, T::as_ref, |_, keys| {
+                    self.add_each(keys, &super::table::ONES, &mut each)
+                });
             }
 
             /// Counts each item as often as its weight says.
             pub fn insert_weighted_many<T: AsRef<[u8]>>(&mut self, items: &[(T, u64)]) {
-                self.insert_weighted_each(items, |_| {});
+                self.weighted_runs(items, |sketch, keys, weights| {
+                    sketch.add_run(keys, weights, None)
+                });
+            }
+
+            /// [`insert_weighted_many`](Self::insert_weighted_many), given an iterator.
+            pub fn insert_weighted_iter<T: AsRef<[u8]>>(
+                &mut self,
+                items: impl IntoIterator<Item = (T, u64)>,
+            ) {
+                $crate::batch::iterators::slices(items, |items| self.insert_weighted_many(items));
             }
 
             /// As [`insert_weighted_many`](Self::insert_weighted_many), passing `each` what
@@ -92,10 +110,45 @@ macro_rules! shared_methods {
             pub fn insert_weighted_each<T: AsRef<[u8]>>(
                 &mut self,
                 items: &[(T, u64)],
-                each: impl FnMut(u64),
+                mut each: impl FnMut(u64),
             ) {
-                let bytes = super::columns::Bytes(super::columns::unweighted::<T>);
-                self.table.add_each(self.columns(), items, bytes, |(_, weight)| *weight, each);
+                self.weighted_runs(items, |sketch, keys, weights| {
+                    sketch.add_each(keys, weights, &mut each)
+                });
+            }
+
+            #[inline]
+            fn weighted_runs<T: AsRef<[u8]>>(
+                &mut self,
+                items: &[(T, u64)],
+                mut work: impl FnMut(&mut Self, &[Key<'_>], &[u64]),
+            ) {
+                let mut weights = smallvec::SmallVec::<[u64; $crate::hash::RUN]>::new();
+                self.columns().runs(
+                    items,
+                    |(item, _)| item.as_ref(),
+                    |run, keys| {
+                        weights.clear();
+                        weights.extend(run.iter().map(|(_, weight)| *weight));
+                        work(self, keys, &weights)
+                    },
+                );
+            }
+
+            #[inline]
+            fn add_each(&mut self, run: &[Key<'_>], weights: &[u64], each: impl FnMut(u64)) {
+                let add = |keys: &[Key<'_>], counts: &mut [u64]| {
+                    self.add_run(keys, weights, Some(counts))
+                };
+                $crate::batch::answer_runs(run, add, $crate::batch::in_turn(each));
+            }
+
+            fn add_run(&mut self, keys: &[Key<'_>], weights: &[u64], counts: Option<&mut [u64]>) {
+                self.table.add_run(self.columns(), keys, weights, counts, &mut []);
+            }
+
+            fn count_run(&self, keys: &[Key<'_>], counts: &mut [u64]) {
+                self.table.count_run(self.columns(), keys, counts);
             }
 
             /// How often the item came. It may be too high, and is never too low unless it is the
@@ -113,10 +166,29 @@ macro_rules! shared_methods {
                 })
             }
 
+            /// [`count_many`](Self::count_many), given an iterator.
+            pub fn count_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<u64> {
+                $crate::batch::iterators::answers(items, |items, counts| {
+                    self.count_each(items, |count| counts.push(count))
+                })
+            }
+
             /// As [`count_many`](Self::count_many), passing the counts to `each` in order.
             pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(u64)) {
-                let bytes = super::columns::Bytes(<T as AsRef<[u8]>>::as_ref);
-                self.table.count_each(self.columns(), items, bytes, each);
+                let mut sink = $crate::batch::in_turn(each);
+                self.columns().runs(items, T::as_ref, |_, keys| {
+                    $crate::batch::answer_runs(
+                        keys,
+                        |run, counts| self.count_run(run, counts),
+                        &mut sink,
+                    )
+                });
+            }
+
+            /// Starts fetching what a call with this item will read, unless that is likely at hand.
+            #[doc(hidden)]
+            pub fn prefetch(&self, item: &[u8]) {
+                self.table.prefetch(self.columns(), item);
             }
 
             /// Adds the counts of `other`, which must have been created alike. The result is

@@ -1,19 +1,21 @@
 //! The native Count-Min: 64-bit counters, and every column from one hash.
 
 use std::array;
+use std::convert::Infallible;
 
-use super::columns::{Batch, Columns, GROUP, LANES};
+use super::columns::{BAND, Columns};
 use super::sizing::{MAX_WIDTH, depth_for, width_for};
-use super::table::Table;
-use crate::batch::{Hashed, collect};
+use super::table::{ONES, Table};
+use crate::batch::answers;
 use crate::codec::{Reader, Writer};
 use crate::error::{require_same, require_sound};
-use crate::hash::lanes::Hasher;
-use crate::hash::{GOLDEN, mix};
+use crate::hash::{GOLDEN, RUN, Xxh3, mix, try_each_run};
 use crate::methods::seed_methods;
 use crate::sketch::Stored;
 use crate::summary::State;
-use crate::{DEFAULT_SEED, Error, Parameter, Result, hash};
+use crate::{DEFAULT_SEED, Error, Parameter, Result, hash, vector};
+
+type Key<'a> = u64;
 
 /// How often did this item come? A count for any item, in a fixed memory.
 ///
@@ -68,12 +70,19 @@ impl CountMin {
     /// [`insert_weighted`](Self::insert_weighted), given the item's [`hash`].
     #[inline]
     pub fn insert_weighted_hash(&mut self, hash: u64, weight: u64) -> u64 {
-        self.table.add(self.columns(), hash, weight)
+        self.table.add(self.columns(), hash, weight, &mut [])
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
-        self.table.add_each(self.columns(), hashes, Hashed, |_| 1, |_| {});
+        hashes.chunks(RUN).for_each(|run| self.add_run(run, &ONES, None));
+    }
+
+    /// Adds to each hash its weight, and writes what `insert_weighted` would give.
+    #[doc(hidden)]
+    pub fn insert_weighted_hashes(&mut self, hashes: &[u64], weights: &[u64], counts: &mut [u64]) {
+        let runs = hashes.chunks(RUN).zip(weights.chunks(RUN)).zip(counts.chunks_mut(RUN));
+        runs.for_each(|((run, weights), counts)| self.add_run(run, weights, Some(counts)));
     }
 
     /// [`count`](Self::count), given the item's [`hash`].
@@ -84,9 +93,7 @@ impl CountMin {
 
     /// [`count_many`](Self::count_many), given each item's [`hash`].
     pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
-        collect(hashes.len(), |counts| {
-            self.table.count_each(self.columns(), hashes, Hashed, |count| counts.push(count))
-        })
+        answers(hashes, |run, counts| self.count_run(run, counts))
     }
 
     #[inline]
@@ -117,7 +124,7 @@ struct MultiplyShift {
 }
 
 /// mix((lane + 1) * GOLDEN), made odd.
-const MULTIPLIERS: [u64; LANES] = [
+const MULTIPLIERS: [u64; BAND] = [
     0xE220_A839_7B1D_CDAF,
     0x6E78_9E6A_A1B9_65F5,
     0x06C4_5D18_8009_454F,
@@ -137,24 +144,31 @@ impl Columns for MultiplyShift {
     }
 
     #[inline(always)]
-    fn keys<T>(self, items: &[T; GROUP], bytes: impl Fn(&T) -> &[u8]) -> [u64; GROUP] {
-        let mut hashes = [0; GROUP];
-        Hasher::Xxh3(self.seed).all(items, bytes, &mut hashes);
-        hashes
+    fn runs<T>(self, items: &[T], bytes: impl Fn(&T) -> &[u8], mut work: impl FnMut(&[T], &[u64])) {
+        let Ok(()) =
+            try_each_run::<_, _, Infallible>(Xxh3(self.seed), items, bytes, |run, keys| {
+                work(run, keys);
+                Ok(())
+            });
     }
 
     #[inline(always)]
-    fn band(self, hash: u64, first_row: usize) -> [u32; LANES] {
+    fn band(self, hash: u64, first_row: usize) -> [u32; BAND] {
         let hash = for_band(hash, first_row);
         array::from_fn(|row| self.column(hash, MULTIPLIERS[row]))
     }
 
-    #[inline(always)]
-    fn rows(self, hashes: &[u64; GROUP], first_row: usize, rows: &mut [[u32; GROUP]]) {
-        let hashes = hashes.map(|hash| for_band(hash, first_row));
-        for (columns, multiplier) in rows.iter_mut().zip(MULTIPLIERS) {
-            *columns = array::from_fn(|item| self.column(hashes[item], multiplier));
-        }
+    fn rows(self, hashes: &[u64], first_row: usize, rows: &mut [[u32; RUN]]) {
+        vector::vectorized(
+            #[inline(always)]
+            move || {
+                for (columns, multiplier) in rows.iter_mut().zip(MULTIPLIERS) {
+                    for (column, hash) in columns.iter_mut().zip(hashes) {
+                        *column = self.column(for_band(*hash, first_row), multiplier);
+                    }
+                }
+            },
+        );
     }
 }
 
@@ -171,18 +185,6 @@ fn for_band(hash: u64, first_row: usize) -> u64 {
     match first_row as u64 {
         0 => hash,
         row => mix(hash.wrapping_add(row.wrapping_mul(GOLDEN))),
-    }
-}
-
-impl Batch<'_, MultiplyShift, u64> for Hashed {
-    #[inline(always)]
-    fn key(self, _: MultiplyShift, hash: &u64) -> u64 {
-        *hash
-    }
-
-    #[inline(always)]
-    fn keys(self, _: MultiplyShift, hashes: &[u64; GROUP]) -> [u64; GROUP] {
-        *hashes
     }
 }
 

@@ -7,9 +7,13 @@ use crate::Result;
 use crate::cells::Cells;
 use crate::codec::{Reader, Writer};
 use crate::error::require_rate;
+use crate::hash::RUN;
 use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::sketch::Stored;
 use crate::summary::State;
+
+/// Each row hashes the item anew.
+type Key<'a> = &'a [u8];
 
 /// How often did this item come? The counters and answers of Redis's `CMS.*` commands.
 ///
@@ -50,6 +54,30 @@ impl CountMin {
     /// A sketch of `depth` rows of `width` counters, as CMS.INITBYDIM makes.
     pub fn with_dimensions(width: u64, depth: u64) -> Result<Self> {
         Table::new(width, depth).map(Self::of)
+    }
+
+    /// Adds to each item its weight, and writes what `insert_weighted` would give. Unless `columns`
+    /// is empty, it gets those of each item in turn, one for each row.
+    #[doc(hidden)]
+    pub fn insert_tracing(
+        &mut self,
+        items: &[&[u8]],
+        weights: &[u64],
+        counts: &mut [u64],
+        columns: &mut [u32],
+    ) {
+        let mut traces = columns.chunks_mut(RUN.saturating_mul(self.table.depth()));
+        let runs = items.chunks(RUN).zip(weights.chunks(RUN)).zip(counts.chunks_mut(RUN));
+        for ((run, weights), counts) in runs {
+            let trace = traces.next().unwrap_or_default();
+            self.table.add_run(self.columns(), run, weights, Some(counts), trace);
+        }
+    }
+
+    /// Repeats an insert from its columns, and tells whether they fit this sketch.
+    #[doc(hidden)]
+    pub fn insert_at(&mut self, columns: &[u32], weight: u64) -> bool {
+        self.table.add_at(columns, weight)
     }
 
     fn of(table: Table<u32>) -> Self {

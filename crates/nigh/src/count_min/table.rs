@@ -1,26 +1,37 @@
 //! `depth` rows of `width` counters, row after row, and the total weight.
 //!
 //! Counters and total stop at their largest value. One item goes through the rows a band at a time,
-//! with its columns as the lanes of a vector. A batch goes a group at a time, with the items as the
+//! with its columns as the lanes of a vector. A run goes a row at a time, with the items as the
 //! lanes. No row depends on another, so the counts are those of one-at-a-time order.
-
-use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::columns::{Batch, Columns, GROUP, LANES};
+use super::columns::{BAND, Columns};
 use crate::cells::{Cells, Edit};
 use crate::codec::{Reader, Writer};
 use crate::error::{require_same, require_sound};
-use crate::{Error, Result, cpu};
+use crate::hash::RUN;
+use crate::{Error, Result, vector};
 
 /// Below this a table stays in the second-level cache, and prefetching only costs.
 const PREFETCH_BYTES: usize = 512 << 10;
+/// A shorter run goes one item at a time.
+const SHORTEST_RUN: usize = 8;
+
+/// The weights of a run that has none.
+pub(super) static ONES: [u64; RUN] = [1; RUN];
 
 pub(super) trait Counter: Pod + Ord + Into<u64> + TryFrom<i64> {
     const MAX: Self;
     fn saturating_from(weight: u64) -> Self;
     fn plus(self, other: Self) -> Self;
+
+    /// Gives its new value.
+    #[inline(always)]
+    fn raise(&mut self, weight: u64) -> u64 {
+        *self = self.plus(Self::saturating_from(weight));
+        (*self).into()
+    }
 }
 
 macro_rules! counters {
@@ -112,27 +123,33 @@ impl<C: Counter> Table<C> {
     #[inline(always)]
     fn bands(&self) -> impl Iterator<Item = Band> + use<C> {
         let (width, depth) = (self.width, self.depth);
-        (0..depth.div_ceil(LANES)).map(move |band| {
-            let first_row = band * LANES;
-            Band { first_row, rows: (depth - first_row).min(LANES), width }
+        (0..depth.div_ceil(BAND)).map(move |band| {
+            let first_row = band * BAND;
+            Band { first_row, rows: (depth - first_row).min(BAND), width }
         })
     }
 
-    /// Adds to one item, and gives its new count.
+    /// Adds to one item, and gives its new count. Unless `trace` is empty, it gets the columns.
     #[inline]
-    pub(super) fn add<L: Columns>(&mut self, columns: L, key: L::Key<'_>, weight: u64) -> u64 {
+    pub(super) fn add<L: Columns>(
+        &mut self,
+        columns: L,
+        key: L::Key<'_>,
+        weight: u64,
+        trace: &mut [u32],
+    ) -> u64 {
         self.total = self.total.saturating_add(weight);
         let (bands, mut counters) = (self.bands(), self.counters.edit());
-        cpu::vectorized(
+        vector::briefly_vectorized(
             #[inline(always)]
             || {
                 let (weight, mut least) = (C::saturating_from(weight), C::MAX);
                 for band in bands {
-                    least = least.min(band.add(
-                        &mut counters,
-                        &columns.band(key, band.first_row),
-                        weight,
-                    ));
+                    let own = columns.band(key, band.first_row);
+                    least = least.min(band.add(&mut counters, &own, weight));
+                    if let Some(trace) = trace.get_mut(band.first_row..) {
+                        trace.iter_mut().zip(own).for_each(|(traced, own)| *traced = own);
+                    }
                 }
                 least.into()
             },
@@ -141,7 +158,7 @@ impl<C: Counter> Table<C> {
 
     #[inline]
     pub(super) fn count<L: Columns>(&self, columns: L, key: L::Key<'_>) -> u64 {
-        cpu::vectorized(
+        vector::briefly_vectorized(
             #[inline(always)]
             || {
                 let mut least = C::MAX;
@@ -154,103 +171,92 @@ impl<C: Counter> Table<C> {
         )
     }
 
-    /// Adds to each item, and reports the count that it had just after its turn.
-    #[inline]
-    pub(super) fn add_each<'a, L: Columns, T>(
+    /// Adds to each key its weight, and writes the count that it had just after its turn. Unless
+    /// `trace` is empty, it gets the columns of each key in turn.
+    #[inline(always)]
+    pub(super) fn add_run<L: Columns>(
         &mut self,
         columns: L,
-        items: &'a [T],
-        batch: impl Batch<'a, L, T>,
-        weight: impl Fn(&T) -> u64,
-        mut report: impl FnMut(u64),
+        keys: &[L::Key<'_>],
+        weights: &[u64],
+        mut counts: Option<&mut [u64]>,
+        trace: &mut [u32],
     ) {
-        let (groups, rest) = items.as_chunks();
-        if !groups.is_empty() {
-            cpu::vectorized(
-                #[inline(always)]
-                || {
-                    let mut placed = [[0; GROUP]; LANES];
-                    for items in groups {
-                        let weights = items.each_ref().map(&weight);
-                        let keys = batch.keys(columns, items);
-                        for count in self.add_group(columns, &keys, &weights, &mut placed) {
-                            report(count.into());
-                        }
+        let (len, depth) = (keys.len(), self.depth);
+        let weights = &weights[..len];
+        if len < SHORTEST_RUN {
+            let mut traces = trace.chunks_mut(depth);
+            for (index, (key, weight)) in keys.iter().zip(weights).enumerate() {
+                let count = self.add(columns, *key, *weight, traces.next().unwrap_or_default());
+                counts.iter_mut().for_each(|counts| counts[index] = count);
+            }
+            return;
+        }
+        self.total = weights.iter().fold(self.total, |total, weight| total.saturating_add(*weight));
+        counts.iter_mut().for_each(|counts| counts.fill(u64::MAX));
+        let (bands, mut counters, mut placed) = (self.bands(), self.counters.edit(), PLACED);
+        for band in bands {
+            columns.rows(keys, band.first_row, &mut placed[..band.rows]);
+            for (row, columns) in (band.first_row..).zip(&placed[..band.rows]) {
+                let (start, columns) = (row * band.width, &columns[..len]);
+                let counts = counts.as_deref_mut();
+                match counters.unless_frozen() {
+                    Some(counters) => {
+                        let row = &mut counters[start..][..band.width];
+                        add_to_row(columns, weights, counts, |at, weight| row[at].raise(weight));
                     }
-                },
-            );
+                    None => add_to_row(columns, weights, counts, |at, weight| {
+                        counters.at(start + at).raise(weight)
+                    }),
+                }
+                trace.chunks_mut(depth).zip(columns).for_each(|(own, column)| own[row] = *column);
+            }
         }
-        for item in rest {
-            report(self.add(columns, batch.key(columns, item), weight(item)));
+    }
+
+    /// Adds to the counter at each row's column, and tells whether there are such counters.
+    pub(super) fn add_at(&mut self, columns: &[u32], weight: u64) -> bool {
+        if columns.len() != self.depth || columns.iter().any(|at| *at as usize >= self.width) {
+            return false;
         }
+        self.total = self.total.saturating_add(weight);
+        let mut counters = self.counters.edit();
+        for (row, column) in columns.iter().enumerate() {
+            counters.at(row * self.width + *column as usize).raise(weight);
+        }
+        true
     }
 
     #[inline(always)]
-    fn add_group<L: Columns>(
-        &mut self,
+    pub(super) fn count_run<L: Columns>(
+        &self,
         columns: L,
-        keys: &[L::Key<'_>; GROUP],
-        weights: &[u64; GROUP],
-        placed: &mut Placed,
-    ) -> [C; GROUP] {
-        self.total = weights.iter().fold(self.total, |total, weight| total.saturating_add(*weight));
-        let weights = weights.map(C::saturating_from);
-        let (bands, mut counters) = (self.bands(), self.counters.edit());
-        let mut least = [C::MAX; GROUP];
-        for band in bands {
-            for (row, columns) in band.place(columns, keys, &counters, placed) {
-                let mut add = |item: usize, counter: &mut C| {
-                    *counter = counter.plus(weights[item]);
-                    least[item] = least[item].min(*counter);
-                };
-                if let Some(counters) = counters.unless_frozen() {
-                    let row = &mut counters[row];
-                    for (item, column) in columns.iter().enumerate() {
-                        add(item, &mut row[*column as usize]);
-                    }
-                } else {
-                    for (item, column) in columns.iter().enumerate() {
-                        add(item, counters.at(row.start + *column as usize));
-                    }
+        keys: &[L::Key<'_>],
+        counts: &mut [u64],
+    ) {
+        if keys.len() < SHORTEST_RUN {
+            return keys.iter().zip(counts).for_each(|(key, n)| *n = self.count(columns, *key));
+        }
+        counts.fill(u64::MAX);
+        let mut placed = PLACED;
+        for band in self.bands() {
+            columns.rows(keys, band.first_row, &mut placed[..band.rows]);
+            let rows = self.counters.chunks_exact(band.width).skip(band.first_row);
+            for (row, columns) in rows.zip(&placed[..band.rows]) {
+                for (count, column) in counts.iter_mut().zip(columns) {
+                    *count = row[*column as usize].into().min(*count);
                 }
             }
         }
-        least
     }
 
-    #[inline]
-    pub(super) fn count_each<'a, L: Columns, T>(
-        &self,
-        columns: L,
-        items: &'a [T],
-        batch: impl Batch<'a, L, T>,
-        mut report: impl FnMut(u64),
-    ) {
-        let (groups, rest) = items.as_chunks();
-        if !groups.is_empty() {
-            cpu::vectorized(
-                #[inline(always)]
-                || {
-                    let mut placed = [[0; GROUP]; LANES];
-                    for items in groups {
-                        let (keys, mut least) = (batch.keys(columns, items), [C::MAX; GROUP]);
-                        for band in self.bands() {
-                            for (row, columns) in
-                                band.place(columns, &keys, &self.counters, &mut placed)
-                            {
-                                let row = &self.counters[row];
-                                for (least, column) in least.iter_mut().zip(columns) {
-                                    *least = row[*column as usize].min(*least);
-                                }
-                            }
-                        }
-                        least.into_iter().for_each(|count| report(count.into()));
-                    }
-                },
-            );
-        }
-        for item in rest {
-            report(self.count(columns, batch.key(columns, item)));
+    pub(super) fn prefetch(&self, columns: impl Columns, item: &[u8]) {
+        if self.as_bytes().len() >= PREFETCH_BYTES {
+            let key = columns.key(item);
+            for band in self.bands() {
+                let fetch = |index| vector::prefetch(&self.counters, index);
+                band.for_each_index(&columns.band(key, band.first_row), fetch);
+            }
         }
     }
 
@@ -264,7 +270,7 @@ impl<C: Counter> Table<C> {
         self.total = self.total.saturating_add(other.total);
         let mut counters = self.counters.edit();
         let pairs = counters.all().iter_mut().zip(other.counters.iter());
-        cpu::vectorized(
+        vector::vectorized(
             #[inline(always)]
             || {
                 for (ours, theirs) in pairs {
@@ -305,10 +311,25 @@ impl<C: Counter> Table<C> {
     }
 }
 
-/// Room for a group's columns in one band.
-type Placed = [[u32; GROUP]; LANES];
+/// Room for a run's columns in one band.
+const PLACED: [[u32; RUN]; BAND] = [[0; RUN]; BAND];
 
-/// Up to [`LANES`] consecutive rows.
+/// The loop is so short that its cache misses overlap without a prefetch.
+#[inline(always)]
+fn add_to_row(
+    columns: &[u32],
+    weights: &[u64],
+    counts: Option<&mut [u64]>,
+    mut raise: impl FnMut(usize, u64) -> u64,
+) {
+    let raised = columns.iter().zip(weights).map(|(at, weight)| raise(*at as usize, *weight));
+    match counts {
+        Some(counts) => raised.zip(counts).for_each(|(raised, least)| *least = raised.min(*least)),
+        None => raised.for_each(drop),
+    }
+}
+
+/// Up to [`BAND`] consecutive rows.
 #[derive(Clone, Copy)]
 struct Band {
     first_row: usize,
@@ -318,7 +339,7 @@ struct Band {
 
 impl Band {
     #[inline(always)]
-    fn for_each_index(self, columns: &[u32; LANES], mut visit: impl FnMut(usize)) {
+    fn for_each_index(self, columns: &[u32; BAND], mut visit: impl FnMut(usize)) {
         let mut row_start = self.first_row * self.width;
         for column in &columns[..self.rows] {
             visit(row_start + *column as usize);
@@ -327,7 +348,7 @@ impl Band {
     }
 
     #[inline(always)]
-    fn add<C: Counter>(self, counters: &mut Edit<'_, C>, columns: &[u32; LANES], weight: C) -> C {
+    fn add<C: Counter>(self, counters: &mut Edit<'_, C>, columns: &[u32; BAND], weight: C) -> C {
         let mut least = C::MAX;
         let mut add = |counter: &mut C| {
             *counter = counter.plus(weight);
@@ -341,31 +362,9 @@ impl Band {
     }
 
     #[inline(always)]
-    fn least<C: Counter>(self, counters: &[C], columns: &[u32; LANES]) -> C {
+    fn least<C: Counter>(self, counters: &[C], columns: &[u32; BAND]) -> C {
         let mut least = C::MAX;
         self.for_each_index(columns, |index| least = least.min(counters[index]));
         least
-    }
-
-    /// Each row's extent, and a group's columns in it, whose counters are on their way to the cache.
-    #[inline(always)]
-    fn place<'p, L: Columns, C>(
-        self,
-        columns: L,
-        keys: &[L::Key<'_>; GROUP],
-        counters: &[C],
-        placed: &'p mut Placed,
-    ) -> impl Iterator<Item = (Range<usize>, &'p [u32; GROUP])> + use<'p, L, C> {
-        columns.rows(keys, self.first_row, &mut placed[..self.rows]);
-        let rows = (self.first_row..).map(move |row| row * self.width..(row + 1) * self.width);
-        let rows = rows.zip(&placed[..self.rows]);
-        if size_of_val(counters) >= PREFETCH_BYTES {
-            for (row, columns) in rows.clone() {
-                columns
-                    .iter()
-                    .for_each(|column| cpu::prefetch(counters, row.start + *column as usize));
-            }
-        }
-        rows
     }
 }

@@ -13,9 +13,6 @@ pub enum Insertion {
     Refused,
 }
 
-/// The items of a batch that are handled together where it is not done in groups.
-pub(super) const RUN: usize = 256;
-
 pub(super) fn require_room(refused: usize) -> Result<()> {
     match refused {
         0 => Ok(()),
@@ -24,8 +21,8 @@ pub(super) fn require_room(refused: usize) -> Result<()> {
     }
 }
 
-/// Builds on the type's `key`, `prefetch`, `prefetch_newest`, `holds`, `copies`, `store`,
-/// `delete`, `len` and `offer_each`.
+/// Builds on the type's `hasher`, `fetch`, `fetch_newest`, `holds`, `copies`, `store`, `delete`,
+/// `len` and `offer_hashes`, and on a `Key` that is made from a hash.
 macro_rules! cuckoo_methods {
     ($type:ty) => {
         impl $type {
@@ -51,6 +48,18 @@ macro_rules! cuckoo_methods {
             pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
                 let mut refused = 0;
                 self.insert_each(items, |stored| refused += usize::from(!stored))?;
+                require_room(refused)
+            }
+
+            /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+            pub fn insert_iter(
+                &mut self,
+                items: impl IntoIterator<Item: AsRef<[u8]>>,
+            ) -> Result<()> {
+                let mut refused = 0;
+                $crate::batch::iterators::try_slices(items, |items| {
+                    self.insert_each(items, |stored| refused += usize::from(!stored))
+                })?;
                 require_room(refused)
             }
 
@@ -82,27 +91,53 @@ macro_rules! cuckoo_methods {
                 })
             }
 
-            /// As [`count_many`](Self::count_many), passing the counts to `each` in order.
-            pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], each: impl FnMut(u64)) {
-                self.copies_each(items, |item| self.key(item.as_ref()), each);
+            /// [`count_many`](Self::count_many), given an iterator.
+            pub fn count_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<u64> {
+                $crate::batch::iterators::answers(items, |items, counts| {
+                    self.count_each(items, |count| counts.push(count))
+                })
             }
 
-            fn copies_each<T>(
-                &self,
+            /// As [`count_many`](Self::count_many), passing the counts to `each` in order.
+            pub fn count_each<T: AsRef<[u8]>>(&self, items: &[T], mut each: impl FnMut(u64)) {
+                $crate::hash::runs(self.hasher(), items, |hashes| {
+                    self.copies_each(hashes, &mut each)
+                });
+            }
+
+            fn copies_each(&self, hashes: &[u64], mut each: impl FnMut(u64)) {
+                ahead::each(hashes, |hash| self.fetched(*hash), |key| each(self.copies(key)));
+            }
+
+            /// Inserts the items, or only those that it reports absent, and tells what became of each.
+            #[doc(hidden)]
+            #[inline]
+            pub fn offer_each<T: AsRef<[u8]>>(
+                &mut self,
                 items: &[T],
-                key_of: impl Fn(&T) -> Key,
-                mut each: impl FnMut(u64),
-            ) {
-                ahead::each(
-                    items,
-                    |item| self.prefetched(key_of(item)),
-                    |key| each(self.copies(key)),
-                );
+                only_if_absent: bool,
+                mut report: impl FnMut(Insertion),
+            ) -> Result<()> {
+                $crate::hash::try_runs(self.hasher(), items, |hashes| {
+                    self.offer_hashes(hashes, only_if_absent, &mut report)
+                })
+            }
+
+            /// Starts fetching what a call with this item will read.
+            #[doc(hidden)]
+            pub fn prefetch(&self, item: &[u8]) {
+                self.fetch(self.key(item));
             }
 
             #[inline(always)]
-            fn prefetched(&self, key: Key) -> Key {
-                self.prefetch(key);
+            fn key(&self, item: &[u8]) -> Key {
+                Key::from($crate::hash::Hasher::one(self.hasher(), item))
+            }
+
+            #[inline(always)]
+            fn fetched(&self, hash: u64) -> Key {
+                let key = Key::from(hash);
+                self.fetch(key);
                 key
             }
 
@@ -127,26 +162,25 @@ macro_rules! cuckoo_methods {
 
             /// Offers the items one by one, prefetching ahead. This serves a filter of any shape.
             #[inline(always)]
-            fn offer_in_turn<T>(
+            fn offer_in_turn(
                 &mut self,
-                items: &[T],
-                key_of: impl Fn(&T) -> Key,
+                hashes: &[u64],
                 only_if_absent: bool,
                 mut report: impl FnMut(Insertion),
             ) -> Result<()> {
-                cpu::vectorized(
+                vector::vectorized(
                     #[inline(always)]
                     || {
                         ahead::try_each(
                             self,
-                            items,
+                            hashes,
                             #[inline(always)]
-                            |filter, item| {
-                                let key = key_of(item);
+                            |filter, hash| {
+                                let key = Key::from(*hash);
                                 if only_if_absent {
-                                    filter.prefetch(key);
+                                    filter.fetch(key);
                                 } else {
-                                    filter.prefetch_newest(key);
+                                    filter.fetch_newest(key);
                                 }
                                 key
                             },
@@ -157,29 +191,21 @@ macro_rules! cuckoo_methods {
                 )
             }
 
-            /// Hands `report` the answers in runs. This serves a filter of any shape.
-            #[inline(always)]
-            fn search_runs<T>(
-                &self,
-                items: &[T],
-                key_of: impl Fn(&T) -> Key,
-                mut report: impl FnMut(&[bool]),
-            ) {
-                let mut answers = [false; RUN];
-                for run in items.chunks(RUN) {
-                    let mut done = 0;
-                    ahead::each(
-                        run,
-                        #[inline(always)]
-                        |item| self.prefetched(key_of(item)),
-                        #[inline(always)]
-                        |key| {
-                            answers[done % RUN] = self.holds(key);
-                            done += 1;
-                        },
-                    );
-                    report(&answers[..done]);
-                }
+            /// Tests the hashes one by one, prefetching ahead. This serves a filter of any shape.
+            fn test_in_turn(&self, hashes: &[u64], found: &mut [bool]) {
+                let mut found = found.iter_mut();
+                vector::vectorized(
+                    #[inline(always)]
+                    || {
+                        ahead::each(
+                            hashes,
+                            #[inline(always)]
+                            |hash| self.fetched(*hash),
+                            #[inline(always)]
+                            |key| *found.next().expect("each has a flag") = self.holds(key),
+                        )
+                    },
+                );
             }
         }
     };

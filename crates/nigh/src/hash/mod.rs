@@ -1,7 +1,18 @@
 //! How items become numbers. Stored sketches depend on every function here.
 
-pub(crate) mod lanes;
 pub(crate) mod murmur;
+pub(crate) mod murmur_groups;
+mod read_ahead;
+mod runs;
+#[cfg(test)]
+mod tests;
+mod xxh3;
+
+pub use self::murmur_groups::{Murmur, MurmurPair};
+pub use self::runs::Hasher;
+pub(crate) use self::runs::{FEW, RUN, run_bytes, runs, try_each_run, try_runs};
+pub use self::xxh3::Xxh3;
+use crate::vector::Lanes64;
 
 /// The seed of every native sketch that is not given another.
 pub const DEFAULT_SEED: u64 = 0;
@@ -12,7 +23,8 @@ pub(crate) const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 /// The hash that native sketches take of an item: 64-bit XXH3.
 ///
 /// The methods that end in `_hash` or `_hashes` take this in place of the item, so one hash can serve
-/// several sketches of the same seed.
+/// several sketches of the same seed. They need well-mixed bits: give them ids or row numbers as they
+/// are, and a filter finds every item. For those, see [`items::integers`](crate::items::integers).
 ///
 /// ```
 /// let (mut seen, mut distinct) = (nigh::Bloom::new(1000, 0.01)?, nigh::HyperLogLog::default());
@@ -24,15 +36,27 @@ pub(crate) const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 /// ```
 #[inline(always)]
 pub fn hash(item: impl AsRef<[u8]>, seed: u64) -> u64 {
-    xxhash_rust::xxh3::xxh3_64_with_seed(item.as_ref(), seed)
+    Xxh3(seed).of(item.as_ref())
+}
+
+/// The [`hash`] of each item, by the path that the batch calls take.
+pub fn hash_many<T: AsRef<[u8]>>(items: &[T], seed: u64) -> Vec<u64> {
+    let mut hashes = vec![0; items.len()];
+    Xxh3(seed).all(items, &mut hashes);
+    hashes
 }
 
 /// SplitMix64's finalizer, a bijection whose output bits each depend on every input bit.
 #[inline(always)]
-pub(crate) fn mix(mut x: u64) -> u64 {
-    x = (x ^ (x >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    x = (x ^ (x >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    x ^ (x >> 31)
+pub(crate) fn mix(x: u64) -> u64 {
+    mix_lanes(x)
+}
+
+/// [`mix`] in each lane.
+#[inline(always)]
+pub(crate) fn mix_lanes<L: Lanes64>(x: L) -> L {
+    let x = x.xor_shifted64(30).mul64(x.splat(0xBF58_476D_1CE4_E5B9));
+    x.xor_shifted64(27).mul64(x.splat(0x94D0_49BB_1331_11EB)).xor_shifted64(31)
 }
 
 /// The high half of the product, which maps a uniform `hash` onto `0..range`.
@@ -41,7 +65,14 @@ pub(crate) fn mulhi(hash: u64, range: u64) -> u64 {
     ((u128::from(hash) * u128::from(range)) >> 64) as u64
 }
 
-/// [`mulhi`] in the 32-bit multiplications that vectors have.
+/// The two halves of the 128-bit product, XORed.
+#[inline(always)]
+pub(crate) fn folded_product(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
+}
+
+/// [`mulhi`] in 32-bit multiplications, so that the compiler can vectorize a loop of it.
 #[inline(always)]
 pub(crate) fn scale(hash: u64, range: u32) -> u64 {
     let range = u64::from(range);

@@ -45,7 +45,7 @@ pub fn murmur2(bytes: &[u8], seed: u32) -> u32 {
 }
 
 /// MurmurHash2 under several seeds at once. A word is mixed once for all of them, and inside
-/// [`vectorized`](crate::cpu::vectorized) eight or sixteen lanes are one vector.
+/// [`vectorized`](crate::vector::vectorized) eight or sixteen lanes are one vector.
 #[inline(always)]
 pub(crate) fn murmur2_lanes<const N: usize>(bytes: &[u8], seeds: [u32; N]) -> [u32; N] {
     let mut lanes = seeds;

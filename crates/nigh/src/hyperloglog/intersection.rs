@@ -8,7 +8,7 @@
 use super::estimator::{Cardinality, Z_95, estimate};
 use super::kernels;
 use super::packed::{BLOCK, Registers};
-use crate::{Error, Result, cpu};
+use crate::{Error, Result, vector};
 
 /// There are 2^n - 1 unions of n sets, and the error grows with their number.
 const MAX_SETS: usize = 8;
@@ -73,7 +73,7 @@ fn unions(sets: &[Registers<'_>], len: usize) -> Vec<f64> {
             let (set, others) = (lowest(subset), lowest(subset & (subset - 1)));
             let (below, others) = latest.split_at_mut(others * block);
             let union = &mut below[set * block..][..block];
-            cpu::vectorized(
+            vector::vectorized(
                 #[inline(always)]
                 || {
                     for ((union, a), b) in union.iter_mut().zip(&own[set * block..]).zip(&*others) {

@@ -4,15 +4,16 @@ use std::ops::Deref;
 
 use super::kernels::{self, Histogram};
 use crate::cells::Edit;
-use crate::cpu;
-use crate::hash::lanes::Hasher;
+use crate::hash::{Hasher, runs};
+use crate::vector::{self, with_simd};
 
 /// How many registers are unpacked at a time, to a byte each.
 pub(super) const BLOCK: usize = 2048;
-/// How many items are hashed at a time.
+/// How many hashes are tested at a time.
 const GROUP: usize = u64::BITS as usize;
 /// Registers up to this precision are worth unpacking on the stack for a batch of this length.
 const UNPACKED_PRECISION: u8 = 14;
+const MOST_UNPACKED: usize = 1 << UNPACKED_PRECISION;
 const UNPACKED_BATCH: usize = 4096;
 
 pub(super) const fn byte_len(registers: usize) -> usize {
@@ -70,13 +71,28 @@ pub(super) fn raise(packed: &mut impl Writable, (register, rank): (usize, u8)) -
     new > old
 }
 
+/// [`raise`] for one hash, in an array that cannot be frozen, and without a branch on whether the
+/// register rises. It leaves the last register, which has no byte after it, and gives `None`.
+#[inline(always)]
+pub(super) fn raise_small<const PRECISION: u8>(packed: &mut [u8], hash: u64) -> Option<bool> {
+    /// For each of four registers: its lowest bit in its first two bytes, and the bits not its own.
+    const FIELDS: [[u16; 2]; 4] = [[1, !63], [64, !(63 << 6)], [16, !(63 << 4)], [4, !(63 << 2)]];
+    let (register, rank) = place(hash, PRECISION);
+    let ([unit, others], at) = (FIELDS[register % 4], register * 3 / 4);
+    let pair: &mut [u8; 2] = packed.get_mut(at..at + 2)?.try_into().ok()?;
+    let old = u16::from_le_bytes(*pair);
+    let new = old & others | (u16::from(rank) * unit);
+    *pair = new.max(old).to_le_bytes();
+    Some(new > old)
+}
+
 /// Offers each item, and tells whether any register rose.
 #[inline(always)]
 pub(super) fn insert_items<T: AsRef<[u8]>>(
     packed: &mut impl Writable,
     precision: u8,
     items: &[T],
-    hasher: Hasher,
+    hasher: impl Hasher<Hash = u64>,
 ) -> bool {
     if precision <= UNPACKED_PRECISION
         && items.len() >= UNPACKED_BATCH
@@ -85,7 +101,7 @@ pub(super) fn insert_items<T: AsRef<[u8]>>(
         return insert_unpacked(packed, precision, items, hasher);
     }
     let mut changed = false;
-    hash_groups(items, hasher, |hashes| changed |= insert_hashes(packed, precision, hashes));
+    runs(hasher, items, |hashes| insert_hashes(packed, precision, hashes, |_| changed = true));
     changed
 }
 
@@ -95,84 +111,63 @@ fn insert_unpacked<T: AsRef<[u8]>>(
     packed: &mut [u8],
     precision: u8,
     items: &[T],
-    hasher: Hasher,
+    hasher: impl Hasher<Hash = u64>,
 ) -> bool {
-    const MOST: usize = 1 << UNPACKED_PRECISION;
-    let (mut ranks, len) = ([0; MOST], 1 << precision);
+    let (mut ranks, len) = ([0; MOST_UNPACKED], 1 << precision);
     kernels::max_unpacked(packed, &mut ranks[..len]);
-    cpu::vectorized(
-        #[inline(always)]
-        || {
-            hash_groups(
-                items,
-                hasher,
-                #[inline(always)]
-                |hashes| {
-                    for hash in hashes {
-                        let (register, rank) = place(*hash, precision);
-                        ranks[register % MOST] = ranks[register % MOST].max(rank);
-                    }
-                },
-            )
-        },
-    );
-    let raised = &mut [0; byte_len(MOST)][..packed.len()];
+    runs(hasher, items, |hashes| raise_unpacked(&mut ranks, precision, hashes));
+    let raised = &mut [0; byte_len(MOST_UNPACKED)][..packed.len()];
     kernels::pack(&ranks[..len], raised);
     let changed = raised != packed;
     packed.copy_from_slice(raised);
     changed
 }
 
-#[inline(always)]
-fn hash_groups<T: AsRef<[u8]>>(items: &[T], hasher: Hasher, mut work: impl FnMut(&[u64])) {
-    let mut hashes = [0; GROUP];
-    for (group, batch) in items.chunks(GROUP).enumerate() {
-        // Hashing a group in one burst outruns the processor's own prefetching. Four slices, and
-        // about as many short items laid end to end, share a cache line.
-        if let Some(ahead) = items.get((group + 2) * GROUP..(group + 4) * GROUP) {
-            for index in (0..GROUP).step_by(4) {
-                cpu::prefetch(ahead, GROUP + index);
-                cpu::prefetch(ahead[index].as_ref(), 0);
-            }
-        }
-        let hashes = &mut hashes[..batch.len()];
-        hasher.all(batch, T::as_ref, hashes);
-        work(hashes);
-    }
-}
-
-pub(super) fn insert_hashes(packed: &mut impl Writable, precision: u8, hashes: &[u64]) -> bool {
-    let (mut changed, mut rest) = (false, hashes);
-    if hashes.len() >= GROUP
-        && let Some(packed) = packed.unless_frozen()
-    {
-        let groups;
-        (groups, rest) = hashes.as_chunks();
-        changed = insert_groups(packed, precision, groups);
-    }
-    for hash in rest {
-        changed |= raise(packed, place(*hash, precision));
-    }
-    changed
-}
-
-/// Which hashes raise a register cannot be predicted, so they are first picked out without a branch.
-fn insert_groups(packed: &mut [u8], precision: u8, groups: &[[u64; GROUP]]) -> bool {
-    cpu::vectorized(
+fn raise_unpacked(ranks: &mut [u8; MOST_UNPACKED], precision: u8, hashes: &[u64]) {
+    let precision = precision.min(UNPACKED_PRECISION);
+    vector::vectorized(
         #[inline(always)]
         move || {
-            let (mut packed, mut changed) = (packed, false);
-            for hashes in groups {
-                let mut marked = kernels::may_raise(packed, precision, hashes);
-                while marked != 0 {
-                    let hash = hashes[marked.trailing_zeros() as usize];
-                    changed |= raise(&mut packed, place(hash, precision));
-                    marked &= marked - 1;
-                }
-            }
-            changed
+            let mut raise = |hash: &u64| {
+                let (register, rank) = place(*hash, precision);
+                ranks[register % MOST_UNPACKED] = ranks[register % MOST_UNPACKED].max(rank);
+            };
+            let (groups, rest) = hashes.as_chunks::<8>();
+            groups.iter().for_each(|group| group.iter().for_each(&mut raise));
+            rest.iter().for_each(raise);
         },
-    )
+    );
+}
+
+/// Tells `raised` the index of each hash that raised a register. Which do cannot be predicted, so
+/// they are first picked out without a branch.
+#[inline]
+pub(super) fn insert_hashes(
+    packed: &mut impl Writable,
+    precision: u8,
+    hashes: &[u64],
+    mut raised: impl FnMut(usize),
+) {
+    let (groups, rest) = hashes.as_chunks();
+    for (start, group) in (0..).step_by(GROUP).zip(groups) {
+        let mut marked = may_raise(packed, precision, group);
+        while marked != 0 {
+            let index = marked.trailing_zeros() as usize;
+            if raise(packed, place(group[index], precision)) {
+                raised(start + index);
+            }
+            marked &= marked - 1;
+        }
+    }
+    for (index, hash) in (hashes.len() - rest.len()..).zip(rest) {
+        if raise(packed, place(*hash, precision)) {
+            raised(index);
+        }
+    }
+}
+
+fn may_raise(packed: &[u8], precision: u8, hashes: &[u64; GROUP]) -> u64 {
+    with_simd!(|simd| kernels::may_raise(simd, packed, precision, hashes))
 }
 
 /// The registers of a whole array.

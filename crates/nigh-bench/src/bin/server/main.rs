@@ -1,4 +1,5 @@
-//! nigh beside Redis with RedisBloom. Each line gives ours, theirs, and how much better ours is.
+//! nigh beside Redis with RedisBloom. Each line gives the load, the items, nigh's setup and the
+//! command, then ours, theirs, and how much better ours is.
 
 mod crowd;
 mod throughput;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
+use nigh_bench::items::Shape;
 use nigh_bench::process::{Process, nigh_binary};
 use tempfile::TempDir;
 
@@ -23,17 +25,18 @@ struct Options {
     #[arg(long, default_value = "redis-server")]
     redis_server: PathBuf,
     /// A running Redis with RedisBloom instead. Keys that begin with nigh-bench are overwritten
-    #[arg(long, conflicts_with_all = ["redisbloom", "durable"])]
+    #[arg(long, conflicts_with_all = ["redisbloom", "append_only"])]
     redis: Option<SocketAddr>,
-    /// Measure libnigh_module.so inside that same Redis, not `nigh serve`
-    #[arg(long, conflicts_with = "native")]
-    module: Option<PathBuf>,
-    /// Give nigh `default-layout native`
+    /// Give Redis `appendonly yes`, and otherwise its defaults
     #[arg(long)]
-    native: bool,
-    /// Give nigh its default log, and Redis `appendonly yes`
-    #[arg(long)]
-    durable: bool,
+    append_only: bool,
+    #[arg(long, value_delimiter = ',', default_value = "shipped,in-memory,native")]
+    setups: Vec<Setup>,
+    #[arg(long, value_delimiter = ',', default_value = "uuids,urls,names,integers")]
+    shapes: Vec<Shape>,
+    /// The keys that commands go to in turn, each as large as a single one would be
+    #[arg(long, default_value_t = 1)]
+    keys: usize,
     /// Only the commands whose names contain one of these
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
@@ -52,47 +55,58 @@ enum Part {
     Pipelined,
     /// 1 item a command, 50 connections, no pipeline
     Concurrent,
-    /// PFCOUNT over 30 dense keys
+    /// PFCOUNT over 30 dense keys, in the first setup
     Union,
-    /// Resident memory with 100,000 small keys
+    /// Resident memory with 100,000 small keys, in the first setup
     Memory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Setup {
+    /// `nigh serve`, with its log
+    Shipped,
+    /// `nigh serve --in-memory`
+    InMemory,
+    /// `nigh serve --default-layout native`, with its log
+    Native,
+    /// libnigh_module.so, in the same Redis as the rival
+    Module,
 }
 
 /// The process goes before its folder.
 type Started = (Process, TempDir);
 
-impl Options {
+impl Setup {
     /// The host keeps PF* for itself, so the module has nothing to show there.
+    fn serves(self, command: &str) -> bool {
+        !(self == Self::Module && command.starts_with("PF"))
+    }
+}
+
+impl Options {
     fn includes(&self, command: &str) -> bool {
-        let wanted = self.only.is_empty() || self.only.iter().any(|part| command.contains(part));
-        wanted && !(self.module.is_some() && command.starts_with("PF"))
+        self.only.is_empty() || self.only.iter().any(|part| command.contains(part))
     }
 
-    fn start_ours(&self) -> Result<Started> {
-        if let Some(module) = &self.module {
-            return self.start_redis(module);
+    fn start_ours(&self, setup: Setup) -> Result<Started> {
+        let nigh = nigh_binary()?;
+        match setup {
+            Setup::Shipped => start(&nigh, &["serve"]),
+            Setup::InMemory => start(&nigh, &["serve", "--in-memory"]),
+            Setup::Native => start(&nigh, &["serve", "--default-layout", "native"]),
+            Setup::Module => self.start_redis(&nigh.with_file_name("libnigh_module.so")),
         }
-        let mut args =
-            vec!["serve", "--default-layout", if self.native { "native" } else { "redis" }];
-        args.extend((!self.durable).then_some("--in-memory"));
-        start(&nigh_binary()?, &args)
     }
 
     fn start_rival(&self) -> Result<Started> {
-        self.start_redis(
-            self.redisbloom
-                .as_ref()
-                .context("this part needs --redisbloom, for a fresh process")?,
-        )
+        let module = self.redisbloom.as_ref();
+        self.start_redis(module.context("this part needs --redisbloom, for a fresh process")?)
     }
 
     fn start_redis(&self, module: &Path) -> Result<Started> {
         let module = std::path::absolute(module)?.display().to_string();
-        let append_only = if self.durable { "yes" } else { "no" };
-        start(
-            &self.redis_server,
-            &["--save", "", "--appendonly", append_only, "--loadmodule", &module],
-        )
+        let append_only = if self.append_only { "yes" } else { "no" };
+        start(&self.redis_server, &["--appendonly", append_only, "--loadmodule", &module])
     }
 }
 
@@ -104,15 +118,20 @@ fn start(program: &Path, args: &[&str]) -> Result<Started> {
 fn main() -> Result<()> {
     let options = Options::parse();
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
-    let ours = options.start_ours()?;
+    let ours = options.setups.iter().map(|setup| options.start_ours(*setup));
+    let ours = ours.collect::<Result<Vec<_>>>()?;
     let rival = options.redis.is_none().then(|| options.start_rival()).transpose()?;
     let theirs =
         options.redis.or(rival.as_ref().map(|rival| rival.0.address)).context("no rival")?;
+    let servers = Vec::from_iter(ours.iter().map(|ours| ours.0.address).chain([theirs]));
     for &part in parts {
         match part {
-            Part::Union => throughput::compare_union(&options, [ours.0.address, theirs])?,
+            Part::Union => throughput::compare_union(&options, [servers[0], theirs])?,
             Part::Memory => compare_memory(&options)?,
-            _ => throughput::compare(&options, part, [ours.0.address, theirs])?,
+            _ => {
+                let compare = |shape: &Shape| throughput::compare(&options, part, *shape, &servers);
+                options.shapes.iter().try_for_each(compare)?;
+            }
         }
     }
     Ok(())
@@ -131,7 +150,9 @@ fn compare_memory(options: &Options) -> Result<()> {
         ("TOPK.ADD", &["TOPK.RESERVE @ 10", "TOPK.ADD @ a b c d e f g h i j"]),
         ("TDIGEST.ADD", &["TDIGEST.CREATE @", "TDIGEST.ADD @ 1 2 3 4 5 6 7 8 9 10"]),
     ];
-    for (name, commands) in FAMILIES.into_iter().filter(|(name, _)| options.includes(name)) {
+    let setup = options.setups[0];
+    let wanted = |(name, _): &(&str, _)| options.includes(name) && setup.serves(name);
+    for (name, commands) in FAMILIES.into_iter().filter(wanted) {
         let resident = |(server, _folder): Started| {
             let for_key = |key| {
                 commands.iter().map(move |command| command.replace('@', &format!("key:{key}")))
@@ -139,8 +160,10 @@ fn compare_memory(options: &Options) -> Result<()> {
             server.client()?.run_all((0..100_000).flat_map(for_key))?;
             server.memory("VmRSS").map(|bytes| bytes / 1e6)
         };
-        let (ours, theirs) = (resident(options.start_ours()?)?, resident(options.start_rival()?)?);
-        println!("Memory\t{name}\t{ours:.1} MB\t{theirs:.1} MB\t{:.2}x", theirs / ours);
+        let ours = resident(options.start_ours(setup)?)?;
+        let theirs = resident(options.start_rival()?)?;
+        let ratio = theirs / ours;
+        println!("Memory\t-\t{setup:?}\t{name}\t{ours:.1} MB\t{theirs:.1} MB\t{ratio:.2}x");
     }
     Ok(())
 }

@@ -1,25 +1,21 @@
 //! Items for each second of the server's CPU time, under the three loads.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use nigh_bench::client::Client;
-use nigh_bench::race::{median, percentile};
+use nigh_bench::items::Shape;
+use nigh_bench::race::{geometric_mean, median, percentile};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::crowd::Crowd;
-use crate::workloads::{CAPACITY, KEY, Source, WORKLOADS, Workload};
-use crate::{Options, Part};
+use crate::workloads::{KEY, Load, WORKLOADS, Workload};
+use crate::{Options, Part, Setup};
 
 const CONNECTIONS: usize = 50;
-
-#[derive(Clone, Copy)]
-struct Load {
-    items: usize,
-    per_command: usize,
-    in_flight: usize,
-    crowded: bool,
-}
+/// A server syncs its log within a second of a write, which is part of that write's cost.
+const SYNC_WAIT: Duration = Duration::from_millis(1100);
 
 struct Sample {
     rate: f64,
@@ -28,99 +24,111 @@ struct Sample {
     answers: u64,
 }
 
-/// `servers` are ours and the rival.
-pub(crate) fn compare(options: &Options, part: Part, servers: [SocketAddr; 2]) -> Result<()> {
+/// `servers` are one for each setup, and then the rival.
+pub(crate) fn compare(
+    options: &Options,
+    part: Part,
+    shape: Shape,
+    servers: &[SocketAddr],
+) -> Result<()> {
     let (items, per_command, in_flight) = match part {
-        Part::Batched => (4_000_000, 1000, 16),
+        Part::Batched => (2_000_000, 1000, 16),
         Part::Pipelined => (1_000_000, 1, 1000),
         _ => (100_000, 1, 1),
     };
     let items = (items as f64 * options.scale) as usize;
-    let load = Load { items, per_command, in_flight, crowded: part == Part::Concurrent };
-    let mut ratios = Vec::new();
-    for workload in WORKLOADS.iter().filter(|workload| options.includes(workload.name)) {
-        let rounds = race(options, workload, load, servers)?;
-        let middle = |figure: &dyn Fn(&[Sample; 2]) -> f64| median(rounds.iter().map(figure));
-        let ratio = middle(&|[ours, theirs]| ours.rate / theirs.rate);
-        let [ours, theirs] = [0, 1].map(|side| middle(&|round| round[side].rate) / 1e6);
-        print!("{part:?}\t{}\t{ours:.3} M/s\t{theirs:.3} M/s\t{ratio:.2}x", workload.name);
-        if load.crowded {
-            print!(
-                "\tp99 {:.0} us\t{:.0} us",
-                middle(&|round| round[0].p99),
-                middle(&|round| round[1].p99)
-            );
+    let load = Load { shape, items, per_command, in_flight, keys: options.keys };
+    let mut ratios = vec![Vec::new(); options.setups.len()];
+    for workload in &WORKLOADS {
+        let name = workload.name(load);
+        if !options.includes(name) {
+            continue;
         }
-        println!();
-        ratios.push(ratio);
+        let rounds = race(options, workload, load, servers)?;
+        let rival = servers.len() - 1;
+        for (side, setup) in options.setups.iter().enumerate().filter(|(_, s)| s.serves(name)) {
+            let middle = |figure: &dyn Fn(&Vec<Sample>) -> f64| median(rounds.iter().map(figure));
+            let ratio = middle(&|round| round[side].rate / round[rival].rate);
+            let [ours, theirs] = [side, rival].map(|side| middle(&|round| round[side].rate) / 1e6);
+            print!("{part:?}\t{shape}\t{setup:?}\t{name}\t");
+            print!("{ours:.3} M/s\t{theirs:.3} M/s\t{ratio:.2}x");
+            if part == Part::Concurrent {
+                let [ours, theirs] = [side, rival].map(|side| middle(&|round| round[side].p99));
+                print!("\tp99 {ours:.0} us\t{theirs:.0} us");
+            }
+            println!();
+            ratios[side].push(ratio);
+        }
     }
-    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    println!("{part:?}\tgeometric mean\t\t\t{mean:.2}x");
+    for (setup, ratios) in options.setups.iter().zip(&ratios) {
+        let mean = geometric_mean(ratios);
+        println!("{part:?}\t{shape}\t{setup:?}\tgeometric mean\t\t\t{mean:.2}x");
+    }
     Ok(())
 }
 
+/// For each round, a sample of each server.
 fn race(
     options: &Options,
     workload: &Workload,
     load: Load,
-    servers: [SocketAddr; 2],
-) -> Result<Vec<[Sample; 2]>> {
-    let requests =
-        workload.items.requests(workload.command, load.items, load.per_command, load.in_flight);
-    let mut clients = [Client::connect(servers[0])?, Client::connect(servers[1])?];
-    let create =
-        |client: &mut Client| client.run_all([format!("DEL {KEY}"), workload.create.into()]);
-    if let Some(fill) = workload.fill {
-        let filling = Source::Distinct.requests(fill, CAPACITY as usize, 1000, 10);
-        for client in &mut clients {
-            create(client)?;
-            filling.iter().try_for_each(|group| client.exchange(group, 10).map(drop))?;
+    servers: &[SocketAddr],
+) -> Result<Vec<Vec<Sample>>> {
+    let requests: Vec<_> = workload.requests(load).collect();
+    let mut clients = servers.iter().copied().map(Client::connect).collect::<Result<Vec<_>>>()?;
+    if let Some(filling) = workload.filling(load) {
+        clients.iter_mut().try_for_each(|client| client.run_all(workload.creation(load)))?;
+        for (group, count) in filling {
+            clients.iter_mut().try_for_each(|client| client.exchange(&group, count).map(drop))?;
         }
+        std::thread::sleep(SYNC_WAIT);
     }
+    let logs = options.setups.iter().map(|setup| matches!(setup, Setup::Shipped | Setup::Native));
+    let logs = Vec::from_iter(logs.chain([options.append_only]));
     let mut rounds = Vec::new();
     for _ in 0..options.rounds {
-        let mut sample = |side: usize| {
-            if workload.fill.is_none() {
-                create(&mut clients[side])?;
+        let mut round = Vec::new();
+        for ((client, server), logs) in clients.iter_mut().zip(servers).zip(&logs) {
+            if workload.writes() {
+                client.run_all(workload.creation(load))?;
             }
-            measure(&mut clients[side], servers[side], &requests, load)
-        };
-        let round = [sample(0)?, sample(1)?];
-        let comparable = workload.deterministic && !options.native;
-        ensure!(
-            !comparable || round[0].answers == round[1].answers,
-            "the replies to {} differ",
-            workload.name
-        );
+            let wait = if *logs && workload.writes() { SYNC_WAIT } else { Duration::ZERO };
+            round.push(measure(client, *server, &requests, load, wait)?);
+        }
+        for (setup, sample) in options.setups.iter().zip(&round) {
+            let comparable = workload.deterministic && *setup != Setup::Native;
+            let same = sample.answers == round[servers.len() - 1].answers;
+            ensure!(same || !comparable, "the replies to {} differ", workload.name(load));
+        }
         rounds.push(round);
     }
-    clients.iter_mut().try_for_each(|client| client.run_all([format!("DEL {KEY}")]))?;
+    clients.iter_mut().try_for_each(|client| client.run_all(load.removal()))?;
     Ok(rounds)
 }
 
+/// The CPU time includes that of a `wait` after the last reply.
 fn measure(
     client: &mut Client,
     server: SocketAddr,
     requests: &[Vec<u8>],
     load: Load,
+    wait: Duration,
 ) -> Result<Sample> {
     let items = (requests.len() * load.in_flight * load.per_command) as f64;
-    if load.crowded {
-        let mut crowd = Crowd::connect(server, CONNECTIONS)?;
-        let (seconds, mut latencies) = client.cpu_during(|_| crowd.run(requests))?;
-        return Ok(Sample {
-            rate: items / seconds,
-            p99: percentile(&mut latencies, 0.99),
-            answers: 0,
-        });
-    }
-    let mut answers = Xxh3::new();
+    let mut crowd =
+        (load.in_flight == 1).then(|| Crowd::connect(server, CONNECTIONS)).transpose()?;
+    let (mut answers, mut p99) = (Xxh3::new(), 0.0);
     let (seconds, ()) = client.cpu_during(|client| {
-        requests.iter().try_for_each(|group| {
-            client.exchange(group, load.in_flight).map(|replies| answers.update(replies))
-        })
+        match &mut crowd {
+            Some(crowd) => p99 = percentile(&mut crowd.run(requests)?, 0.99),
+            None => requests.iter().try_for_each(|group| {
+                client.exchange(group, load.in_flight).map(|replies| answers.update(replies))
+            })?,
+        }
+        std::thread::sleep(wait);
+        Ok(())
     })?;
-    Ok(Sample { rate: items / seconds, p99: 0.0, answers: answers.digest() })
+    Ok(Sample { rate: items / seconds, p99, answers: answers.digest() })
 }
 
 /// PFCOUNT over 30 dense keys.
@@ -144,6 +152,7 @@ pub(crate) fn compare_union(options: &Options, servers: [SocketAddr; 2]) -> Resu
         micros[side].push(seconds * 1e6 / CALLS as f64);
     }
     let [ours, theirs] = micros.map(median);
-    println!("Union\tPFCOUNT of 30\t{ours:.1} us\t{theirs:.1} us\t{:.2}x", theirs / ours);
+    let (setup, ratio) = (options.setups[0], theirs / ours);
+    println!("Union\t-\t{setup:?}\tPFCOUNT of 30\t{ours:.1} us\t{theirs:.1} us\t{ratio:.2}x");
     clients.iter_mut().try_for_each(|client| client.run_all([format!("DEL {}", keys.join(" "))]))
 }

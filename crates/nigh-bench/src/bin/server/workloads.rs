@@ -1,26 +1,35 @@
 //! The commands that are measured, and their items.
 
 use nigh_bench::client::encode;
-use nigh_bench::items::{log_normal, seeded, zipf};
+use nigh_bench::items::{Shape, log_normal, seeded, zipf};
 use rand::Rng;
 
 pub(crate) const KEY: &str = "nigh-bench";
-pub(crate) const CAPACITY: u64 = 10_000_000;
+const CAPACITY: u64 = 10_000_000;
 
+/// In each command, `@` stands for the key.
 pub(crate) struct Workload {
-    pub(crate) name: &'static str,
-    pub(crate) create: &'static str,
-    /// The words before the items.
-    pub(crate) command: &'static str,
+    create: &'static str,
+    /// The words before many items, and before one.
+    commands: [&'static str; 2],
     /// For a query: the command that first fills the filter to its capacity.
-    pub(crate) fill: Option<&'static str>,
-    pub(crate) items: Source,
+    fill: Option<&'static str>,
+    source: Source,
     /// Whether Redis's replies are the same in every run, and so must equal ours.
     pub(crate) deterministic: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Source {
+pub(crate) struct Load {
+    pub(crate) shape: Shape,
+    pub(crate) items: usize,
+    pub(crate) per_command: usize,
+    pub(crate) in_flight: usize,
+    pub(crate) keys: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
     Distinct,
     HalfPresent,
     /// Zipf(1) over a million items.
@@ -29,92 +38,110 @@ pub(crate) enum Source {
     LogNormal,
 }
 
-const BLOOM: &str = "BF.RESERVE nigh-bench 0.01 10000000";
-const CUCKOO: &str = "CF.RESERVE nigh-bench 10000000";
+const BLOOM: &str = "BF.RESERVE @ 0.01 10000000";
+const CUCKOO: &str = "CF.RESERVE @ 10000000";
 
-const fn workload(
-    name: &'static str,
-    create: &'static str,
-    command: &'static str,
-    items: Source,
-) -> Workload {
-    Workload { name, create, command, fill: None, items, deterministic: true }
+const fn workload(create: &'static str, commands: [&'static str; 2], source: Source) -> Workload {
+    Workload { create, commands, fill: None, source, deterministic: true }
 }
 
 pub(crate) const WORKLOADS: [Workload; 8] = [
-    workload("PFADD", "PFADD nigh-bench", "PFADD nigh-bench", Source::Distinct),
-    workload("BF.MADD", BLOOM, "BF.MADD nigh-bench", Source::Distinct),
+    workload("PFADD @", ["PFADD @"; 2], Source::Distinct),
+    workload(BLOOM, ["BF.MADD @", "BF.ADD @"], Source::Distinct),
     Workload {
-        fill: Some("BF.MADD nigh-bench"),
-        ..workload("BF.MEXISTS", BLOOM, "BF.MEXISTS nigh-bench", Source::HalfPresent)
+        fill: Some("BF.MADD @"),
+        ..workload(BLOOM, ["BF.MEXISTS @", "BF.EXISTS @"], Source::HalfPresent)
     },
-    workload("CF.INSERT", CUCKOO, "CF.INSERT nigh-bench ITEMS", Source::Distinct),
+    workload(CUCKOO, ["CF.INSERT @ ITEMS", "CF.ADD @"], Source::Distinct),
     Workload {
-        fill: Some("CF.INSERT nigh-bench ITEMS"),
-        ..workload("CF.MEXISTS", CUCKOO, "CF.MEXISTS nigh-bench", Source::HalfPresent)
+        fill: Some("CF.INSERT @ ITEMS"),
+        ..workload(CUCKOO, ["CF.MEXISTS @", "CF.EXISTS @"], Source::HalfPresent)
     },
-    workload(
-        "CMS.INCRBY",
-        "CMS.INITBYPROB nigh-bench 0.001 0.01",
-        "CMS.INCRBY nigh-bench",
-        Source::SkewedWithCount,
-    ),
+    workload("CMS.INITBYPROB @ 0.001 0.01", ["CMS.INCRBY @"; 2], Source::SkewedWithCount),
     Workload {
         deterministic: false,
-        ..workload(
-            "TOPK.ADD",
-            "TOPK.RESERVE nigh-bench 100 2000 5 0.9",
-            "TOPK.ADD nigh-bench",
-            Source::Skewed,
-        )
+        ..workload("TOPK.RESERVE @ 100 2000 5 0.9", ["TOPK.ADD @"; 2], Source::Skewed)
     },
-    workload(
-        "TDIGEST.ADD",
-        "TDIGEST.CREATE nigh-bench",
-        "TDIGEST.ADD nigh-bench",
-        Source::LogNormal,
-    ),
+    workload("TDIGEST.CREATE @", ["TDIGEST.ADD @"; 2], Source::LogNormal),
 ];
 
+impl Workload {
+    fn command(&self, load: Load) -> &'static str {
+        self.commands[usize::from(load.per_command == 1)]
+    }
+
+    pub(crate) fn name(&self, load: Load) -> &'static str {
+        self.command(load).split_once(' ').expect("a key follows the name").0
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        self.fill.is_none()
+    }
+
+    pub(crate) fn creation(&self, load: Load) -> impl Iterator<Item = String> {
+        load.removal().chain(load.for_each_key(self.create))
+    }
+
+    /// Encoded commands, in groups that are in flight together.
+    pub(crate) fn requests(&self, load: Load) -> impl Iterator<Item = Vec<u8>> {
+        self.source.requests(self.command(load), load)
+    }
+
+    /// The groups that fill each key of a query with the same items, and their numbers of commands.
+    pub(crate) fn filling(&self, load: Load) -> Option<impl Iterator<Item = (Vec<u8>, usize)>> {
+        let commands = Vec::from_iter(load.for_each_key(self.fill?));
+        Some((0..CAPACITY).step_by(10_000).map(move |first| {
+            let items = Vec::from_iter((first..first + 10_000).map(|n| load.shape.item(n)));
+            let mut group = Vec::new();
+            for command in &commands {
+                let words = command.split(' ').chain(items.iter().map(String::as_str));
+                encode(&mut group, &Vec::from_iter(words));
+            }
+            (group, commands.len())
+        }))
+    }
+}
+
+impl Load {
+    fn for_each_key(self, command: &'static str) -> impl Iterator<Item = String> + Clone {
+        (0..self.keys).map(move |key| command.replace('@', &format!("{KEY}:{key}")))
+    }
+
+    pub(crate) fn removal(self) -> impl Iterator<Item = String> {
+        self.for_each_key("DEL @")
+    }
+}
+
 impl Source {
-    fn items(self) -> Box<dyn Iterator<Item = String>> {
-        let named = |number: u64| format!("user-{number}");
-        let mut random = seeded();
+    fn items(self, shape: Shape) -> Box<dyn Iterator<Item = String>> {
+        let (item, mut random) = (move |number| shape.item(number), seeded());
         match self {
-            Self::Distinct => Box::new((0..).map(named)),
+            Self::Distinct => Box::new((0..).map(item)),
             Self::HalfPresent => Box::new(
-                std::iter::repeat_with(move || random.random_range(0..2 * CAPACITY)).map(named),
+                std::iter::repeat_with(move || random.random_range(0..2 * CAPACITY)).map(item),
             ),
-            Self::Skewed | Self::SkewedWithCount => Box::new(zipf(1_000_000, 1.0).map(named)),
+            Self::Skewed | Self::SkewedWithCount => Box::new(zipf(1_000_000, 1.0).map(item)),
             Self::LogNormal => {
                 Box::new(log_normal(1.0).map(|value| format!("{:.6}", 100.0 * value)))
             }
         }
     }
 
-    /// `count` items as `command`s of `per_command` items, in groups of `per_group` commands.
-    pub(crate) fn requests(
-        self,
-        command: &str,
-        count: usize,
-        per_command: usize,
-        per_group: usize,
-    ) -> Vec<Vec<u8>> {
-        let mut items = self.items();
-        let mut append_command = |out: &mut Vec<u8>| {
-            let items: Vec<String> = items.by_ref().take(per_command).collect();
-            let mut words: Vec<&str> = command.split(' ').collect();
-            for item in &items {
-                words.push(item);
-                words.extend(matches!(self, Self::SkewedWithCount).then_some("1"));
+    fn requests(self, command: &'static str, load: Load) -> impl Iterator<Item = Vec<u8>> {
+        let (mut items, mut commands) =
+            (self.items(load.shape), load.for_each_key(command).cycle());
+        (0..load.items.div_ceil(load.per_command * load.in_flight)).map(move |_| {
+            let mut group = Vec::new();
+            for command in commands.by_ref().take(load.in_flight) {
+                let items: Vec<String> = items.by_ref().take(load.per_command).collect();
+                let mut words: Vec<&str> = command.split(' ').collect();
+                for item in &items {
+                    words.push(item);
+                    words.extend(matches!(self, Self::SkewedWithCount).then_some("1"));
+                }
+                encode(&mut group, &words);
             }
-            encode(out, &words);
-        };
-        let group = |_| {
-            let mut out = Vec::new();
-            (0..per_group).for_each(|_| append_command(&mut out));
-            out
-        };
-        (0..count.div_ceil(per_command * per_group)).map(group).collect()
+            group
+        })
     }
 }

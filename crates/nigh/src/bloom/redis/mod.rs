@@ -12,8 +12,9 @@ use std::fmt;
 use self::sub_filter::SubFilter;
 use super::bits;
 use super::chain::{Chain, Filter, non_scaling_is_full};
+use crate::batch::iterators;
 use crate::error::{require_rate, require_same};
-use crate::hash::murmur::{M64, murmur2, murmur64a};
+use crate::hash::{Hasher, MurmurPair, try_runs};
 use crate::methods::batch_queries;
 use crate::{Error, Result};
 
@@ -26,7 +27,6 @@ const NON_SCALING: u32 = 8;
 
 const DEFAULT_EXPANSION: u32 = 2;
 const MAX_ERROR: f64 = 0.25;
-const SEED_32: u32 = 0x9747_B28C;
 
 /// Has this item been seen? Redis's `BF.*` filter, bit for bit.
 ///
@@ -54,21 +54,6 @@ pub struct Bloom {
 
 // A server may hold millions of small ones, and Redis needs no more.
 const _: () = assert!(size_of::<Bloom>() <= 88);
-
-#[inline(always)]
-fn key_of(item: &[u8], options: u32) -> (u64, u64) {
-    if options & HASH_64 == 0 {
-        return old_key_of(item);
-    }
-    let start = murmur64a(item, M64);
-    (start, murmur64a(item, start))
-}
-
-#[cold]
-fn old_key_of(item: &[u8]) -> (u64, u64) {
-    let start = murmur2(item, SEED_32);
-    (start.into(), murmur2(item, start).into())
-}
 
 impl Bloom {
     /// A filter that doubles when full. As in Redis, an `error` above 0.25 is taken as 0.25.
@@ -109,7 +94,7 @@ impl Bloom {
     /// Adds an item, and tells whether it was absent. Fails if the filter is full and cannot grow.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
-        self.chain.insert(key_of(item.as_ref(), self.options), self.growth())
+        self.chain.insert(self.hasher().one(item.as_ref()), self.growth())
     }
 
     /// Adds items in order. On an error, those before the one that failed stay added.
@@ -117,26 +102,52 @@ impl Bloom {
         self.insert_each(items, |_| {})
     }
 
+    /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
+        iterators::try_slices(items, |items| self.insert_many(items))
+    }
+
     /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
     #[inline]
     pub fn insert_each<T: AsRef<[u8]>>(
         &mut self,
         items: &[T],
+        mut each: impl FnMut(bool),
+    ) -> Result<()> {
+        try_runs(self.hasher(), items, |hashes| self.insert_hashes_each(hashes, &mut each))
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn hasher(&self) -> MurmurPair {
+        MurmurPair { wide: self.options & HASH_64 != 0 }
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn insert_hashes_each(
+        &mut self,
+        hashes: &[[u64; 2]],
         each: impl FnMut(bool),
     ) -> Result<()> {
-        let options = self.options;
-        self.chain.insert_each(items, |item| key_of(item.as_ref(), options), self.growth(), each)
+        self.chain.insert_each(hashes, self.growth(), each)
     }
 
     /// Whether the item may have been inserted.
     #[inline]
     pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
-        self.chain.contains(key_of(item.as_ref(), self.options))
+        self.chain.contains(self.hasher().one(item.as_ref()))
     }
 
     #[inline]
-    fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], sink: impl FnMut(&[bool])) {
-        self.chain.contains_each(items, |item| key_of(item.as_ref(), self.options), sink);
+    fn test_run(&self, hashes: &[[u64; 2]], found: &mut [bool]) {
+        self.chain.test_run(hashes, found);
+    }
+
+    /// Starts fetching what a call with this item will read.
+    #[doc(hidden)]
+    pub fn prefetch(&self, item: &[u8]) {
+        self.chain.prefetch(self.hasher().one(item));
     }
 
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.

@@ -106,7 +106,7 @@ struct Stride {
 }
 
 impl Scatter for Stride {
-    type Key = (u64, u64);
+    type Key = [u64; 2];
 
     #[inline(always)]
     fn probes(self) -> usize {
@@ -114,13 +114,13 @@ impl Scatter for Stride {
     }
 
     #[inline(always)]
-    fn position(self, (start, step): Self::Key, probe: usize) -> u64 {
+    fn position(self, [start, step]: Self::Key, probe: usize) -> u64 {
         self.modulus.remainder(start.wrapping_add(step.wrapping_mul(probe as u64)))
     }
 }
 
 impl Filter for SubFilter {
-    type Key = (u64, u64);
+    type Key = [u64; 2];
 
     #[inline]
     fn test(&self, key: Self::Key) -> bool {
@@ -132,12 +132,16 @@ impl Filter for SubFilter {
         scatter::set(self.stride(), &mut self.bytes, key)
     }
 
-    fn test_group(&self, keys: &[Self::Key], found: &mut [bool]) {
-        scatter::test_group(self.stride(), &self.bytes, keys, found);
+    fn fetch(&self, key: Self::Key) {
+        scatter::prefetch(self.stride(), &self.bytes, key);
     }
 
-    fn set_group(&mut self, keys: &[Self::Key], added: &mut [bool]) {
-        scatter::set_group(self.stride(), &mut self.bytes, keys, added);
+    fn test_run(&self, keys: &[Self::Key], found: &mut [bool]) {
+        scatter::test_run(self.stride(), &self.bytes, keys, found);
+    }
+
+    fn set_run(&mut self, keys: &[Self::Key], added: &mut [bool]) {
+        scatter::set_run(self.stride(), &mut self.bytes, keys, added);
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use super::shape::{Entry, SLOTS, Shape};
 use crate::cells::Edit;
-use crate::cpu;
+use crate::vector;
 use crate::window::Window;
 
 /// The widest fingerprint whose bucket fits a `u64` at any offset. Offsets are whole bytes at even
@@ -40,8 +40,8 @@ impl<W: Window> Buckets<W> {
     /// Starts fetching the window at byte `start`. It may span two cache lines.
     #[inline(always)]
     pub(super) fn prefetch(self, bytes: &[u8], start: usize) {
-        cpu::prefetch(bytes, start);
-        cpu::prefetch(bytes, start + size_of::<W>() - 1);
+        vector::prefetch(bytes, start);
+        vector::prefetch(bytes, start + size_of::<W>() - 1);
     }
 
     #[inline(always)]
@@ -106,7 +106,7 @@ impl<W: Window> Buckets<W> {
     fn evict(&self, bytes: &mut Edit<'_, u8>, offset: u64, fingerprint: u64) -> bool {
         let bucket = offset / self.shape.offset(1);
         let pair = [bucket, self.shape.partner(Entry { bucket, fingerprint })];
-        cpu::vectorized(
+        vector::vectorized(
             #[inline(always)]
             || {
                 self.search::<QUICK_SEARCH>(bytes, pair, fingerprint)

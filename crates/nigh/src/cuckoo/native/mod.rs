@@ -20,10 +20,10 @@ use std::fmt;
 use self::buckets::Buckets;
 use self::shape::{SLOTS, Shape};
 use self::table::{MAX_COPIES, Table};
-use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
-use crate::batch::{Hashed, ahead, collect};
+use super::methods::{Insertion, cuckoo_methods, require_room};
+use crate::batch::{ahead, collect};
 use crate::methods::{native_queries, seed_methods};
-use crate::{DEFAULT_SEED, Result, budget, cpu, hash};
+use crate::{DEFAULT_SEED, Result, budget, vector};
 
 /// An item's hash.
 type Key = u64;
@@ -77,37 +77,35 @@ impl Cuckoo {
         Ok(filter)
     }
 
-    /// [`insert`](Self::insert), given the item's [`hash`].
+    /// [`insert`](Self::insert), given the item's [`hash`](crate::hash()).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> Result<()> {
         require_room(usize::from(!self.store(hash)?))
     }
 
-    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`](crate::hash()).
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         let mut refused = 0;
         self.insert_hashes_each(hashes, |stored| refused += usize::from(!stored))?;
         require_room(refused)
     }
 
-    /// [`insert_each`](Self::insert_each), given each item's [`hash`].
+    /// [`insert_each`](Self::insert_each), given each item's [`hash`](crate::hash()).
     pub fn insert_hashes_each(&mut self, hashes: &[u64], mut each: impl FnMut(bool)) -> Result<()> {
-        self.offer_batch(hashes, Hashed, false, |insertion| each(insertion == Insertion::Stored))
+        self.offer_hashes(hashes, false, |insertion| each(insertion == Insertion::Stored))
     }
 
-    /// [`count_many`](Self::count_many), given each item's [`hash`].
+    /// [`count_many`](Self::count_many), given each item's [`hash`](crate::hash()).
     pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
-        collect(hashes.len(), |counts| {
-            self.copies_each(hashes, |hash| *hash, |count| counts.push(count))
-        })
+        collect(hashes.len(), |counts| self.copies_each(hashes, |count| counts.push(count)))
     }
 
-    /// [`count`](Self::count), given the item's [`hash`].
+    /// [`count`](Self::count), given the item's [`hash`](crate::hash()).
     pub fn count_hash(&self, hash: u64) -> u64 {
         self.copies(hash)
     }
 
-    /// [`remove`](Self::remove), given the item's [`hash`].
+    /// [`remove`](Self::remove), given the item's [`hash`](crate::hash()).
     pub fn remove_hash(&mut self, hash: u64) -> bool {
         self.delete(hash)
     }
@@ -179,11 +177,6 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn key(&self, item: &[u8]) -> Key {
-        hash(item, self.seed)
-    }
-
-    #[inline(always)]
     fn newest_mut(&mut self) -> &mut Table {
         self.tables.last_mut().expect("a filter has a table")
     }
@@ -194,14 +187,14 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn prefetch(&self, key: Key) {
+    fn fetch(&self, key: Key) {
         for table in &self.tables {
             table.prefetch(key);
         }
     }
 
     #[inline(always)]
-    fn prefetch_newest(&self, key: Key) {
+    fn fetch_newest(&self, key: Key) {
         self.newest().prefetch(key);
     }
 

@@ -3,20 +3,21 @@
 //! Eight copies of one item take two whole buckets. Without the stash (Kirsch, Mitzenmacher and
 //! Wieder, 2008), another item with the same two would find a small filter full.
 
-use std::ops::ControlFlow;
-
 use super::buckets::{Buckets, MAX_NARROW_BITS};
 use super::shape::{Entry, SLOTS, Shape};
 use super::sizing::{capacity_of, table_bytes};
-use crate::batch::{Source, groups};
-use crate::cells::Cells;
+use crate::batch::fields::{GROUP, Located};
+use crate::cells::{Cells, Edit};
 use crate::codec::{Reader, Writer};
 use crate::error::require_sound;
-use crate::{Result, budget};
+use crate::window::Window;
+use crate::{Result, budget, vector};
 
 pub(super) const MAX_COPIES: u64 = 2 * SLOTS as u64;
 /// Queries read all of it. Copies may take only half, so that there is room for new items.
 const MAX_STASH: usize = 16;
+/// How many entries ahead their buckets are fetched.
+const AHEAD: usize = 16;
 
 /// Evaluates `$work` with `$buckets` in the narrowest integer that holds a bucket.
 macro_rules! with_buckets {
@@ -144,33 +145,17 @@ impl Table {
         stored
     }
 
-    /// [`insert`](Self::insert)s items until one fails, and tells how many did not.
-    #[inline(always)]
-    pub(super) fn insert_run<T>(&mut self, items: &[T], source: impl Source<T>) -> usize {
+    /// [`insert`](Self::insert)s hashes until one fails, and tells how many did not.
+    pub(super) fn insert_run(&mut self, hashes: &[u64]) -> usize {
         let room = usize::try_from(self.capacity - self.len).unwrap_or(usize::MAX);
-        let (shape, mut stored) = (self.shape, 0);
-        with_buckets!(shape, |buckets| groups::each(
-            &mut self.bytes.edit(),
-            &items[..items.len().min(room)],
-            source,
+        let (shape, hashes) = (self.shape, &hashes[..hashes.len().min(room)]);
+        let mut bytes = self.bytes.edit();
+        let stored = vector::vectorized(
             #[inline(always)]
-            |hash| shape.locate(hash),
-            #[inline(always)]
-            |bytes, start| buckets.prefetch(bytes, start),
-            #[inline(always)]
-            |bytes, group| {
-                let [firsts, seconds] = &group.offsets;
-                let located = firsts.iter().zip(seconds).zip(&group.tags).take(group.len);
-                for (index, ((first, second), fingerprint)) in located.enumerate() {
-                    if !buckets.insert(bytes, [*first, *second], *fingerprint) {
-                        stored += index;
-                        return ControlFlow::Break(());
-                    }
-                }
-                stored += group.len;
-                ControlFlow::Continue(())
+            move || {
+                with_buckets!(shape, |buckets| insert_groups(buckets, shape, &mut bytes, hashes))
             },
-        ));
+        );
         self.len += stored as u64;
         stored
     }
@@ -221,4 +206,34 @@ impl Table {
     pub(super) fn lookalikes(&self) -> f64 {
         2.0 * self.len as f64 / (self.shape.buckets() as f64 * self.shape.fingerprints() as f64)
     }
+}
+
+#[inline(always)]
+fn insert_groups<W: Window>(
+    buckets: Buckets<W>,
+    shape: Shape,
+    bytes: &mut Edit<'_, u8>,
+    hashes: &[u64],
+) -> usize {
+    let mut located = Located::BLANK;
+    for (done, group) in (0..).step_by(GROUP).zip(hashes.chunks(GROUP)) {
+        located.fill(
+            group,
+            #[inline(always)]
+            |hash| shape.locate(hash),
+        );
+        let Located { offsets: [firsts, seconds], tags } = &located;
+        let fetch = |bytes: &[u8], index: usize| {
+            buckets.prefetch(bytes, (firsts[index % GROUP] / 8) as usize);
+            buckets.prefetch(bytes, (seconds[index % GROUP] / 8) as usize);
+        };
+        (0..AHEAD).for_each(|index| fetch(bytes, index));
+        for index in 0..group.len().min(GROUP) {
+            fetch(bytes, index + AHEAD);
+            if !buckets.insert(bytes, [firsts[index], seconds[index]], tags[index]) {
+                return done + index;
+            }
+        }
+    }
+    hashes.len()
 }

@@ -16,10 +16,11 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use self::table::{EMPTY, Key, Table};
-use super::methods::{Insertion, RUN, cuckoo_methods, require_room};
+use super::methods::{Insertion, cuckoo_methods, require_room};
 use crate::batch::ahead;
+use crate::hash::Murmur;
 use crate::methods::batch_queries;
-use crate::{Error, Result, budget, cpu};
+use crate::{Error, Result, budget, vector};
 
 /// The top of the range of Redis's `cf-max-expansions`.
 const MAX_TABLES: usize = 1 << 16;
@@ -94,39 +95,31 @@ impl Cuckoo {
         Ok(Self { tables, items: 0, deletes: 0, max_iterations, expansion, bucket_size })
     }
 
-    /// Like [`contains_each`](Self::contains_each), with several answers a call.
     #[doc(hidden)]
     #[inline]
-    pub fn contains_runs<T: AsRef<[u8]>>(&self, items: &[T], report: impl FnMut(&[bool])) {
-        cpu::vectorized(
-            #[inline(always)]
-            || {
-                self.search_runs(
-                    items,
-                    #[inline(always)]
-                    |item| Key::of(item.as_ref()),
-                    report,
-                )
-            },
-        );
+    pub fn hasher(&self) -> Murmur {
+        Murmur(0)
     }
 
-    /// Inserts the items, or only those that it reports absent, and tells what became of each.
+    #[inline]
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        self.test_in_turn(hashes, found);
+    }
+
     #[doc(hidden)]
     #[inline]
-    pub fn offer_each<T: AsRef<[u8]>>(
+    pub fn offer_hashes(
         &mut self,
-        items: &[T],
+        hashes: &[u64],
         only_if_absent: bool,
         report: impl FnMut(Insertion),
     ) -> Result<()> {
-        self.offer_in_turn(
-            items,
-            #[inline(always)]
-            |item| Key::of(item.as_ref()),
-            only_if_absent,
-            report,
-        )
+        self.offer_in_turn(hashes, only_if_absent, report)
+    }
+
+    #[doc(hidden)]
+    pub fn remove_hash(&mut self, hash: u64) -> bool {
+        self.delete(hash.into())
     }
 
     /// Moves fingerprints to free slots in older sub-filters, and frees the newest ones if that
@@ -190,19 +183,14 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn key(&self, item: &[u8]) -> Key {
-        Key::of(item)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, key: Key) {
+    fn fetch(&self, key: Key) {
         for table in &self.tables {
             table.prefetch(key, self.bucket_size.into());
         }
     }
 
     #[inline(always)]
-    fn prefetch_newest(&self, key: Key) {
+    fn fetch_newest(&self, key: Key) {
         self.tables[self.tables.len() - 1].prefetch(key, self.bucket_size.into());
     }
 

@@ -3,8 +3,8 @@
 use std::mem::swap;
 
 use crate::cells::Cells;
-use crate::hash::murmur::{M32, murmur64a};
-use crate::{Result, cpu};
+use crate::hash::murmur::M32;
+use crate::{Result, vector};
 
 pub(super) const EMPTY: u8 = 0;
 
@@ -16,13 +16,14 @@ pub(super) struct Key {
     pub(super) fingerprint: u8,
 }
 
-impl Key {
+impl From<u64> for Key {
     #[inline(always)]
-    pub(super) fn of(item: &[u8]) -> Self {
-        let hash = murmur64a(item, 0);
+    fn from(hash: u64) -> Self {
         Self { position: hash, fingerprint: (hash % 255) as u8 + 1 }
     }
+}
 
+impl Key {
     /// The same fingerprint in its other bucket.
     #[inline(always)]
     fn moved(self) -> Self {
@@ -63,7 +64,7 @@ impl Table {
     #[inline(always)]
     pub(super) fn prefetch(&self, key: Key, bucket_size: usize) {
         for start in self.starts(key, bucket_size) {
-            cpu::prefetch(&self.slots, start);
+            vector::prefetch(&self.slots, start);
         }
     }
 

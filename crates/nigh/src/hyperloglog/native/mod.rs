@@ -11,9 +11,10 @@ use super::estimator::{self, Cardinality};
 use super::intersection;
 use super::packed::{self, Registers};
 use super::sizing::{PRECISIONS, precision_for};
+use crate::batch::iterators;
 use crate::cells::Cells;
 use crate::error::require_same;
-use crate::hash::lanes::Hasher;
+use crate::hash::try_runs;
 use crate::methods::seed_methods;
 use crate::{DEFAULT_SEED, Error, Result, hash};
 
@@ -116,80 +117,23 @@ impl HyperLogLog {
     /// [`insert`](Self::insert), given the item's [`hash`].
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
-        match &mut self.form {
-            Form::Dense(cells) => {
-                Ok(packed::raise(&mut cells.edit(), packed::place(hash, self.precision)))
-            }
-            Form::Sparse(_) => self.insert_sparse(hash),
-        }
-    }
-
-    /// Adds all of the items, or on failure none, and tells whether the sketch changed.
-    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
-        let (hasher, precision) = (Hasher::Xxh3(self.seed), self.precision);
-        self.insert_all(
-            items,
-            |item| hasher.one(item.as_ref()),
-            |cells, items| packed::insert_items(&mut cells.edit(), precision, items, hasher),
-        )
-    }
-
-    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
-    pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<bool> {
-        let precision = self.precision;
-        self.insert_all(
-            hashes,
-            |hash| *hash,
-            |cells, hashes| packed::insert_hashes(&mut cells.edit(), precision, hashes),
-        )
-    }
-
-    #[inline]
-    fn insert_all<T>(
-        &mut self,
-        mut items: &[T],
-        hash: impl Fn(&T) -> u64,
-        insert_dense: impl Fn(&mut Cells<u8>, &[T]) -> bool,
-    ) -> Result<bool> {
-        if let [item] = items {
-            return self.insert_hash(hash(item));
-        }
-        // A long batch nearly always ends dense, and more registers in use than the limit prove it.
-        let limit = coupons::limit(self.precision);
-        if self.coupons().is_some()
-            && items.len() >= 4 * limit
-            && let Ok(mut cells) = dense_union(&[self], self.precision)
+        if let Form::Dense(cells) = &mut self.form
+            && cells.len() == packed::byte_len(1 << DEFAULT_PRECISION)
+            && let Some(packed) = cells.edit().unless_frozen()
+            && let Some(changed) = packed::raise_small::<DEFAULT_PRECISION>(packed, hash)
         {
-            insert_dense(&mut cells, items);
-            if Registers(&cells).histogram()[1..].iter().sum::<u32>() as usize > limit {
-                self.form = Form::Dense(cells);
-                return Ok(true);
-            }
+            return Ok(changed);
         }
-        // What may allocate works on a draft, which can be dropped if that fails.
-        let mut draft = match &self.form {
-            Form::Sparse(coupons) if coupons.room() < items.len() => {
-                Some(Self { form: Form::Sparse(coupons.copy_with_room(0)?), ..*self })
-            }
-            _ => None,
-        };
-        let (target, mut changed) = (draft.as_mut().unwrap_or(self), false);
-        while let [item, rest @ ..] = items {
-            if let Form::Dense(cells) = &mut target.form {
-                changed |= insert_dense(cells, items);
-                break;
-            }
-            changed |= target.insert_sparse(hash(item))?;
-            items = rest;
-        }
-        if let Some(draft) = draft {
-            *self = draft;
-        }
-        Ok(changed)
+        self.insert_any(hash)
     }
 
-    fn insert_sparse(&mut self, hash: u64) -> Result<bool> {
-        let Form::Sparse(coupons) = &mut self.form else { unreachable!("the caller has checked") };
+    fn insert_any(&mut self, hash: u64) -> Result<bool> {
+        let coupons = match &mut self.form {
+            Form::Dense(cells) => {
+                return Ok(packed::raise(&mut cells.edit(), packed::place(hash, self.precision)));
+            }
+            Form::Sparse(coupons) => coupons,
+        };
         let coupon = coupons::of_hash(hash);
         if coupons.contains(coupon) {
             return Ok(false);
@@ -201,6 +145,103 @@ impl HyperLogLog {
             self.insert_hash(hash)?;
         }
         Ok(true)
+    }
+
+    /// Adds all of the items, or on failure none, and tells whether the sketch changed.
+    pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
+        let (hasher, precision) = (self.hasher(), self.precision);
+        let fill = |cells: &mut Cells<u8>| {
+            packed::insert_items(&mut cells.edit(), precision, items, hasher)
+        };
+        if let Form::Dense(cells) = &mut self.form {
+            return Ok(fill(cells));
+        }
+        if self.turns_dense(items.len(), fill) {
+            return Ok(true);
+        }
+        let mut changed = false;
+        self.all_or_none(items.len(), |sketch| {
+            try_runs(hasher, items, |hashes| sketch.insert_each(hashes, |_| changed = true))
+        })?;
+        Ok(changed)
+    }
+
+    /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    /// On failure, earlier items may have been added.
+    pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<bool> {
+        let mut changed = false;
+        iterators::try_slices(items, |items| self.insert_many(items).map(|any| changed |= any))?;
+        Ok(changed)
+    }
+
+    /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<bool> {
+        let precision = self.precision;
+        let mut changed = self.turns_dense(hashes.len(), |cells| {
+            packed::insert_hashes(&mut cells.edit(), precision, hashes, |_| {});
+        });
+        if !changed {
+            self.insert_hashes_noting(hashes, |_| changed = true)?;
+        }
+        Ok(changed)
+    }
+
+    /// As [`insert_hashes`](Self::insert_hashes), telling `changed` the index of each hash that
+    /// changed the sketch. On failure, what it was told is void.
+    #[doc(hidden)]
+    #[inline]
+    pub fn insert_hashes_noting(
+        &mut self,
+        hashes: &[u64],
+        changed: impl FnMut(usize),
+    ) -> Result<()> {
+        self.all_or_none(hashes.len(), |sketch| sketch.insert_each(hashes, changed))
+    }
+
+    /// A long batch nearly always ends dense, and more registers in use than the limit prove it.
+    /// Tells whether a sparse sketch has turned so by `fill`. If not, nothing has changed.
+    fn turns_dense<T>(&mut self, items: usize, fill: impl FnOnce(&mut Cells<u8>) -> T) -> bool {
+        let limit = coupons::limit(self.precision);
+        if self.coupons().is_some()
+            && items >= 4 * limit
+            && let Ok(mut cells) = dense_union(&[self], self.precision)
+        {
+            fill(&mut cells);
+            if Registers(&cells).histogram()[1..].iter().sum::<u32>() as usize > limit {
+                self.form = Form::Dense(cells);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Several inserts that may allocate work on a draft, which can be dropped if that fails.
+    #[inline]
+    fn all_or_none(
+        &mut self,
+        items: usize,
+        insert: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let Some(coupons) = self.coupons().filter(|set| items > set.room().max(1)) else {
+            return insert(self);
+        };
+        let mut draft = Self { form: Form::Sparse(coupons.copy_with_room(0)?), ..*self };
+        insert(&mut draft).map(|()| *self = draft)
+    }
+
+    #[inline]
+    fn insert_each(&mut self, hashes: &[u64], mut changed: impl FnMut(usize)) -> Result<()> {
+        for (index, hash) in hashes.iter().enumerate() {
+            if let Form::Dense(cells) = &mut self.form {
+                let raised = |later| changed(index + later);
+                packed::insert_hashes(&mut cells.edit(), self.precision, &hashes[index..], raised);
+                break;
+            }
+            if self.insert_any(*hash)? {
+                changed(index);
+            }
+        }
+        Ok(())
     }
 
     /// The number of distinct items.

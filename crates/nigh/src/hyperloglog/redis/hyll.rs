@@ -5,12 +5,13 @@
 
 use super::runs::{self, Cursor, Raised};
 use super::{HEADER_LEN, PRECISION, REGISTERS};
-use crate::hash::lanes::Hasher;
+use crate::hash::{Hasher, Murmur, try_runs};
 use crate::hyperloglog::packed::{self, Registers};
 use crate::hyperloglog::{estimator, intersection, kernels};
 use crate::{Cardinality, Result, budget};
 
-const HASHER: Hasher = Hasher::Murmur(0xADC8_3B19);
+/// The hash of an item.
+pub const HASHER: Murmur = Murmur(0xADC8_3B19);
 const DENSE_LEN: usize = HEADER_LEN + packed::byte_len(REGISTERS);
 
 const ENCODING_AT: usize = 4;
@@ -69,11 +70,6 @@ fn rounded(histogram: &kernels::Histogram) -> u64 {
     estimator::estimate(histogram, REGISTERS).round() as i64 as u64
 }
 
-#[inline(always)]
-fn place(item: &impl AsRef<[u8]>) -> (usize, u8) {
-    packed::place(HASHER.one(item.as_ref()), PRECISION)
-}
-
 /// Adds the items, and tells whether a register rose. A sparse string turns dense rather than grow
 /// past `max_sparse_bytes`.
 #[inline]
@@ -82,41 +78,89 @@ pub fn insert_many<T: AsRef<[u8]>>(
     items: &[T],
     max_sparse_bytes: usize,
 ) -> Result<bool> {
-    let changed = match items {
-        [item] => raise(string, &mut { Cursor::START }, place(item), max_sparse_bytes)?,
-        _ if is_dense(string) => insert_dense(string, items),
-        _ => insert_sparse(string, items, max_sparse_bytes)?,
-    };
+    let mut changed = false;
+    match items {
+        [item] => {
+            let hash = HASHER.one(item.as_ref());
+            insert_hashes(string, &[hash], max_sparse_bytes, |_| changed = true)?;
+        }
+        _ if is_dense(string) => {
+            let mut registers = &mut string[HEADER_LEN..DENSE_LEN];
+            changed = packed::insert_items(&mut registers, PRECISION, items, HASHER);
+        }
+        _ => all_or_none(string, items.len(), max_sparse_bytes, |draft| {
+            try_runs(HASHER, items, |run| {
+                insert_each(draft, run, max_sparse_bytes, |_| changed = true)
+            })
+        })?,
+    }
     if changed {
         mark_stale(string);
     }
     Ok(changed)
 }
 
-fn insert_dense<T: AsRef<[u8]>>(string: &mut [u8], items: &[T]) -> bool {
-    packed::insert_items(&mut &mut string[HEADER_LEN..DENSE_LEN], PRECISION, items, HASHER)
+/// As [`insert_many`], telling `raised` the index of each hash that raised a register. On failure,
+/// what it was told is void.
+#[inline]
+pub fn insert_hashes(
+    string: &mut Vec<u8>,
+    hashes: &[u64],
+    max_sparse_bytes: usize,
+    mut raised: impl FnMut(usize),
+) -> Result<()> {
+    let mut changed = false;
+    all_or_none(string, hashes.len(), max_sparse_bytes, |string| {
+        insert_each(string, hashes, max_sparse_bytes, |index| {
+            changed = true;
+            raised(index);
+        })
+    })?;
+    if changed {
+        mark_stale(string);
+    }
+    Ok(())
 }
 
-fn insert_sparse<T: AsRef<[u8]>>(
+/// Several inserts into a sparse string work on a draft.
+#[inline]
+fn all_or_none(
     string: &mut Vec<u8>,
-    mut items: &[T],
+    items: usize,
     max_sparse_bytes: usize,
-) -> Result<bool> {
-    let mut draft = draft_of(string, items.len(), max_sparse_bytes)?;
-    let mut changed = false;
-    while let [item, rest @ ..] = items {
-        if is_dense(&draft) {
-            changed |= insert_dense(&mut draft, items);
-            break;
-        }
-        changed |= raise(&mut draft, &mut { Cursor::START }, place(item), max_sparse_bytes)?;
-        items = rest;
+    insert: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    if items <= 1 || is_dense(string) {
+        return insert(string);
     }
-    if changed {
+    let mut draft = draft_of(string, items, max_sparse_bytes)?;
+    insert(&mut draft)?;
+    if draft != *string {
         draft.shrink_to_fit();
         *string = draft;
     }
-    Ok(changed)
+    Ok(())
+}
+
+#[inline]
+fn insert_each(
+    string: &mut Vec<u8>,
+    hashes: &[u64],
+    max_sparse_bytes: usize,
+    mut raised: impl FnMut(usize),
+) -> Result<()> {
+    for (index, hash) in hashes.iter().enumerate() {
+        if is_dense(string) {
+            let (mut registers, rest) = (&mut string[HEADER_LEN..DENSE_LEN], &hashes[index..]);
+            packed::insert_hashes(&mut registers, PRECISION, rest, |later| raised(index + later));
+            break;
+        }
+        let place = packed::place(*hash, PRECISION);
+        if raise(string, &mut { Cursor::START }, place, max_sparse_bytes)? {
+            raised(index);
+        }
+    }
+    Ok(())
 }
 
 /// A copy of a sparse string with room for `edits`, which can be dropped if one of them fails.

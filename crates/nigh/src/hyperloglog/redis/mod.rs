@@ -15,6 +15,7 @@ use std::fmt;
 use super::entropy;
 use super::estimator::{self, Cardinality};
 use super::packed::Registers;
+use crate::batch::iterators;
 use crate::codec::{Reader, Writer};
 use crate::error::require_sound;
 use crate::sketch::Stored;
@@ -111,6 +112,14 @@ impl HyperLogLog {
     #[inline]
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
         hyll::insert_many(&mut self.string, items, MAX_SPARSE_BYTES)
+    }
+
+    /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    /// On failure, earlier items may have been added.
+    pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<bool> {
+        let mut changed = false;
+        iterators::try_slices(items, |items| self.insert_many(items).map(|any| changed |= any))?;
+        Ok(changed)
     }
 
     /// The number of distinct items.

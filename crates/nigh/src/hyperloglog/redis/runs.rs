@@ -178,8 +178,8 @@ fn join(string: &mut Vec<u8>, mut offset: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::{supported_levels, with_level};
     use crate::hash::mix;
+    use crate::vector::{supported_levels, with_level};
 
     #[test]
     fn skipping_finds_what_walking_finds() {

@@ -4,16 +4,23 @@
 //! that look like firsts the true ones alternate, and a carry through each stretch that begins at an
 //! even position tells which half they are.
 
-#![allow(unsafe_code)]
-
 use super::runs::Cursor;
+use crate::vector::{self, Lanes64, Level, Simd, Vector, with_simd};
 
 /// Moves to a run shortly before that of `register`, or stays.
 pub(super) fn approach(from: Cursor, string: &[u8], register: usize) -> Cursor {
-    #[cfg(target_arch = "x86_64")]
-    if string.len() >= from.offset + 128 && crate::cpu::level() == crate::cpu::Level::Avx512 {
-        // SAFETY: `level` gives only what the CPU supports.
-        let nearer = unsafe { x86::approach_avx512(from, string, register) };
+    if string.len() >= from.offset + 128 && vector::reaches(Level::Avx2) {
+        let nearer = with_simd!(
+            briefly
+                | simd
+                | approach_by(
+                    from,
+                    string,
+                    register,
+                    #[inline(always)]
+                    |bytes, cut| measure_vector(simd, bytes, cut)
+                )
+        );
         return approach_by(nearer, string, register, measure_word);
     }
     approach_by(from, string, register, measure_word)
@@ -64,37 +71,28 @@ fn measure_word(bytes: &[u8; 8], cut: bool) -> (usize, bool) {
     (covered as usize, firsts >> 63 == 1)
 }
 
+/// Each mask here has a bit for each byte. Lengths are summed one place value at a time.
+#[inline(always)]
+fn measure_vector(simd: impl Simd, bytes: &[u8; 64], cut: bool) -> (usize, bool) {
+    let (bytes, cut, mut planes) = (simd.load(bytes), u64::from(cut), [0; 8]);
+    for (bit, plane) in (0..8).zip(&mut planes) {
+        *plane = bytes.shl64(7 - bit).top_bits8();
+    }
+    let firsts = true_firsts(planes[6] & !planes[7] & !cut, 1, 0x5555_5555_5555_5555);
+    let ranked = planes[7] & !(firsts << 1 | cut);
+    let mut covered = firsts.count_zeros();
+    for (bit, plane) in planes.into_iter().enumerate() {
+        let low = plane & !firsts & if bit < 2 { u64::MAX } else { !ranked };
+        let high = if bit < 6 { plane & firsts } else { 0 };
+        covered += (low.count_ones() + (high.count_ones() << 8)) << bit;
+    }
+    (covered as usize, firsts >> 63 == 1)
+}
+
 /// For masks with `bits` for each byte, of which `even` has the even bytes.
 #[inline(always)]
 fn true_firsts(alike: u64, bits: u32, even: u64) -> u64 {
     let even_starts = alike & !(alike << bits) & even & !(even << 1);
     let from_even = alike & !alike.wrapping_add(even_starts);
     alike & (from_even ^ !even)
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-
-    use super::{Cursor, approach_by, true_firsts};
-
-    #[target_feature(enable = "avx512f,avx512bw,bmi1,popcnt")]
-    pub(super) fn approach_avx512(from: Cursor, string: &[u8], register: usize) -> Cursor {
-        approach_by(from, string, register, |bytes: &[u8; 64], cut| {
-            // SAFETY: `bytes` has 64.
-            let bytes = unsafe { _mm512_loadu_si512(bytes.as_ptr().cast()) };
-            let bits = |mask: u8| _mm512_and_si512(bytes, _mm512_set1_epi8(mask as i8));
-            let sums = |bytes| _mm512_sad_epu8(bytes, _mm512_setzero_si512());
-
-            let alike =
-                _mm512_cmpeq_epi8_mask(bits(0xC0), _mm512_set1_epi8(0x40)) & !u64::from(cut);
-            let firsts = true_firsts(alike, 1, 0x5555_5555_5555_5555);
-            let ranked = _mm512_movepi8_mask(bytes) & !(firsts << 1 | u64::from(cut));
-            let high = sums(_mm512_maskz_mov_epi8(firsts, bits(63)));
-            let low =
-                sums(_mm512_maskz_mov_epi8(!firsts, _mm512_mask_mov_epi8(bytes, ranked, bits(3))));
-            let sum = _mm512_reduce_add_epi64(_mm512_add_epi64(_mm512_slli_epi64::<8>(high), low));
-            (sum as usize + firsts.count_zeros() as usize, firsts >> 63 == 1)
-        })
-    }
 }

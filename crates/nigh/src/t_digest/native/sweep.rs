@@ -15,7 +15,7 @@
 //! Nor does a group reach across a chasm in the data, where its mean would stand for none of its values.
 
 use super::super::nodes::{Centroid, Sorted, real};
-use crate::cpu;
+use crate::vector;
 
 const EPSILON: f64 = 1.0 / 2048.0;
 /// With this coefficient over n, n full centroids cover all quantiles. It is about 2 ln(4 / ε).
@@ -183,7 +183,7 @@ fn absorb<T: Fresh>(
         {
             let bounds = (lowest(&out), frequent.first().copied().unwrap_or(f64::MAX));
             let (grown, taken);
-            (grown, taken, before) = cpu::vectorized(
+            (grown, taken, before) = vector::vectorized(
                 #[inline(always)]
                 || absorb_steadily(rest, T::bare(fresh), bounds, limit, before, &mut run),
             );

@@ -1,16 +1,17 @@
 //! Sorts a digest's buffer, which is most of the cost of an insert.
 
-#[cfg(target_arch = "x86_64")]
 mod network;
 
+use crate::vector::with_simd;
+
 /// Below this, padding to the network's block costs more than the network saves.
-#[cfg(target_arch = "x86_64")]
 const NETWORK_LENS: std::ops::RangeInclusive<usize> = 16..=1 << 16;
 
 /// Sorts values that are not NaN, with -0 before 0.
 pub(super) fn sort(values: &mut [f64]) {
-    #[cfg(target_arch = "x86_64")]
-    if NETWORK_LENS.contains(&values.len()) && network::sort(values) {
+    if NETWORK_LENS.contains(&values.len()) {
+        let unsorted = &mut *values;
+        with_simd!(|simd| network::sort(simd, unsorted));
         // The network takes the two zeros as equal.
         let zeros = values.partition_point(|x| *x < 0.0)..values.partition_point(|x| *x <= 0.0);
         return values[zeros].sort_unstable_by(f64::total_cmp);

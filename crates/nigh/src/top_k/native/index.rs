@@ -47,6 +47,12 @@ impl Index {
         Slots(&mut self.0)
     }
 
+    /// The position at which a search starts. It may be past the last.
+    #[inline(always)]
+    pub(super) fn first(&self, hash: u64) -> usize {
+        self.0.get(slot(&self.0, hash)).map_or(usize::MAX, |position| *position as usize)
+    }
+
     #[inline(always)]
     pub(super) fn find(&self, mut probe: u64, is_it: impl Fn(usize) -> bool) -> Option<usize> {
         loop {

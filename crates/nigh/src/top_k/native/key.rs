@@ -7,8 +7,8 @@
 //!
 //! No stored byte or answer depends on a hash: counters are told apart by their whole item.
 
-use crate::hash::murmur::tail64;
-use crate::hash::{DEFAULT_SEED, GOLDEN, hash, mulhi};
+use crate::hash::{DEFAULT_SEED, GOLDEN, folded_product, hash};
+use crate::vector::{self, Portable, Simd};
 use crate::{Result, budget};
 
 pub(super) const LONGEST_INLINE: usize = 15;
@@ -23,29 +23,28 @@ impl Key {
     /// The key to search for. That of a long item is not yet in any store.
     #[inline(always)]
     pub(super) fn of(item: &[u8]) -> Self {
-        Self::inline(item).unwrap_or_else(|| Self([hash(item, DEFAULT_SEED), LONG]))
+        Self::inline(Portable, item).unwrap_or_else(|| Self::long(hash(item, DEFAULT_SEED)))
+    }
+
+    /// [`of`](Self::of), given the item's hash under the default seed.
+    #[inline(always)]
+    pub(super) fn hashed(item: &[u8], hash: u64) -> Self {
+        Self::inline(Portable, item).unwrap_or(Self::long(hash))
+    }
+
+    #[inline(always)]
+    pub(super) fn long(hash: u64) -> Self {
+        Self([hash, LONG])
     }
 
     /// The key of a short item.
     #[inline(always)]
-    pub(super) fn inline(item: &[u8]) -> Option<Self> {
-        let len = item.len();
-        if !(4..=LONGEST_INLINE).contains(&len) {
-            return (len < 4).then(|| Self::padded([tail64(item), 0], len));
+    pub(super) fn inline(simd: impl Simd, item: &[u8]) -> Option<Self> {
+        if item.len() > LONGEST_INLINE {
+            return None;
         }
-        // Four overlapping reads serve every other length, so mixed lengths mispredict no branch.
-        let four = |at: usize| {
-            u64::from(u32::from_le_bytes(*item[at..].first_chunk().expect("it is within the item")))
-        };
-        let step = (len - 4).min(4);
-        let first = four(0) | four(step) << (8 * step);
-        let last = four(len - 4) << 32 | four(len - 4 - step);
-        Some(Self::padded([first, last >> 8 >> (8 * (LONGEST_INLINE - len)).min(63)], len))
-    }
-
-    #[inline(always)]
-    pub(super) fn padded([first, second]: [u64; 2], len: usize) -> Self {
-        Self([first, second | (len as u64) << 56])
+        let [first, second] = simd.load_short(item);
+        Some(Self([first, second | (item.len() as u64) << 56]))
     }
 
     /// Whether they are equal, in one branch.
@@ -67,8 +66,7 @@ impl Key {
     /// [`hash`](Self::hash), for the key of a short item.
     #[inline(always)]
     pub(super) fn inline_hash(self) -> u64 {
-        let fold = |a: u64, b: u64| mulhi(a, b) ^ a.wrapping_mul(b);
-        fold(fold(self.0[0], GOLDEN) ^ self.0[1], GOLDEN)
+        folded_product(folded_product(self.0[0], GOLDEN) ^ self.0[1], GOLDEN)
     }
 
     fn start(self) -> usize {
@@ -92,6 +90,14 @@ impl Store {
         }
         let (len, rest) = self.0[key.start()..].split_first_chunk().expect("a length leads");
         &rest[..u64::from_le_bytes(*len) as usize]
+    }
+
+    /// Starts fetching the first `len` bytes of a long item. Any other key is harmless.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, key: Key, len: usize) {
+        for offset in [0, (PREFIX + len) / 2, PREFIX + len] {
+            vector::prefetch(&self.0, key.start() + offset);
+        }
     }
 
     /// Whether the `stored` key stands for `item`, whose own key is `sought`.
@@ -138,7 +144,9 @@ impl Store {
         }
         for key in keys.filter(|key| key.is_long()) {
             let room = PREFIX + self.item(key).len();
-            self.0.copy_within(key.start()..key.start() + room, end);
+            if key.start() > end {
+                self.0.copy_within(key.start()..key.start() + room, end);
+            }
             *key = key.moved_to(end);
             end += room;
         }

@@ -16,16 +16,16 @@ mod leaders;
 pub(crate) mod sizing;
 mod stored;
 mod table;
-#[cfg(target_arch = "x86_64")]
-mod wide_keys;
 
 use std::fmt;
 
-use self::key::Key;
+use self::key::{Key, LONGEST_INLINE};
 use self::sizing::counters_for;
-use self::table::{Counter, Table};
+use self::table::{Counter, FETCHED, Table};
 use crate::error::require_same;
-use crate::{Error, Result};
+use crate::hash::{FEW, RUN, Xxh3, try_each_run};
+use crate::vector::{Portable, Simd, with_simd};
+use crate::{DEFAULT_SEED, Error, Result};
 
 /// Leaves a count's top bit free.
 const MAX_TOTAL: u64 = i64::MAX as u64;
@@ -135,43 +135,65 @@ impl TopK {
     /// Counts `item` `weight` times. All weights together may come to 2^63 - 1.
     #[inline]
     pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> Result<()> {
-        self.insert_with(
-            &[(item, weight)],
-            Key::inline,
-            |(item, weight)| (item.as_ref(), *weight),
-            |_| {},
-        )
+        self.insert_short(Portable, &[(item, weight)], |(item, n)| (item.as_ref(), *n), |_| {})
     }
 
+    /// Only long items need hashing, and the first item of a run stands for the rest.
     fn insert_all<T>(
         &mut self,
-        items: &[T],
+        mut items: &[T],
         parts: impl Fn(&T) -> (&[u8], u64),
-        expelled: impl FnMut(Option<&[u8]>),
+        mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<()> {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(wide) = wide_keys::WideKeys::detect() {
-            return crate::cpu::vectorized(
-                #[inline(always)]
-                || {
-                    self.insert_with(
-                        items,
-                        #[inline(always)]
-                        |item| wide.inline(item),
-                        parts,
-                        expelled,
-                    )
-                },
-            );
+        let is_long = |item: &T| parts(item).0.len() > LONGEST_INLINE;
+        while let Some(long) = items.first().map(is_long) {
+            let alike = items.iter().step_by(RUN).take_while(|first| is_long(first) == long);
+            let stretch;
+            (stretch, items) = items.split_at(items.len().min(RUN * alike.take(64).count()));
+            if !long || stretch.len() <= FEW {
+                let (top, parts, expelled) = (&mut *self, &parts, &mut expelled);
+                with_simd!(|simd| top.insert_short(simd, stretch, parts, expelled))?;
+                continue;
+            }
+            try_each_run(
+                Xxh3(DEFAULT_SEED),
+                stretch,
+                |item| parts(item).0,
+                |run, hashes| self.insert_hashed(run, hashes, &parts, &mut expelled),
+            )?;
         }
-        self.insert_with(items, Key::inline, parts, expelled)
+        Ok(())
     }
 
+    /// It takes any items, and is fastest for long ones.
     #[inline(always)]
-    fn insert_with<T>(
+    fn insert_hashed<T>(
         &mut self,
+        items: &[T],
+        hashes: &[u64],
+        parts: impl Fn(&T) -> (&[u8], u64),
+        mut expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<()> {
+        for (items, hashes) in items.chunks(FETCHED).zip(hashes.chunks(FETCHED)) {
+            self.table.prefetch(hashes, items.iter().map(|item| parts(item).0.len()));
+            for ((item, weight), hash) in items.iter().map(&parts).zip(hashes) {
+                let displaced = self.add(Key::hashed(item, *hash), item, weight)?;
+                expelled(displaced.map(|position| self.item_at(position)));
+            }
+        }
+        Ok(())
+    }
+
+    fn item_at(&self, position: usize) -> &[u8] {
+        self.table.item(&self.table.counters()[position])
+    }
+
+    /// It takes any items, and is fastest for short ones.
+    #[inline(always)]
+    fn insert_short<T>(
+        &mut self,
+        simd: impl Simd,
         mut items: &[T],
-        inline_key: impl Fn(&[u8]) -> Option<Key>,
         parts: impl Fn(&T) -> (&[u8], u64),
         mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<()> {
@@ -182,7 +204,7 @@ impl TopK {
                 #[inline(always)]
                 |item| {
                     let (item, weight) = parts(item);
-                    let key = inline_key(item).filter(|_| (1..=room).contains(&weight))?;
+                    let key = Key::inline(simd, item).filter(|_| (1..=room).contains(&weight))?;
                     room -= weight;
                     Some((key, weight))
                 },
@@ -190,22 +212,26 @@ impl TopK {
             self.total = MAX_TOTAL - room;
             if done == 0 {
                 let (item, weight) = parts(first);
-                (done, displaced) = (1, self.add(item, weight)?);
+                (done, displaced) = (1, self.add_any(item, weight)?);
             }
             (1..done).for_each(|_| expelled(None));
-            expelled(displaced.map(|position| self.table.item(&self.table.counters()[position])));
+            expelled(displaced.map(|position| self.item_at(position)));
             items = &items[done..];
         }
         Ok(())
     }
 
-    /// Handles any item.
-    fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<usize>> {
+    fn add_any(&mut self, item: &[u8], weight: u64) -> Result<Option<usize>> {
+        self.add(Key::of(item), item, weight)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: Key, item: &[u8], weight: u64) -> Result<Option<usize>> {
         if weight == 0 {
             return Ok(None);
         }
         let total = self.total_with(weight)?;
-        let displaced = self.table.add(item, weight)?;
+        let displaced = self.table.add(key, item, weight)?;
         self.total = total;
         Ok(displaced)
     }

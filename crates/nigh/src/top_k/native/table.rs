@@ -6,6 +6,8 @@ use super::leaders::Leaders;
 use crate::{Result, budget};
 
 const LEADS: u64 = 1 << 63;
+/// The most items that [`Table::prefetch`] takes.
+pub(super) const FETCHED: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counter {
@@ -140,10 +142,24 @@ impl Table {
         (items.len() - rest.len(), displaced)
     }
 
+    /// Starts fetching what adding long items will read, given their hashes and lengths. A search
+    /// goes from the index to a counter to its item, and here each of those steps is a short loop
+    /// whose cache misses overlap.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, hashes: &[u64], lens: impl Iterator<Item = usize>) {
+        let Some(last) = self.len.checked_sub(1) else { return };
+        let mut positions = [0; FETCHED];
+        for (position, hash) in positions.iter_mut().zip(hashes) {
+            *position = self.index.first(Key::long(*hash).hash()).min(last);
+        }
+        for (position, len) in positions.into_iter().zip(lens) {
+            self.store.prefetch(self.counters[position].key, len);
+        }
+    }
+
     /// Counts `weight`, at least 1, and gives the position of the leader that this displaced.
     #[inline(always)]
-    pub(super) fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<usize>> {
-        let key = Key::of(item);
+    pub(super) fn add(&mut self, key: Key, item: &[u8], weight: u64) -> Result<Option<usize>> {
         let hash = key.hash();
         let position = match self.find(key, hash, item) {
             Some(position) => position,

@@ -5,6 +5,8 @@
 
 use std::hint::select_unpredictable as select;
 
+use bytemuck::cast;
+
 use super::Bucket;
 use crate::hash::{GOLDEN, mix};
 use crate::{Error, Result};
@@ -21,8 +23,17 @@ const MULTIPLIER: u64 = 0xF135_7AEA_2E62_A9C5;
 pub(super) struct Decay {
     base: f64,
     /// The chances at the counts 0 to 15, and at the first 16 multiples of 16. Their products give
-    /// the chances in between, and each fits in one vector.
+    /// the chances in between.
     factors: [[u32; 16]; 2],
+}
+
+pub(super) struct Chances([u32; TABULATED as usize]);
+
+impl Chances {
+    #[inline(always)]
+    pub(super) fn at(&self, count: u32) -> u32 {
+        self.0[select(count < TABULATED, count, TABULATED - 1) as usize]
+    }
 }
 
 /// The random numbers for one insert: a multiplicative generator, seeded by SplitMix64.
@@ -42,18 +53,16 @@ impl Draws {
         (self.0 >> 33) as u32
     }
 
-    /// What the first `N` calls of `next` would give, without one waiting for another.
+    /// Gives each row one more draw of each of the next `N` inserts, and tells what the generator
+    /// is after `len` of them.
     #[inline(always)]
-    pub(super) fn first<const N: usize>(&self) -> [u32; N] {
-        let powers: [u64; N] = const {
-            let (mut powers, mut at) = ([MULTIPLIER; N], 0);
-            while at < N {
-                powers[at] = MULTIPLIER.wrapping_pow(at as u32 + 1);
-                at += 1;
-            }
-            powers
-        };
-        powers.map(|power| (self.0.wrapping_mul(power) >> 33) as u32)
+    pub(super) fn ahead<const N: usize>(generator: u64, len: usize, rows: &mut [[u32; N]]) -> u64 {
+        let after = |inserts: usize| generator.wrapping_add(GOLDEN.wrapping_mul(inserts as u64));
+        let mut all: [Self; N] = std::array::from_fn(|insert| Self::next_of(&mut after(insert)));
+        for row in rows {
+            row.iter_mut().zip(&mut all).for_each(|(draw, draws)| *draw = draws.next());
+        }
+        after(len)
     }
 }
 
@@ -68,9 +77,13 @@ impl Decay {
         Ok(Self { base, factors })
     }
 
-    #[cfg(target_arch = "x86_64")]
-    pub(super) fn factors(&self) -> [[u32; 16]; 2] {
-        self.factors
+    /// [`tabulated_chance`](Self::tabulated_chance) at every count, for a batch to look up.
+    pub(super) fn chances(&self) -> Chances {
+        let mut chances = [0; TABULATED as usize];
+        for (row, sixteens) in chances.as_chunks_mut::<16>().0.iter_mut().zip(self.factors[1]) {
+            *row = self.factors[0].map(|units| both(units, sixteens));
+        }
+        Chances(chances)
     }
 
     pub(super) fn base(&self) -> f64 {
@@ -82,8 +95,7 @@ impl Decay {
     pub(super) fn tabulated_chance(&self, count: u32) -> u32 {
         let count = select(count < TABULATED, count, TABULATED - 1) as usize;
         let [units, sixteens] = &self.factors;
-        (u64::from(units[count % 16]) * u64::from(sixteens[count / 16 % 16]) / u64::from(CERTAIN))
-            as u32
+        both(units[count % 16], sixteens[count / 16 % 16])
     }
 
     /// Whether `draw` fails at every count beyond the table.
@@ -149,6 +161,12 @@ impl Decay {
     }
 }
 
+/// The chance that both of two trials succeed.
+#[inline(always)]
+fn both(first: u32, second: u32) -> u32 {
+    (u64::from(first) * u64::from(second) / u64::from(CERTAIN)) as u32
+}
+
 fn exact_chance(base: f64, count: u32) -> u32 {
     (libm::pow(base, count.into()) * f64::from(CERTAIN)) as u32
 }
@@ -158,15 +176,13 @@ impl Bucket {
     /// success. Which case applies is a coin toss, so it has no branch for them.
     #[inline(always)]
     pub(super) fn add_one(&mut self, fingerprint: u32, worn: bool) -> u32 {
-        let Self { fingerprint: holder, count } = *self;
-        if count == u32::MAX && holder == fingerprint {
-            return count;
-        }
-        let count = i64::from(count) + select(holder == fingerprint, 1, -i64::from(worn));
-        let (holder, count) =
-            (select(count > 0, holder, fingerprint), select(count > 0, count as u32, 1));
-        *self = Self { fingerprint: holder, count };
-        select(holder == fingerprint, count, 0)
+        const ONE: u64 = 1 << 32;
+        let (before, is_own) = (cast::<_, u64>(*self), self.fingerprint == fingerprint);
+        let kept = self.count > u32::from(worn);
+        let worn_down = before.wrapping_sub(u64::from(worn) * ONE);
+        let other = select(kept, worn_down, ONE | u64::from(fingerprint));
+        *self = cast(select(is_own, before.checked_add(ONE).unwrap_or(before), other));
+        select(self.fingerprint == fingerprint, self.count, 0)
     }
 }
 

@@ -1,84 +1,69 @@
 //! Counts several items once each, which is nearly all of the work that a Top-K gets.
 //!
-//! Their hashes and random draws are made first, in vectors. The table's update is then one short
+//! Their hashes and random draws are made first, in vectors. Each row's update is then one short
 //! loop without a call or an unpredictable branch.
 
-use super::decay::{Decay, Draws};
-use super::{Bucket, FIRST_ROWS, Hashes, Shape, TopK, hashes_of};
-use crate::cpu;
+use super::decay::{Chances, Draws};
+use super::{Bucket, FINGERPRINT_SEED, FIRST_ROWS, TopK};
+use crate::divisor::Divisor32;
+use crate::hash::murmur_groups::murmur2_rows;
+use crate::vector::with_simd;
 
-pub(super) const GROUP: usize = 32;
+pub(super) const GROUP: usize = crate::hash::murmur_groups::GROUP_32;
 
-/// One item on its way through the table.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Prepared {
-    pub(super) hashes: Hashes,
-    pub(super) draws: [u32; FIRST_ROWS + 1],
-}
-
-/// An item's fingerprint, and its estimate just after it was counted.
-pub(super) type Outcome = (u32, u32);
+/// A number for each item of a group.
+pub(super) type Lanes = [u32; GROUP];
 
 impl TopK {
-    /// Does nothing and gives `None` unless the table is shallow and not frozen, and the tabulated
-    /// chances settle every draw.
-    pub(super) fn add_group<'a>(
+    /// Counts the first `len` items, and gives their fingerprints and their estimates just after
+    /// each was counted. It does nothing and gives `None` unless the table is shallow and not
+    /// frozen, and the tabulated chances settle every draw.
+    pub(super) fn add_group(
         &mut self,
-        items: impl ExactSizeIterator<Item = &'a [u8]>,
-    ) -> Option<[Outcome; GROUP]> {
-        if self.depth() as usize > FIRST_ROWS {
-            return None;
-        }
-        let (mut prepared, mut generator) = ([Prepared::default(); GROUP], self.generator);
-        let prepared = &mut prepared[..items.len()];
-        let least_draw = cpu::vectorized(
-            #[inline(always)]
-            || {
-                for (entry, item) in prepared.iter_mut().zip(items) {
-                    entry.hashes = hashes_of(item);
-                }
-                let mut least = [u32::MAX; FIRST_ROWS + 1];
-                for entry in prepared.iter_mut() {
-                    entry.draws = Draws::next_of(&mut generator).first();
-                    least = std::array::from_fn(|row| least[row].min(entry.draws[row]));
-                }
-                least.into_iter().min()
-            },
-        )?;
-        if !self.decay.table_settles(least_draw) {
-            return None;
-        }
-        let mut outcomes = [(0, 0); GROUP];
-        let mut edit = self.table.edit();
-        let table = edit.unless_frozen()?;
-        self.generator = generator;
-        #[cfg(target_arch = "x86_64")]
-        if super::wide::update(table, self.shape, &self.decay, prepared, &mut outcomes) {
-            return Some(outcomes);
-        }
-        update(table, self.shape, &self.decay, prepared, &mut outcomes);
-        Some(outcomes)
+        (items, len): (&[&[u8]; GROUP], usize),
+        chances: &Chances,
+    ) -> Option<[Lanes; 2]> {
+        let Self { shape, table, decay, generator, .. } = self;
+        let (shape, depth) = (*shape, shape.depth as usize);
+        let mut edit = table.edit();
+        let table = edit.unless_frozen().filter(|_| depth <= FIRST_ROWS)?;
+        with_simd!(|simd| {
+            let mut hashes: [Lanes; FIRST_ROWS + 1] = std::array::from_fn(|row| [row as _; GROUP]);
+            hashes[depth] = [FINGERPRINT_SEED; GROUP];
+            murmur2_rows(simd, items, &mut hashes[..=depth]);
+
+            let mut draws = [[0; GROUP]; FIRST_ROWS];
+            let after = Draws::ahead(*generator, len, &mut draws[..depth]);
+            let least = draws[..depth].as_flattened().iter().fold(u32::MAX, |a, b| a.min(*b));
+            if !decay.table_settles(least) {
+                return None;
+            }
+            *generator = after;
+
+            let (fingerprints, mut highest) = (hashes[depth], [0; GROUP]);
+            let width = Divisor32::new(shape.width.into());
+            for (row, buckets) in table.chunks_exact_mut(shape.width as usize).enumerate() {
+                let mut counts = width.remainders(simd, &hashes[row]);
+                update(buckets, &mut counts[..len], &fingerprints, &draws[row], chances);
+                highest.iter_mut().zip(counts).for_each(|(most, count)| *most = count.max(*most));
+            }
+            Some([fingerprints, highest])
+        })
     }
 }
 
-/// Kept out of line, so that it has the registers to itself.
+/// Replaces each item's column by the count of its bucket if that is then the item's, or by 0. It is
+/// kept out of line, so that it has the registers to itself.
 #[inline(never)]
 fn update(
-    table: &mut [Bucket],
-    shape: Shape,
-    decay: &Decay,
-    prepared: &[Prepared],
-    out: &mut [Outcome],
+    row: &mut [Bucket],
+    columns: &mut [u32],
+    fingerprints: &Lanes,
+    draws: &Lanes,
+    chances: &Chances,
 ) {
-    let (width, depth) = (shape.width as usize, FIRST_ROWS.min(shape.depth as usize));
-    for (entry, outcome) in prepared.iter().zip(out) {
-        let (fingerprint, mut highest) = (entry.hashes[FIRST_ROWS], 0);
-        for row in 0..depth {
-            let bucket = &mut table[row * width + shape.column(entry.hashes[row])];
-            let worn = entry.draws[row] < decay.tabulated_chance(bucket.count);
-            let own = bucket.add_one(fingerprint, worn);
-            highest = std::hint::select_unpredictable(own > highest, own, highest);
-        }
-        *outcome = (fingerprint, highest);
+    for ((column, fingerprint), draw) in columns.iter_mut().zip(fingerprints).zip(draws) {
+        let bucket = &mut row[*column as usize];
+        *column = bucket.add_one(*fingerprint, *draw < chances.at(bucket.count));
     }
 }

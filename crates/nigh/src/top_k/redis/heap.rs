@@ -9,7 +9,7 @@ use crate::{Result, budget};
 const STRIDE: usize = 32;
 /// The room for items up to this length is charged to the budget when the heap is made. It is also
 /// the most that a reused buffer may waste.
-pub(super) const SHORT_ITEM: usize = 64;
+const SHORT_ITEM: usize = 64;
 /// Hints for each entry, at least.
 const HINTS: usize = 4;
 

@@ -12,8 +12,6 @@ mod decay;
 mod group;
 mod heap;
 mod stored;
-#[cfg(target_arch = "x86_64")]
-mod wide;
 
 use std::fmt;
 
@@ -21,15 +19,17 @@ use bytemuck::{Pod, Zeroable};
 
 use self::decay::{Decay, Draws};
 use self::group::GROUP;
-use self::heap::{Heap, SHORT_ITEM};
+use self::heap::Heap;
 use crate::cells::Cells;
 use crate::hash::mulhi;
 use crate::hash::murmur::{murmur2, murmur2_lanes};
-use crate::{Error, Result};
+use crate::{Error, Result, budget};
 
 const FINGERPRINT_SEED: u32 = 1919;
 /// The rows that are hashed in one vector with the fingerprint. It is also the default depth.
 const FIRST_ROWS: usize = 7;
+/// Fewer items are counted one at a time.
+const SHORTEST_GROUP: usize = 4;
 
 /// Which items are the most frequent? Redis's answer, for data that moves to or from it.
 ///
@@ -148,15 +148,24 @@ impl TopK {
         parts: impl Fn(&T) -> (&[u8], u64),
         mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<()> {
-        // A long item may be refused memory, which must be known before it touches the table.
-        let is_simple = |item: &T| matches!(parts(item), (item, 1) if item.len() <= SHORT_ITEM);
+        let chances = (items.len() >= SHORTEST_GROUP).then(|| self.decay.chances());
         for group in items.chunks(GROUP) {
-            if group.len() > 2
-                && group.iter().all(is_simple)
-                && let Some(outcomes) = self.add_group(group.iter().map(|item| parts(item).0))
+            let (mut members, mut bytes, mut unweighted) = ([&[][..]; GROUP], 0, true);
+            for (member, (item, weight)) in members.iter_mut().zip(group.iter().map(&parts)) {
+                (*member, bytes, unweighted) =
+                    (item, bytes + item.len(), unweighted & (weight == 1));
+            }
+            // An item may be refused memory, which must be known before it touches the table.
+            if let Some(chances) = &chances
+                && group.len() >= SHORTEST_GROUP
+                && unweighted
+                && budget::has_room(bytes)
+                && let Some([fingerprints, counts]) =
+                    self.add_group((&members, group.len()), chances)
             {
-                for (item, &(fingerprint, count)) in group.iter().zip(&outcomes) {
-                    expelled(self.heap.offer(parts(item).0, fingerprint, count));
+                for (at, item) in members[..group.len()].iter().enumerate() {
+                    self.heap.reserve(item.len()).expect("the budget has room");
+                    expelled(self.heap.offer(item, fingerprints[at], counts[at]));
                 }
                 continue;
             }

@@ -1,0 +1,93 @@
+//! Integers as decimal text, eight digits at a time.
+
+use std::fmt;
+
+/// The numbers that [`eight_digits`] takes are below this.
+pub const EIGHT_DIGITS_END: u64 = 100_000_000;
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+const TEXT_LEN: usize = 24;
+
+/// An integer as an item: its decimal text, held without an allocation.
+///
+/// ```
+/// let mut seen = nigh::Bloom::new(1000, 0.01)?;
+/// seen.insert(nigh::items::Decimal::from(-42));
+/// assert!(seen.contains("-42"));
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Decimal {
+    /// Padded on the left with the digit 0.
+    text: [[u8; 8]; 3],
+    start: u8,
+}
+
+impl Decimal {
+    #[inline(always)]
+    fn new(magnitude: u64, negative: bool) -> Self {
+        const END: u64 = EIGHT_DIGITS_END;
+        let leading_zeros = |digits: u64| digits.trailing_zeros() as u8 / 8;
+        let (digits, start) = if magnitude < END {
+            let low = eight_digits(magnitude);
+            ([0, 0, low], 16 + leading_zeros(low | 1 << 56))
+        } else if magnitude < END * END {
+            let middle = eight_digits(magnitude / END);
+            ([0, middle, eight_digits(magnitude % END)], 8 + leading_zeros(middle))
+        } else {
+            let (high, rest) = (eight_digits(magnitude / (END * END)), magnitude % (END * END));
+            ([high, eight_digits(rest / END), eight_digits(rest % END)], leading_zeros(high))
+        };
+        let word = |index: usize| (digits[index] | ZEROS).to_le_bytes();
+        let mut decimal = Self { text: [word(0), word(1), word(2)], start };
+        if negative {
+            decimal.start -= 1;
+            decimal.text.as_flattened_mut()[usize::from(decimal.start)] = b'-';
+        }
+        decimal
+    }
+}
+
+/// One decimal digit in each byte, the first in the lowest. Each step splits every lane in two,
+/// dividing by a multiplication that is exact in the lane's range.
+#[inline(always)]
+pub fn eight_digits(value: u64) -> u64 {
+    let fours = (value / 10_000) | (value % 10_000) << 32;
+    let high = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
+    let twos = high | (fours - 100 * high) << 16;
+    let high = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
+    high | (twos - 10 * high) << 8
+}
+
+impl AsRef<[u8]> for Decimal {
+    #[inline(always)]
+    fn as_ref(&self) -> &[u8] {
+        &self.text.as_flattened()[usize::from(self.start).min(TEXT_LEN)..]
+    }
+}
+
+impl fmt::Debug for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.as_ref().escape_ascii())
+    }
+}
+
+macro_rules! from_integers {
+    ($($type:ty),+) => {$(
+        impl From<$type> for Decimal {
+            #[inline(always)]
+            fn from(number: $type) -> Self {
+                let number = number as i128;
+                Self::new(number.unsigned_abs() as u64, number < 0)
+            }
+        }
+
+        impl From<&$type> for Decimal {
+            #[inline(always)]
+            fn from(number: &$type) -> Self {
+                Self::from(*number)
+            }
+        }
+    )+};
+}
+
+from_integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);

@@ -1,0 +1,60 @@
+//! Reads that overlap their cache misses.
+
+#![allow(unsafe_code)]
+
+use bytemuck::Pod;
+
+/// Starts fetching `slice[index]` into the cache. An index past the end is harmless.
+#[inline(always)]
+pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
+    fetch::<true>(slice.as_ptr().wrapping_add(index).cast());
+}
+
+/// Starts fetching into the second-level cache. Any address is harmless.
+#[inline(always)]
+pub(crate) fn prefetch_later(address: *const u8) {
+    fetch::<false>(address);
+}
+
+#[inline(always)]
+fn fetch<const SOON: bool>(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match SOON {
+            true => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+            false => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+        }
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        use std::arch::asm;
+        match SOON {
+            true => {
+                asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+            }
+            false => {
+                asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+            }
+        }
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}
+
+/// Replaces each byte offset by the word that starts there. The loop is so short that the CPU has as
+/// many reads under way as it can. Gather instructions are slower on many processors.
+#[inline(never)]
+pub(crate) fn gather<W: Pod + Into<u64>>(bytes: &[u8], offsets: &mut [W]) {
+    let last = bytes.len().checked_sub(size_of::<W>()).expect("there is a word") as u64;
+    let read = |offset: &mut W| {
+        assert!((*offset).into() <= last);
+        // SAFETY: the offset is not past that of the last word, and any bytes are a valid `W`.
+        *offset = unsafe { bytes.as_ptr().add((*offset).into() as _).cast::<W>().read_unaligned() };
+    };
+    let (groups, rest) = offsets.as_chunks_mut::<8>();
+    groups.iter_mut().for_each(|group| group.iter_mut().for_each(read));
+    rest.iter_mut().for_each(read);
+}
