@@ -11,12 +11,19 @@ const KEY_COMMANDS: &str = "MULTI; SET a 1 EX 99; RENAME a b; COPY b c DB 1; EXE
 fn main() {
     let disk = FakeDisk::default();
     let mut rig = Rig::open(&disk).unwrap();
-    EVERY_KIND.split("; ").for_each(|command| drop(rig.say(command)));
-    let log = disk.files().into_values().next().unwrap();
-    let commands: Vec<_> = records(&log).into_iter().map(|(_, payload)| payload).collect();
+    let commands: Vec<_> = EVERY_KIND.split("; ").collect();
     for (index, pair) in commands.windows(2).enumerate() {
+        write(
+            "requests",
+            index,
+            &pair.iter().flat_map(|command| frame(command)).collect::<Vec<_>>(),
+        );
+    }
+    commands.iter().for_each(|command| drop(rig.say(command)));
+    let log = disk.files().into_values().next().unwrap();
+    let entries: Vec<_> = records(&log).into_iter().map(|(_, payload)| payload).collect();
+    for (index, pair) in entries.windows(2).enumerate() {
         write("log", index, &pair.concat());
-        write("requests", index, &pair.concat());
     }
     rig.save().unwrap();
     for (offset, payload) in records(&disk.files()["snapshot-00000002"]) {
@@ -37,6 +44,12 @@ fn main() {
     write("hyperloglog", "sparse", last_bulk(&rig.call(&[b"GET", b"pf"])));
     rig.say("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
     write("hyperloglog", "dense", last_bulk(&rig.call(&[b"GET", b"pf"])));
+}
+
+fn frame(command: &str) -> Vec<u8> {
+    let words: Vec<_> =
+        command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
+    format!("*{}\r\n{}", words.len(), words.concat()).into()
 }
 
 fn chunks(rig: &mut Rig, command: &str, key: &str) -> Vec<u8> {

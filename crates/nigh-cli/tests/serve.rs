@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use support::traffic::{SECRET, traffic};
 use support::{Client, Reply, frame};
 
 const NIGH: &str = env!("CARGO_BIN_EXE_nigh");
@@ -155,6 +156,27 @@ fn kills_at_random_moments_lose_no_acknowledged_write() {
 }
 
 #[test]
+fn a_killed_server_leaves_no_item_and_comes_back_with_the_same_bytes() {
+    let (dir, mut before) = (tempfile::tempdir().unwrap(), None);
+    for (seed, layout) in (0..).zip(["redis", "native", "redis", "native"]) {
+        let server = Running::start(serve(dir.path()).args(["--default-layout", layout]));
+        assert!(before.is_none_or(|before| before == server.client().state()));
+        let mut client = server.client();
+        let mut sender = client.0.get_ref().try_clone().unwrap();
+        let frames = [traffic(seed, 20_000).concat(), frame(&["QUIT"])].concat();
+        let sending = std::thread::spawn(move || sender.write_all(&frames));
+        assert!(std::io::copy(&mut client.0, &mut std::io::sink()).unwrap() > 80_000);
+        sending.join().unwrap().unwrap();
+        before = Some(server.client().state());
+        drop(server);
+        for entry in dir.path().join("nigh-data").read_dir().unwrap() {
+            let bytes = std::fs::read(entry.unwrap().path()).unwrap();
+            assert!(!String::from_utf8_lossy(&bytes).contains(SECRET));
+        }
+    }
+}
+
+#[test]
 fn signals_stop_it_cleanly() {
     let dir = tempfile::tempdir().unwrap();
     for (signal, log) in [("TERM", "log-00000002"), ("INT", "log-00000003")] {
@@ -211,26 +233,25 @@ fn when_the_log_cannot_grow_writes_are_refused_until_it_can() {
     let limited = ["-c", "ulimit -f 400 && exec \"$0\" serve --port 0", NIGH];
     let server = Running::start(Command::new("sh").args(limited).current_dir(dir.path()));
     let mut client = server.client();
-    let item = |number: usize| format!("{number:01000}");
-    let refused = (0..1000)
-        .find(|number| client.call(&["BF.ADD", "f", &item(*number)]).head.starts_with("-MISCONF"))
-        .unwrap();
+    // The log holds the key, and of the item only a hash.
+    let key = "k".repeat(1000);
+    client.call(&["BF.RESERVE", &key, "0.000001", "1000"]);
+    let ask = |client: &mut Client, command: &str, item: usize| {
+        client.call(&[command, &key, &item.to_string()]).head
+    };
+    let refused =
+        (0..1000).find(|item| ask(&mut client, "BF.ADD", *item).starts_with("-MISCONF")).unwrap();
     assert_eq!(
-        (client.say("BF.EXISTS f x"), client.info("aof_last_write_status")),
+        (ask(&mut client, "BF.EXISTS", refused), client.info("aof_last_write_status")),
         (":0".into(), "err".into())
     );
     client.run("SAVE");
-    assert_eq!(client.call(&["BF.ADD", "f", &item(refused)]).head, ":1");
+    assert_eq!(ask(&mut client, "BF.ADD", refused), ":1");
     assert_eq!(client.info("aof_last_write_status"), "ok");
     drop(server);
     let server = Running::start(&mut serve(dir.path()));
-    assert!(
-        (0..=refused).all(|number| server
-            .client()
-            .call(&["BF.EXISTS", "f", &item(number)])
-            .integer()
-            == 1)
-    );
+    let mut client = server.client();
+    assert!((0..=refused).all(|item| ask(&mut client, "BF.EXISTS", item) == ":1"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use nigh::Sketch;
 
+use crate::effect::Effect;
 use crate::upload::Upload;
 use crate::{Args, Failure, Outcome, Settings};
 
@@ -58,6 +59,9 @@ pub trait Keyspace {
 /// same bytes under any settings and memory limit, so a command that took a default or stopped
 /// part-way reports explicit commands for just what happened. Together they may be at most 1 KiB,
 /// and a copy of the key, longer than the original.
+///
+/// A host that takes effects is told no item of a sketch that does not keep its items. An effect may
+/// add [`BYTES_A_WORD`](crate::effect::BYTES_A_WORD) for each word of its command.
 pub trait Journal {
     /// The command changed its key, and can be replayed as it came.
     fn verbatim(&mut self);
@@ -67,6 +71,20 @@ pub trait Journal {
     fn tidied(&mut self);
     /// False when `tidied` could not be recorded, as on a full disk. The read then changes nothing.
     fn can_tidy(&self) -> bool;
+
+    fn takes_effects(&self) -> bool {
+        false
+    }
+
+    /// This repeats (part of) the change.
+    fn effect(&mut self, _effect: Effect<'_>) {
+        unreachable!("this host takes no effects");
+    }
+
+    /// Must succeed before a change whose effect may have a payload larger than is allowed above.
+    fn reserve(&mut self, _payload_bytes: usize) -> Outcome {
+        Ok(())
+    }
 }
 
 /// Writes a reply in the client's protocol.

@@ -5,7 +5,9 @@
 pub mod args;
 pub mod double;
 pub mod dump;
+pub mod effect;
 mod failure;
+pub mod fusion;
 mod host;
 mod module_type;
 pub mod settings;
@@ -30,6 +32,17 @@ pub use upload::Upload;
 
 /// A command's name and arguments, borrowed from the host.
 pub type Args<'a> = &'a [&'a [u8]];
+
+/// One answer for each item of a command. Batches of a usual size stay on the stack.
+type Answers = smallvec::SmallVec<[bool; 1024]>;
+
+/// Makes them `len` copies of `answer`. `resize` would push one at a time, and a new value would be
+/// moved whole.
+#[inline]
+fn fill_answers(answers: &mut Answers, len: usize, answer: bool) {
+    answers.clear();
+    answers.extend(std::iter::repeat_n(answer, len));
+}
 
 /// One row of the command table.
 pub struct Command {

@@ -3,12 +3,14 @@
 //! Locks, log space, the clock and counters are all kept from one command to the next, so a
 //! pipeline pays for them once. Dropping the batch hands everything in.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
+use nigh_commands::fusion::{Commands, Fusion, Progress};
 use nigh_commands::{Access, Args, Context, Failure, Group, Keys, Outcome, Reply, Settings, args};
 
-use crate::changes::{Changes, Recorder};
+use crate::changes::{Changes, Recorder, Request, log_failure};
 use crate::clock;
 use crate::commands::{self, Handler, Row};
 use crate::engine::Engine;
@@ -19,7 +21,9 @@ use crate::store::{ALL_SHARDS, ShardSet, View, key_overhead};
 
 /// What logging a command may take beyond its own bytes and its keys: see [`nigh_commands::Journal`].
 const LOG_SLACK: usize = 2 << 10;
-/// The most commands that see one reading of the clock.
+/// What the settings before one entry of the log may take.
+const SETTINGS_SLACK: usize = 128;
+/// About the most commands that see one reading of the clock.
 const LONGEST_RUN: u64 = 256;
 
 pub(crate) struct Batch<'a> {
@@ -45,10 +49,6 @@ struct Run {
     started: u64,
 }
 
-pub(crate) fn log_failure(cause: &io::Error) -> String {
-    format!("MISCONF the write log is unavailable: {cause}")
-}
-
 /// The most that running a command may add to the log, the removal of its expired keys included.
 #[inline]
 pub(crate) fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
@@ -56,7 +56,8 @@ pub(crate) fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
         Keys::First => args[1].len() + 32,
         keys => keys.of(args).map(|key| key.len() + 32).sum(),
     };
-    frame.len() + 2 * keys + LOG_SLACK
+    let words = if matches!(row.handler, Handler::Sketch(_)) { args.len() } else { 0 };
+    Request { frames: frame, commands: 1, words }.log_space() + 2 * keys + LOG_SLACK
 }
 
 impl<'a> Batch<'a> {
@@ -92,10 +93,20 @@ impl<'a> Batch<'a> {
     #[inline]
     pub(crate) fn execute(&mut self, args: Args<'_>, frame: &[u8]) {
         let Some(name) = args.first() else { return };
-        let repeated = self.run.row.filter(|row| row.is_named(name));
-        let Some(row) = repeated.or_else(|| commands::find(name)) else {
-            return self.reject(None, &unknown_command(args));
-        };
+        match self.find_row(name) {
+            Some(row) => self.execute_row(row, args, frame),
+            None => self.reject(None, &unknown_command(args)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn find_row(&self, name: &[u8]) -> Option<&'static Row> {
+        self.run.row.filter(|row| row.is_named(name)).or_else(|| commands::find(name))
+    }
+
+    /// [`execute`](Self::execute), given the row that the request names.
+    #[inline]
+    pub(crate) fn execute_row(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
         if !row.spec.accepts(args.len()) {
             return self.reject(Some(row), &Failure::Arity.text(&row.spec));
         }
@@ -112,8 +123,44 @@ impl<'a> Batch<'a> {
         let start = self.reply.bytes.len();
         self.run(row, args, frame);
         if row.spec.access.writes() && self.has_room {
-            self.note_write_reply(start);
+            self.note_write_replies(start, 1);
         }
+    }
+
+    /// Runs as many of the commands as it can in one call, and tells how many that was. The client
+    /// must be authenticated, and not in a transaction.
+    pub(crate) fn execute_fused(
+        &mut self,
+        (row, fusion): (&'static Row, &Fusion),
+        commands: &Commands<'_>,
+        frames: &[u8],
+    ) -> usize {
+        let (len, writes) = (commands.items.len(), row.spec.access.writes());
+        let request = Request { frames, commands: len, words: len * fusion.words };
+        self.lock(self.engine.store.shard_of(commands.key));
+        if writes && self.make_room(request.log_space() + len * SETTINGS_SLACK).is_err() {
+            return 0;
+        }
+        self.count_calls(row, 0);
+        let (start, changes) = (self.reply.bytes.len(), self.changes.count);
+        let lookups = self.keys.lookups.each_ref().map(Cell::get);
+        // One at a time, each command would see what memory is left. Far from the limit all agree.
+        let budget = self.engine.store.memory.headroom() / 2;
+        let Progress { done, failed } = nigh::with_memory_budget(budget, || {
+            self.with_context(row, request, |context| (fusion.run)(context, commands))
+        });
+        self.keys.settle();
+        nigh::host::release_claims();
+        if self.changes.count != changes {
+            self.keys.signal(commands.key);
+        }
+        self.keys.lookups = [lookups[0], lookups[1] + done as u64].map(Cell::new);
+        self.run.calls += done as u64;
+        self.count_failures(row, failed as u64);
+        if writes && done > 0 {
+            self.note_write_replies(start, done);
+        }
+        done
     }
 
     #[inline]
@@ -137,7 +184,7 @@ impl<'a> Batch<'a> {
     /// Runs a command whose shards are locked.
     #[inline]
     pub(crate) fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
-        self.count_call(row);
+        self.count_calls(row, 1);
         let outcome = match row.spec.access {
             Access::Read => self.call(row, args, frame),
             Access::TidyingRead => {
@@ -148,8 +195,7 @@ impl<'a> Batch<'a> {
         };
         self.keys.settle();
         if let Err(failure) = outcome {
-            self.tally.commands[row.index].failed.add(1);
-            self.tally.errors.add(1);
+            self.count_failures(row, 1);
             self.reply.error(&failure.text(&row.spec));
         }
     }
@@ -195,16 +241,29 @@ impl<'a> Batch<'a> {
 
     #[inline]
     fn call(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) -> Outcome {
-        let run = match row.handler {
-            Handler::Server(run) => return run(self, args),
-            Handler::Sketch(run) => run,
-        };
+        match row.handler {
+            Handler::Server(run) => run(self, args),
+            Handler::Sketch(run) => {
+                let request = Request { frames: frame, commands: 1, words: args.len() };
+                self.with_context(row, request, |context| run(context, args))
+            }
+        }
+    }
+
+    #[inline]
+    fn with_context<T>(
+        &mut self,
+        row: &Row,
+        request: Request<'_>,
+        run: impl FnOnce(&mut Context<'_>) -> T,
+    ) -> T {
         let mut journal = Recorder {
             changes: &mut self.changes,
             db: self.keys.db,
-            frame,
+            request,
             settings: (row.spec.group == Group::HyperLogLog).then_some(&self.settings),
             has_room: self.has_room,
+            must_go_on: self.exec_is_logged == Some(true),
         };
         let mut context = Context {
             keys: &mut self.keys,
@@ -213,7 +272,7 @@ impl<'a> Batch<'a> {
             settings: &self.settings,
             replaying: self.client.replaying,
         };
-        run(&mut context, args)
+        run(&mut context)
     }
 
     pub(crate) fn record(&mut self, args: Args<'_>) {
@@ -228,16 +287,16 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Marks the reply from `start` on as one that may leave only once the log is written.
+    /// Marks the `replies` from `start` on as ones that may leave only once the log is written.
     #[inline]
-    pub(crate) fn note_write_reply(&mut self, start: usize) {
+    pub(crate) fn note_write_replies(&mut self, start: usize, replies: usize) {
         if self.engine.persistence.is_some() {
             let end = self.reply.bytes.len();
             match self.client.write_replies.last_mut() {
                 Some((range, count)) if range.end == start => {
-                    (range.end, *count) = (end, *count + 1)
+                    (range.end, *count) = (end, *count + replies)
                 }
-                _ => self.client.write_replies.push((start..end, 1)),
+                _ => self.client.write_replies.push((start..end, replies)),
             }
         }
     }
@@ -256,13 +315,19 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
-    fn count_call(&mut self, row: &'static Row) {
-        if self.run.row.is_some_and(|last| last.index != row.index || self.run.calls == LONGEST_RUN)
+    fn count_calls(&mut self, row: &'static Row, calls: u64) {
+        if self.run.row.is_some_and(|last| last.index != row.index || self.run.calls >= LONGEST_RUN)
         {
             self.end_run();
         }
         self.run.row = Some(row);
-        self.run.calls += 1;
+        self.run.calls += calls;
+    }
+
+    #[inline]
+    fn count_failures(&self, row: &Row, failures: u64) {
+        self.tally.commands[row.index].failed.add(failures);
+        self.tally.errors.add(failures);
     }
 
     fn end_run(&mut self) {

@@ -1,15 +1,20 @@
-//! Collects the commands that repeat a client's changes, until they go to the log.
+//! Collects the commands and effects that repeat a client's changes, until they go to the log.
 
 use std::io;
 
+use nigh_commands::effect::{BYTES_A_WORD, Effect};
 use nigh_commands::settings::SETTINGS;
-use nigh_commands::{Args, Journal, Settings};
+use nigh_commands::{Args, Journal, Outcome, Settings};
 
 use crate::persist::Log;
 use crate::resp::encode_command;
 
 /// Claimed at a time, so that a pipeline of small writes rarely asks the log.
 const LEAST_CLAIM: usize = 32 << 10;
+
+pub(crate) fn log_failure(cause: &io::Error) -> String {
+    format!("MISCONF the write log is unavailable: {cause}")
+}
 
 /// Each append starts and ends in database 0, so appends can follow one another in any order.
 pub(crate) struct Changes<'a> {
@@ -41,6 +46,11 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
+    /// Claims `bytes` besides what is ours already.
+    fn make_more_room(&mut self, bytes: usize) -> io::Result<()> {
+        self.make_room((self.claim as usize).saturating_sub(self.commands.len()) + bytes)
+    }
+
     pub(crate) fn record(&mut self, db: u8, args: Args<'_>) {
         if let Some(out) = self.begin(db, None) {
             encode_command(out, args);
@@ -54,7 +64,7 @@ impl<'a> Changes<'a> {
         }
     }
 
-    /// Where to write the next command, if anywhere.
+    /// Where to write the next entry, if anywhere.
     #[inline]
     fn begin(&mut self, db: u8, settings: Option<&Settings>) -> Option<&mut Vec<u8>> {
         self.count += 1;
@@ -66,7 +76,7 @@ impl<'a> Changes<'a> {
         Some(self.commands)
     }
 
-    /// A replay applies them to the next command alone.
+    /// A replay applies them to the next entry alone.
     #[cold]
     fn write_settings(&mut self, settings: &Settings) {
         for setting in SETTINGS.iter().filter(|setting| setting.affects_replay()) {
@@ -112,22 +122,40 @@ impl Drop for Changes<'_> {
     }
 }
 
-/// The [`Journal`] of one sketch command.
+/// The [`Journal`] of one sketch command, or of several that are fused.
 pub(crate) struct Recorder<'r, 'a> {
     pub(crate) changes: &'r mut Changes<'a>,
     pub(crate) db: u8,
-    /// The command as it came.
-    pub(crate) frame: &'r [u8],
+    pub(crate) request: Request<'r>,
     /// The settings, if its result depends on them.
     pub(crate) settings: Option<&'r Settings>,
     pub(crate) has_room: bool,
+    /// Within EXEC, which must not stop half-way.
+    pub(crate) must_go_on: bool,
+}
+
+/// One or more commands, as they came.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'r> {
+    pub(crate) frames: &'r [u8],
+    pub(crate) commands: usize,
+    pub(crate) words: usize,
+}
+
+impl Request<'_> {
+    /// The log space for its items, whether they are logged as they came or as effects.
+    #[inline]
+    pub(crate) fn log_space(self) -> usize {
+        self.frames.len() + self.words * BYTES_A_WORD
+    }
 }
 
 impl Journal for Recorder<'_, '_> {
     fn verbatim(&mut self) {
         if let Some(out) = self.changes.begin(self.db, self.settings) {
-            out.extend_from_slice(self.frame);
+            out.extend_from_slice(self.request.frames);
         }
+        self.changes.count += self.request.commands as u64 - 1;
     }
 
     fn command(&mut self, args: Args<'_>) {
@@ -142,5 +170,23 @@ impl Journal for Recorder<'_, '_> {
 
     fn can_tidy(&self) -> bool {
         self.has_room
+    }
+
+    fn takes_effects(&self) -> bool {
+        self.changes.log.is_some()
+    }
+
+    fn effect(&mut self, effect: Effect<'_>) {
+        if let Some(out) = self.changes.begin(self.db, self.settings) {
+            effect.write(out);
+        }
+    }
+
+    fn reserve(&mut self, payload_bytes: usize) -> Outcome {
+        let lacking = payload_bytes.saturating_sub(self.request.words * BYTES_A_WORD);
+        let claimed = if lacking > 0 { self.changes.make_more_room(lacking) } else { Ok(()) };
+        // Going on without the room can fail the log's write, which is then retried.
+        claimed
+            .or_else(|cause| if self.must_go_on { Ok(()) } else { Err(log_failure(&cause).into()) })
     }
 }

@@ -14,6 +14,7 @@ mod error;
 mod glob;
 mod net;
 mod persist;
+mod pipeline;
 mod replay;
 mod resp;
 pub mod rig;

@@ -1,6 +1,8 @@
-//! Runs the commands of a log record.
+//! Applies the commands and effects of a log record.
 
-use nigh_commands::{Access, Args, Settings, settings};
+use nigh::ErrorKind;
+use nigh_commands::effect::Effect;
+use nigh_commands::{Access, Args, Settings, args, settings};
 
 use crate::batch::Batch;
 use crate::commands;
@@ -16,7 +18,7 @@ pub(crate) struct Replayer<'a> {
 
 pub(crate) enum Refusal {
     OutOfMemory,
-    Malformed(&'static str),
+    Malformed(String),
 }
 
 impl<'a> Replayer<'a> {
@@ -30,21 +32,41 @@ impl<'a> Replayer<'a> {
         self.client.db = 0;
         let mut batch = Batch::new(self.engine, &mut self.client, &mut self.output, &mut unused);
         batch.settings = Settings::DEFAULT;
-        let mut understood = true;
-        let whole =
-            for_each_command(record, |args, frame| understood &= replay(&mut batch, args, frame));
-        drop(batch);
-        if self.output.ran_out_of_memory {
-            return Err(Refusal::OutOfMemory);
-        }
-        match (whole, understood) {
-            (false, _) => Err(Refusal::Malformed("a record does not hold whole commands")),
-            (_, false) => {
-                Err(Refusal::Malformed("a record holds a command that is not a known write"))
+        // All that can be is applied, for the sake of a repair.
+        let (mut rest, mut outcome) = (record, Ok(()));
+        while !rest.is_empty() {
+            rest = for_each_command(rest, |args, frame| {
+                if !replay(&mut batch, args, frame) && outcome.is_ok() {
+                    outcome = malformed("a record holds a command that is not a known write");
+                }
+            });
+            match Effect::take(&mut rest) {
+                Some(effect) => outcome = outcome.and(apply(&mut batch, effect)),
+                None if rest.is_empty() => {}
+                None => (rest, outcome) = (&[], malformed("a record does not hold whole entries")),
             }
-            _ => Ok(()),
         }
+        drop(batch);
+        if self.output.ran_out_of_memory { Err(Refusal::OutOfMemory) } else { outcome }
     }
+}
+
+fn malformed(reason: &str) -> Result<(), Refusal> {
+    Err(Refusal::Malformed(reason.into()))
+}
+
+fn apply(batch: &mut Batch<'_>, effect: Effect<'_>) -> Result<(), Refusal> {
+    batch.lock(batch.engine.store.shard_of(effect.key));
+    let settings = std::mem::replace(&mut batch.settings, Settings::DEFAULT);
+    let applied = effect.apply(&mut batch.keys, &settings);
+    batch.keys.settle();
+    applied.or_else(|error| match error.kind() {
+        ErrorKind::OutOfMemory => Err(Refusal::OutOfMemory),
+        _ => {
+            let key = args::quoted(effect.key);
+            malformed(&format!("a record's change to the key '{key}' cannot be applied: {error}"))
+        }
+    })
 }
 
 /// Tells whether the command is one that a log may hold.

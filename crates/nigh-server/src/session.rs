@@ -8,10 +8,12 @@ use nigh_commands::Reply;
 use parking_lot::Mutex;
 
 use crate::Limits;
-use crate::batch::{Batch, log_failure};
+use crate::batch::Batch;
+use crate::changes::log_failure;
 use crate::clients::Card;
 use crate::commands::transactions::{Transaction, Watches};
 use crate::engine::{Engine, Shutdown};
+use crate::pipeline::Pipeline;
 use crate::resp::{Output, Parsed, Parser};
 
 /// The input that runs in one turn, after which other clients get the locks and the thread.
@@ -84,6 +86,7 @@ impl Session {
         let mut words = reuse(std::mem::take(&mut self.words));
         let mut batch = Batch::new(engine, &mut self.state, &mut self.output, &mut self.changes);
         let mut turn = Turn { consumed: 0, starved: false };
+        let mut pipeline = Pipeline::new(input);
         while turn.consumed < TURN_BYTES
             && batch.reply.bytes.len() < output_end
             && batch.client.interrupt.is_none()
@@ -91,10 +94,11 @@ impl Session {
             let rest = &input[turn.consumed..];
             match self.parser.parse(rest, batch.client.limits(engine), &mut words) {
                 Parsed::Frame(len) => {
-                    batch.execute(&words, &rest[..len]);
+                    pipeline.push(&mut batch, &words, turn.consumed, turn.consumed + len);
                     turn.consumed += len;
                 }
                 Parsed::Inline(len, frame) => {
+                    pipeline.flush(&mut batch);
                     for_each_command(&frame, |args, frame| batch.execute(args, frame));
                     turn.consumed += len;
                 }
@@ -103,11 +107,13 @@ impl Session {
                     break;
                 }
                 Parsed::Malformed(reason) => {
+                    pipeline.flush(&mut batch);
                     batch.reply.error(&format!("ERR Protocol error: {reason}"));
                     batch.client.interrupt = Some(Interrupt::Close);
                 }
             }
         }
+        pipeline.flush(&mut batch);
         drop(batch);
         self.words = reuse(words);
         self.words.shrink_to(KEPT_BUFFER / size_of::<&[u8]>());
@@ -148,17 +154,19 @@ impl Session {
     }
 }
 
-/// Calls `visit` with the words and bytes of each frame, and tells whether `frames` held nothing else.
+/// Calls `visit` with the words and bytes of each frame, and gives what follows the last.
 pub(crate) fn for_each_command<'a>(
     mut frames: &'a [u8],
     mut visit: impl FnMut(&[&'a [u8]], &'a [u8]),
-) -> bool {
+) -> &'a [u8] {
     let (mut parser, mut words) = (Parser::default(), Vec::new());
-    while let Parsed::Frame(len) = parser.parse(frames, &Limits::NONE, &mut words) {
+    while frames.starts_with(b"*")
+        && let Parsed::Frame(len) = parser.parse(frames, &Limits::NONE, &mut words)
+    {
         visit(&words, &frames[..len]);
         frames = &frames[len..];
     }
-    frames.is_empty()
+    frames
 }
 
 /// Empties a vector and lends its allocation to another lifetime: `collect` works in place.

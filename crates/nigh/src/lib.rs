@@ -31,7 +31,8 @@
 //! # What the types share
 //!
 //! `new` takes the error to meet, and `with_…` takes a size or a choice instead. [`sizing`] converts
-//! between error and memory beforehand. An item is any bytes: give a number as `n.to_le_bytes()`.
+//! between error and memory beforehand. An item is bytes: text is its UTF-8, and an integer its
+//! decimal text. [`items`] has the rule, and adapters for integers and for Arrow-style buffers.
 //!
 //! A call such as `insert`, `contains`, `count` or `get` comes in several forms:
 //!
@@ -39,8 +40,9 @@
 //! |---|---|---|
 //! | `contains` | one item | its answer |
 //! | `contains_many` | a slice of items | a vector of answers, or for `insert_many` the overall outcome |
+//! | `contains_iter` | an iterator of items | the same |
 //! | `contains_each` | a slice of items and a closure | each answer to the closure, in order |
-//! | `contains_hash`, `contains_hashes` | the [`hash()`] of an item, or a slice of them | as for items |
+//! | `contains_hash`, `contains_hashes` | the [`hash()`] of an item, or a slice of them; not raw ids | as for items |
 //!
 //! A batch has the result of its items taken one at a time, and is several times as fast: it hashes
 //! in vectors and overlaps cache misses. [`TopK`] keeps its items, so it takes no hashes.

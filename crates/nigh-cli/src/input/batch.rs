@@ -73,7 +73,7 @@ pub(crate) struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub(crate) fn hashes(&self, seed: u64) -> Vec<u64> {
-        self.items.iter().map(|item| nigh::hash(item, seed)).collect()
+        nigh::hash_many(&self.items, seed)
     }
 
     fn new(group: &'a [u8], arena: &'a Bump, request: Request<'_>, rows: usize) -> Self {

@@ -6,7 +6,9 @@ use nigh::{ErrorKind, Sketch};
 
 use super::create::{self, Recipe, UNKNOWN_OPTION};
 use super::{Answers, NOT_FOUND, is_filter, read};
-use crate::{Args, Context, Failure, FoundMut, Outcome, args};
+use crate::effect::{Hashes, Sent};
+use crate::fusion::{Commands, Progress, reply_booleans};
+use crate::{Args, Context, Failure, FoundMut, Outcome, args, fill_answers};
 
 const FULL: &str = "ERR non scaling filter is full";
 
@@ -17,16 +19,33 @@ struct Refusal {
     later: Vec<bool>,
 }
 
-/// Adds items until one is refused, telling `each` which were new.
+/// Adds items until one is refused, and lists which were new.
 #[inline]
-fn add_to(sketch: &mut Sketch, items: Args<'_>, each: impl FnMut(bool)) -> nigh::Result<()> {
-    match sketch {
-        Sketch::RedisBloom(filter) => return filter.insert_each(items, each),
-        Sketch::ScalableBloom(filter) => return filter.insert_each(items, each),
-        Sketch::Bloom(filter) => filter.insert_each(items, each),
-        _ => {}
-    }
-    Ok(())
+fn add_to(
+    sketch: &mut Sketch,
+    items: Args<'_>,
+    hashes: &mut Hashes,
+    added: &mut Answers,
+) -> nigh::Result<()> {
+    fill_answers(added, items.len(), false);
+    let mut flags = added.iter_mut();
+    let each = |new| *flags.next().expect("each item has a flag") = new;
+    let outcome = match sketch {
+        Sketch::RedisBloom(filter) => {
+            filter.insert_hashes_each(hashes.of(filter.hasher(), items), each)
+        }
+        Sketch::ScalableBloom(filter) => {
+            filter.insert_hashes_each(hashes.of(filter.hasher(), items), each)
+        }
+        Sketch::Bloom(filter) => {
+            filter.insert_hashes_each(hashes.of(filter.hasher(), items), each);
+            Ok(())
+        }
+        _ => Ok(()),
+    };
+    let done = items.len() - flags.len();
+    added.truncate(done);
+    outcome
 }
 
 #[cold]
@@ -39,7 +58,7 @@ fn refusal(sketch: &Sketch, error: &nigh::Error, later_items: Args<'_>) -> Refus
         _ => "ERR problem inserting into filter".into(),
     };
     let mut later = Vec::new();
-    read::test(sketch, later_items, |present| later.push(present));
+    read::test(sketch, later_items, |present| later.extend_from_slice(present));
     Refusal { text, later }
 }
 
@@ -53,24 +72,40 @@ fn add(
     added: &mut Answers,
 ) -> Outcome<Option<Refusal>> {
     let (key, items) = (words[1], &words[first..]);
-    let mut created = None;
+    let (mut created, mut hashes) = (None, Hashes::default());
     let sketch = match cx.keys.get_mut(key) {
         FoundMut::Sketch(sketch) if is_filter(sketch) => sketch,
         FoundMut::Missing => created.insert(recipe.ok_or(NOT_FOUND)?.build()?),
         _ => return Err(Failure::WRONG_TYPE),
     };
-    let outcome = add_to(sketch, items, |new| added.push(new));
+    let outcome = add_to(sketch, items, &mut hashes, added);
     let refusal = outcome.err().map(|error| refusal(sketch, &error, &items[added.len() + 1..]));
+    // A host that takes no effects must be told of just the items that went in.
+    let wants_items = !cx.journal.takes_effects();
     if let (Some(sketch), Some(recipe)) = (created, recipe) {
         cx.keys.put(key, sketch);
-        recipe.journal(cx, key, &items[..added.len()]);
-    } else if added.contains(&true) {
-        match refusal {
-            None => cx.journal.verbatim(),
-            Some(_) => cx.journal.command(&words[..first + added.len()]),
+        recipe.journal(cx, key, if wants_items { &items[..added.len()] } else { &[] });
+        if wants_items {
+            return Ok(refusal);
         }
     }
+    if wants_items && refusal.is_some() && added.contains(&true) {
+        cx.journal.command(&words[..first + added.len()]);
+    } else {
+        hashes.journal_added(cx.journal, key, added, Sent::Together);
+    }
     Ok(refusal)
+}
+
+pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let (mut hashes, mut added) = (Hashes::default(), Answers::new());
+    if let FoundMut::Sketch(sketch) = cx.keys.get_mut(commands.key) {
+        // The command that is refused runs again by itself, and says why.
+        let _ = add_to(sketch, commands.items, &mut hashes, &mut added);
+    }
+    hashes.journal_added(cx.journal, commands.key, &added, Sent::Apart);
+    reply_booleans::<LISTED>(cx.reply, &added);
+    added.len().into()
 }
 
 pub(super) fn one(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {

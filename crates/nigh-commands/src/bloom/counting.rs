@@ -4,7 +4,9 @@ use nigh::{CountingBloom, Sketch};
 
 use super::create::{self, EXISTS};
 use super::{Answers, NOT_FOUND};
-use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome};
+use crate::effect::{Effect, Hashes, Sent};
+use crate::fusion::{Commands, Progress, reply_booleans};
+use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, fill_answers};
 
 const NOT_RESERVED: Failure = Failure::fixed(
     "ERR not found: a counting Bloom filter cannot grow, so size it with CBF.RESERVE first",
@@ -41,20 +43,53 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     Ok(())
 }
 
+/// Every item changes the filter, and so gets the answer true.
+fn add(
+    cx: &mut Context<'_>,
+    key: &[u8],
+    items: Args<'_>,
+    sent: Sent,
+    added: &mut Answers,
+) -> Outcome {
+    let (filter, mut hashes) = (find_mut(cx.keys, key, NOT_RESERVED)?, Hashes::default());
+    filter.insert_hashes(hashes.of(filter.hasher(), items));
+    fill_answers(added, items.len(), true);
+    hashes.journal_added(cx.journal, key, added, sent);
+    Ok(())
+}
+
 pub(super) fn add_one(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    find_mut(cx.keys, words[1], NOT_RESERVED)?.insert(words[2]);
-    cx.journal.verbatim();
+    add(cx, words[1], &words[2..], Sent::Together, &mut Answers::new())?;
     cx.reply.boolean(true);
     Ok(())
 }
 
 pub(super) fn add_many(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let items = &words[2..];
-    find_mut(cx.keys, words[1], NOT_RESERVED)?.insert_many(items);
-    cx.journal.verbatim();
-    cx.reply.array(items.len());
-    cx.reply.booleans(&Answers::from_elem(true, items.len()));
+    let mut added = Answers::new();
+    add(cx, words[1], &words[2..], Sent::Together, &mut added)?;
+    cx.reply.array(added.len());
+    cx.reply.booleans(&added);
     Ok(())
+}
+
+pub(super) fn add_fused<const LISTED: bool>(
+    cx: &mut Context<'_>,
+    commands: &Commands<'_>,
+) -> Progress {
+    let mut added = Answers::new();
+    if add(cx, commands.key, commands.items, Sent::Apart, &mut added).is_ok() {
+        reply_booleans::<LISTED>(cx.reply, &added);
+    }
+    added.len().into()
+}
+
+pub(super) fn exists_fused<const LISTED: bool>(
+    cx: &mut Context<'_>,
+    commands: &Commands<'_>,
+) -> Progress {
+    let Ok(Some(filter)) = find(cx.keys, commands.key) else { return Progress::default() };
+    filter.contains_runs(commands.items, |present| reply_booleans::<LISTED>(cx.reply, present));
+    commands.items.len().into()
 }
 
 pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
@@ -81,9 +116,11 @@ pub(super) fn count(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 }
 
 pub(super) fn delete(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let removed = find_mut(cx.keys, words[1], NOT_FOUND)?.remove(words[2]);
+    let filter = find_mut(cx.keys, words[1], NOT_FOUND)?;
+    let hash = nigh::hash(words[2], filter.seed());
+    let removed = filter.remove_hash(hash);
     if removed {
-        cx.journal.verbatim();
+        Effect::journal_removal(cx.journal, words[1], hash);
     }
     cx.reply.boolean(removed);
     Ok(())

@@ -12,9 +12,9 @@ mod dump;
 mod read;
 
 use nigh::Sketch;
-use smallvec::SmallVec;
 
-use crate::{Command, Failure, Found, Keyspace, Outcome};
+use crate::fusion::{Fusion, fusions};
+use crate::{Answers, Command, Failure, Found, Keyspace, Outcome};
 
 #[rustfmt::skip]
 pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
@@ -62,10 +62,18 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
     }
 );
 
-const NOT_FOUND: Failure = Failure::fixed("ERR not found");
+pub(crate) const FUSIONS: &[Fusion] = fusions! {
+    "BF.ADD", 3, add::fused::<false>;
+    "BF.MADD", 3, add::fused::<true>;
+    "BF.EXISTS", 3, read::fused::<false>;
+    "BF.MEXISTS", 3, read::fused::<true>;
+    "CBF.ADD", 3, counting::add_fused::<false>;
+    "CBF.MADD", 3, counting::add_fused::<true>;
+    "CBF.EXISTS", 3, counting::exists_fused::<false>;
+    "CBF.MEXISTS", 3, counting::exists_fused::<true>;
+};
 
-/// One answer for each item of a command. Batches of a usual size stay on the stack.
-type Answers = SmallVec<[bool; 1024]>;
+const NOT_FOUND: Failure = Failure::fixed("ERR not found");
 
 fn is_filter(sketch: &Sketch) -> bool {
     matches!(sketch, Sketch::RedisBloom(_) | Sketch::ScalableBloom(_) | Sketch::Bloom(_))

@@ -3,6 +3,7 @@
 use nigh::Sketch;
 
 use super::{Answers, NOT_FOUND, find, item_count};
+use crate::fusion::{Commands, Progress, reply_booleans};
 use crate::{Args, Context, Failure, Found, Outcome, args};
 
 /// The option that asks for each field of BF.INFO, and its name in the reply.
@@ -14,21 +15,27 @@ const FIELDS: [(&str, &str); 5] = [
     ("EXPANSION", "Expansion rate"),
 ];
 
-/// Tells `each` whether each item is present. Another kind of sketch gives no answer at all.
+/// Tells `sink` whether each item is present. Another kind of sketch gives no answer at all.
 #[inline]
-pub(super) fn test(sketch: &Sketch, items: Args<'_>, each: impl FnMut(bool)) {
+pub(super) fn test(sketch: &Sketch, items: Args<'_>, sink: impl FnMut(&[bool])) {
     match sketch {
-        Sketch::RedisBloom(filter) => filter.contains_each(items, each),
-        Sketch::ScalableBloom(filter) => filter.contains_each(items, each),
-        Sketch::Bloom(filter) => filter.contains_each(items, each),
+        Sketch::RedisBloom(filter) => filter.contains_runs(items, sink),
+        Sketch::ScalableBloom(filter) => filter.contains_runs(items, sink),
+        Sketch::Bloom(filter) => filter.contains_runs(items, sink),
         _ => {}
     }
+}
+
+pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let Ok(Some(sketch)) = find(cx.keys, commands.key) else { return Progress::default() };
+    test(sketch, commands.items, |present| reply_booleans::<LISTED>(cx.reply, present));
+    commands.items.len().into()
 }
 
 pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let mut present = false;
     match cx.keys.get(words[1]) {
-        Found::Sketch(sketch) => test(sketch, &words[2..3], |answer| present = answer),
+        Found::Sketch(sketch) => test(sketch, &words[2..3], |answers| present = answers[0]),
         other => other.absent()?,
     }
     cx.reply.boolean(present);
@@ -38,7 +45,7 @@ pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 pub(super) fn exist(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let (items, mut present) = (&words[2..], Answers::new());
     match cx.keys.get(words[1]) {
-        Found::Sketch(sketch) => test(sketch, items, |answer| present.push(answer)),
+        Found::Sketch(sketch) => test(sketch, items, |answers| present.extend_from_slice(answers)),
         other => other.absent()?,
     }
     present.resize(items.len(), false);

@@ -2,6 +2,8 @@
 
 use nigh::{Bloomier, Sketch};
 
+use crate::effect::{Action, Effect};
+use crate::fusion::{Commands, Fusion, Progress, fusions};
 use crate::{Args, Command, Context, Failure, Found, Keyspace, Outcome, Reply, args};
 
 pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Bloomier {
@@ -15,6 +17,8 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Bloomier {
     "BLOOMIER.MGET key item [item ...]", -3, Read, First, get_many,
     "Replies with an array of what `BLOOMIER.GET` gives for each item.";
 });
+
+pub(crate) const FUSIONS: &[Fusion] = fusions! { "BLOOMIER.GET", 3, get_fused; };
 
 fn build(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (pairs, []) = args[3..].as_chunks::<2>() else {
@@ -33,8 +37,14 @@ fn build(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         })?;
         entries.push((*item, value));
     }
-    context.keys.put(args[1], Bloomier::new(&entries, error)?.into());
-    context.journal.verbatim();
+    let (key, map) = (args[1], Bloomier::new(&entries, error)?);
+    let file = context.journal.takes_effects().then(|| map.to_bytes());
+    context.journal.reserve(file.as_ref().map_or(0, Vec::len))?;
+    context.keys.put(key, map.into());
+    match &file {
+        Some(payload) => context.journal.effect(Effect { action: Action::Put, key, payload }),
+        None => context.journal.verbatim(),
+    }
     context.reply.ok();
     Ok(())
 }
@@ -53,6 +63,12 @@ fn get_many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         None => context.reply.nulls(items.len()),
     }
     Ok(())
+}
+
+fn get_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let Ok(Some(map)) = find(context.keys, commands.key) else { return Progress::default() };
+    map.get_each(commands.items, |value| reply_value(context.reply, value));
+    commands.items.len().into()
 }
 
 fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Option<&'a Bloomier>> {

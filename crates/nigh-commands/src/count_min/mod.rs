@@ -1,19 +1,21 @@
 //! CMS.*, on Count-Min sketches of either layout.
 
 mod create;
+mod increment;
 mod merge;
 
 use nigh::Sketch;
 use smallvec::SmallVec;
 
-use crate::{Args, Command, Context, Failure, Found, FoundMut, Keyspace, Outcome, args};
+use crate::fusion::{Commands, Fusion, Progress, fusions};
+use crate::{Args, Command, Context, Failure, Found, Keyspace, Outcome};
 
 pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
     "CMS.INITBYDIM key width depth [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_dimensions,
         "Creates a Count-Min sketch of `depth` rows of `width` counters, which have 32 bits in the Redis layout and 64 natively. Replies OK.";
     "CMS.INITBYPROB key error probability [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_probability,
         "Creates a sketch whose counts are too high by more than `error` times the total with at most that `probability`. The two layouts meet this with different dimensions. Replies OK.";
-    "CMS.INCRBY key item increment [item increment ...]", -4, Write, First, increment,
+    "CMS.INCRBY key item increment [item increment ...]", -4, Write, First, increment::increment,
         "Adds to the count of each item. Replies with each new count, or an error for one that has reached the limit: 2^32 - 1, or natively 2^63 - 1.";
     "CMS.QUERY key item [item ...]", -3, Read, First, query,
         "Replies with the count of each item, which may be too high but not too low.";
@@ -22,6 +24,11 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
     "CMS.INFO key", 2, Read, First, info,
         "Replies with the width, the depth and the total of all increments.";
 });
+
+pub(crate) const FUSIONS: &[Fusion] = fusions! {
+    "CMS.INCRBY", 4, increment::fused;
+    "CMS.QUERY", 3, query_fused;
+};
 
 const MISSING: Failure = Failure::fixed("CMS: key does not exist");
 
@@ -59,6 +66,15 @@ impl<'a> CountMin<'a> {
         }
     }
 
+    fn counts(self, items: Args<'_>) -> Scratch<u64> {
+        let mut counts = Scratch::with_capacity(items.len());
+        match self {
+            Self::Native(sketch) => sketch.count_each(items, |count| counts.push(count)),
+            Self::Redis(sketch) => sketch.count_each(items, |count| counts.push(count)),
+        }
+        counts
+    }
+
     fn total(self) -> u64 {
         match self {
             Self::Native(sketch) => sketch.total(),
@@ -67,60 +83,20 @@ impl<'a> CountMin<'a> {
     }
 }
 
-fn increment(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (pairs, []) = args[2..].as_chunks::<2>() else { return Err(Failure::Arity) };
-    let mut items = Scratch::new();
-    let mut counts = Scratch::with_capacity(pairs.len());
-    let limit = match context.keys.get_mut(args[1]) {
-        FoundMut::Sketch(Sketch::CountMin(sketch)) => {
-            parse_increments(pairs, &mut items)?;
-            sketch.insert_weighted_each(&items, |count| counts.push(count));
-            i64::MAX as u64
-        }
-        FoundMut::Sketch(Sketch::RedisCountMin(sketch)) => {
-            parse_increments(pairs, &mut items)?;
-            sketch.insert_weighted_each(&items, |count| counts.push(count));
-            u32::MAX.into()
-        }
-        FoundMut::Missing => return Err(MISSING),
-        _ => return Err(Failure::WRONG_TYPE),
-    };
-    if items.iter().any(|(_, weight)| *weight > 0) {
-        context.journal.verbatim();
-    }
-    context.reply.array(counts.len());
-    for (index, exact) in counts.split(|count| *count >= limit).enumerate() {
-        match index {
-            0 => {}
-            // A replica takes any error in its reply for a sign that it has diverged.
-            _ if context.replaying => context.reply.count(limit),
-            _ => context.reply.error("CMS: INCRBY overflow"),
-        }
-        context.reply.counts(exact);
-    }
-    Ok(())
-}
-
-#[inline]
-fn parse_increments<'a>(pairs: &[[&'a [u8]; 2]], items: &mut Scratch<(&'a [u8], u64)>) -> Outcome {
-    items.reserve_exact(pairs.len());
-    for [item, increment] in pairs {
-        let increment = args::integer(increment).ok_or("CMS: Cannot parse number")?;
-        items.push((item, increment.try_into().map_err(|_| "CMS: Number cannot be negative")?));
-    }
-    Ok(())
-}
-
 fn query(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let items = &args[2..];
-    let mut counts = Scratch::with_capacity(items.len());
-    match CountMin::find(context.keys, args[1])? {
-        CountMin::Native(sketch) => sketch.count_each(items, |count| counts.push(count)),
-        CountMin::Redis(sketch) => sketch.count_each(items, |count| counts.push(count)),
-    }
+    let counts = CountMin::find(context.keys, args[1])?.counts(&args[2..]);
     context.reply.array(counts.len());
     context.reply.counts(&counts);
     Ok(())
+}
+
+fn query_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let Ok(sketch) = CountMin::find(context.keys, commands.key) else { return Progress::default() };
+    for count in sketch.counts(commands.items) {
+        context.reply.array(1);
+        context.reply.count(count);
+    }
+    commands.items.len().into()
 }
 
 fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -6,8 +6,12 @@ use smallvec::{SmallVec, smallvec};
 
 use super::create::{self, Plan, UNKNOWN_ARGUMENT};
 use super::{NOT_FOUND, match_filter};
+use crate::effect::{Hashes, Sent};
+use crate::fusion::{self, Commands};
 use crate::settings::MAX_CAPACITY;
-use crate::{Args, Context, Failure, FoundMut, Outcome, Reply, args};
+use crate::{Answers, Args, Context, Failure, FoundMut, Outcome, Reply, args};
+
+const FULL: &str = "Filter is full";
 
 /// A parsed add command.
 struct Request<'a> {
@@ -46,7 +50,7 @@ fn add_one(context: &mut Context<'_>, args: Args<'_>, only_if_absent: bool) -> O
     let mut insertion = [Insertion::Refused];
     apply(context, &Request { args, first_item: 2, only_if_absent, plan }, &mut insertion)?;
     if insertion == [Insertion::Refused] {
-        return Err("Filter is full".into());
+        return Err(FULL.into());
     }
     context.reply.boolean(insertion == [Insertion::Stored]);
     Ok(())
@@ -104,14 +108,15 @@ fn apply(
     let Request { args, first_item, only_if_absent, .. } = *request;
     let limit =
         if context.replaying { usize::MAX } else { context.settings.cf_max_expansions as _ };
-    let (mut created, mut done) = (false, 0);
+    let (mut created, mut done, mut hashes) = (false, 0, Hashes::default());
     let result = loop {
         match_filter!(context.keys.get_mut(args[1]),
             FoundMut(filter) => {
                 if filter.sub_filters() >= limit {
                     return Err("Maximum expansions reached".into());
                 }
-                break filter.offer_each(&args[first_item..], only_if_absent, |insertion| {
+                let hashes = hashes.of(filter.hasher(), &args[first_item..]);
+                break filter.offer_hashes(hashes, only_if_absent, |insertion| {
                     insertions[done] = insertion;
                     done += 1;
                 });
@@ -123,17 +128,48 @@ fn apply(
             _ => return Err(Failure::WRONG_TYPE),
         );
     };
-    if insertions.contains(&Insertion::Stored) {
-        if created || result.is_err() {
+    // A host that takes no effects must be told of just the items that were offered.
+    if (created || result.is_err()) && !context.journal.takes_effects() {
+        if insertions.contains(&Insertion::Stored) {
             context.journal.command(&args[..first_item + done]);
-        } else {
-            context.journal.verbatim();
         }
+    } else {
+        let mut stored = Answers::new();
+        stored.extend(insertions.iter().map(|insertion| *insertion == Insertion::Stored));
+        hashes.journal_added(context.journal, args[1], &stored, Sent::Together);
     }
     match result {
         Err(error) if done == 0 => Err(error.into()),
         _ => Ok(Progress { done, error: result.err() }),
     }
+}
+
+/// It does not let the filter grow, since each command must check how far that has gone.
+pub(super) fn fused<const IF_ABSENT: bool>(
+    context: &mut Context<'_>,
+    commands: &Commands<'_>,
+) -> fusion::Progress {
+    let (mut hashes, mut stored, mut refused) = (Hashes::default(), Answers::new(), Vec::new());
+    let report = |insertion| {
+        refused.extend((insertion == Insertion::Refused).then_some(stored.len()));
+        stored.push(insertion == Insertion::Stored);
+    };
+    match_filter!(context.keys.get_mut(commands.key),
+        FoundMut(filter) => if filter.sub_filters() < context.settings.cf_max_expansions as usize {
+            let hashes = hashes.of(filter.hasher(), commands.items);
+            let _ = nigh::with_memory_budget(0, || filter.offer_hashes(hashes, IF_ABSENT, report));
+        },
+        _ => {}
+    );
+    hashes.journal_added(context.journal, commands.key, &stored, Sent::Apart);
+    let mut replied = 0;
+    for index in &refused {
+        context.reply.booleans(&stored[replied..*index]);
+        context.reply.error(FULL);
+        replied = index + 1;
+    }
+    context.reply.booleans(&stored[replied..]);
+    fusion::Progress { done: stored.len(), failed: refused.len() }
 }
 
 /// Nearly every item of a CF.INSERT is stored, so whole runs of replies go out in one call.

@@ -5,7 +5,10 @@ mod create;
 mod dump;
 
 use nigh::Sketch;
+use nigh::host::Hasher;
 
+use crate::effect::Effect;
+use crate::fusion::{Commands, Fusion, Progress, fusions, reply_booleans};
 use crate::{Args, Command, Context, Failure, Found, FoundMut, Outcome};
 
 pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Cuckoo {
@@ -49,6 +52,13 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Cuckoo {
      A native filter is usable only after the last.";
 });
 
+pub(crate) const FUSIONS: &[Fusion] = fusions! {
+    "CF.ADD", 3, add::fused::<false>;
+    "CF.ADDNX", 3, add::fused::<true>;
+    "CF.EXISTS", 3, exists_fused::<false>;
+    "CF.MEXISTS", 3, exists_fused::<true>;
+};
+
 const NOT_FOUND: Failure = Failure::fixed("ERR not found");
 const EXISTS: Failure = Failure::fixed("ERR item exists");
 
@@ -90,6 +100,18 @@ fn exists_many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
+fn exists_fused<const LISTED: bool>(
+    context: &mut Context<'_>,
+    commands: &Commands<'_>,
+) -> Progress {
+    let sink = |present: &[bool]| reply_booleans::<LISTED>(context.reply, present);
+    match_filter!(context.keys.get(commands.key),
+        Found(filter) => filter.contains_runs(commands.items, sink),
+        _ => return Progress::default(),
+    );
+    commands.items.len().into()
+}
+
 fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let copies = match_filter!(context.keys.get(args[1]),
         Found(filter) => filter.count(args[2]),
@@ -101,13 +123,15 @@ fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn delete(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let removed = match_filter!(context.keys.get_mut(args[1]),
-        FoundMut(filter) => filter.remove(args[2]),
+        FoundMut(filter) => {
+            Some(filter.hasher().one(args[2])).filter(|hash| filter.remove_hash(*hash))
+        },
         _ => return Err("Not found".into()),
     );
-    if removed {
-        context.journal.verbatim();
+    if let Some(hash) = removed {
+        Effect::journal_removal(context.journal, args[1], hash);
     }
-    context.reply.boolean(removed);
+    context.reply.boolean(removed.is_some());
     Ok(())
 }
 

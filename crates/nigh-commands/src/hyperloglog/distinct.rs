@@ -4,7 +4,8 @@ use nigh::host::hyll::{self, Union};
 use nigh::{HyperLogLog, Sketch};
 use smallvec::SmallVec;
 
-use super::pf;
+use super::{Added, pf};
+use crate::fusion::{Commands, Progress};
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, args};
 
 pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -20,22 +21,40 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
+fn insert(sketch: &mut HyperLogLog, items: Args<'_>, added: &mut Added) -> nigh::Result<()> {
+    added.note(sketch.hasher(), items, |hashes, changed| {
+        sketch.insert_hashes_noting(hashes, changed)
+    })
+}
+
 pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let changed = match context.keys.get_mut(args[1]) {
-        FoundMut::Sketch(Sketch::HyperLogLog(sketch)) => sketch.insert_many(&args[2..])?,
+    /// It gives the default precision.
+    const DEFAULT_ERROR: &[u8] = b"0.01";
+    let (key, mut added) = (args[1], Added::default());
+    match context.keys.get_mut(key) {
+        FoundMut::Sketch(Sketch::HyperLogLog(sketch)) => {
+            insert(sketch, &args[2..], &mut added)?;
+            added.finish(context, key, None);
+        }
         FoundMut::Missing => {
             let mut sketch = HyperLogLog::default();
-            sketch.insert_many(&args[2..])?;
-            context.keys.put(args[1], sketch.into());
-            true
+            insert(&mut sketch, &args[2..], &mut added)?;
+            context.keys.put(key, sketch.into());
+            added.finish(context, key, Some(&[b"DISTINCT.RESERVE", key, DEFAULT_ERROR]));
         }
         _ => return Err(Failure::WRONG_TYPE),
-    };
-    if changed {
-        context.journal.verbatim();
     }
-    context.reply.integer(changed.into());
     Ok(())
+}
+
+pub(super) fn add_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let mut added = Added::default();
+    if let FoundMut::Sketch(Sketch::HyperLogLog(sketch)) = context.keys.get_mut(commands.key)
+        && insert(sketch, commands.items, &mut added).is_ok()
+    {
+        return added.finish_fused(context, commands);
+    }
+    Progress::default()
 }
 
 pub(super) fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -3,7 +3,9 @@
 mod distinct;
 mod pf;
 
-use crate::Command;
+use crate::effect::{Hashes, Sent};
+use crate::fusion::{Commands, Fusion, Progress, fusions};
+use crate::{Answers, Args, Command, Context, fill_answers};
 
 pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
     HyperLogLog {
@@ -27,3 +29,46 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
             "Estimates how many items are in every one of two to eight keys, which are all native or all PF* strings. Replies with the estimate and the low and high ends of its 95% interval.";
     }
 );
+
+pub(crate) const FUSIONS: &[Fusion] = fusions! {
+    "PFADD", 3, pf::add_fused;
+    "DISTINCT.ADD", 3, distinct::add_fused;
+};
+
+/// The hashes of some items, and which of them changed a HyperLogLog.
+#[derive(Default)]
+struct Added {
+    hashes: Hashes,
+    changed: Answers,
+}
+
+impl Added {
+    /// `insert` takes the hashes, and tells its second argument the index of each that changed.
+    #[inline]
+    fn note<T>(
+        &mut self,
+        hasher: impl nigh::host::Hasher<Hash = u64>,
+        items: Args<'_>,
+        insert: impl FnOnce(&[u64], &mut dyn FnMut(usize)) -> T,
+    ) -> T {
+        fill_answers(&mut self.changed, items.len(), false);
+        insert(self.hashes.of(hasher, items), &mut |index| self.changed[index] = true)
+    }
+
+    /// Ends one command. `creation` makes its key, if that was missing.
+    fn finish(&mut self, context: &mut Context<'_>, key: &[u8], creation: Option<Args<'_>>) {
+        context.reply.integer((creation.is_some() || self.changed.contains(&true)).into());
+        match creation {
+            Some(_) if !context.journal.takes_effects() => return context.journal.verbatim(),
+            Some(creation) => context.journal.command(creation),
+            None => {}
+        }
+        self.hashes.journal_added(context.journal, key, &self.changed, Sent::Together);
+    }
+
+    fn finish_fused(&mut self, context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+        self.hashes.journal_added(context.journal, commands.key, &self.changed, Sent::Apart);
+        self.changed.iter().for_each(|changed| context.reply.integer((*changed).into()));
+        self.changed.len().into()
+    }
+}

@@ -4,17 +4,40 @@ use nigh::ErrorKind;
 use nigh::host::copy_of;
 use nigh::host::hyll::{self, Union};
 
+use super::Added;
+use crate::fusion::{Commands, Progress};
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome};
 
+fn insert(
+    string: &mut Vec<u8>,
+    items: Args<'_>,
+    max_bytes: usize,
+    added: &mut Added,
+) -> nigh::Result<()> {
+    added.note(hyll::HASHER, items, |hashes, raised| {
+        hyll::insert_hashes(string, hashes, max_bytes, raised)
+    })
+}
+
 pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let max_bytes = context.settings.hll_sparse_max_bytes;
-    let changed =
-        update(context.keys, args[1], |string| hyll::insert_many(string, &args[2..], max_bytes))?;
-    if changed {
-        context.journal.verbatim();
-    }
-    context.reply.integer(changed.into());
+    let (max_bytes, mut added) = (context.settings.hll_sparse_max_bytes, Added::default());
+    let created =
+        update(context.keys, args[1], |string| insert(string, &args[2..], max_bytes, &mut added))?;
+    added.finish(context, args[1], created.then_some(&args[..2]));
     Ok(())
+}
+
+pub(super) fn add_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let (max_bytes, mut added) = (context.settings.hll_sparse_max_bytes, Added::default());
+    // A sparse string is left out, since it would be given other room to grow than one at a time.
+    if let FoundMut::String(string) = context.keys.get_mut(commands.key)
+        && hyll::is_valid(string)
+        && hyll::is_dense(string)
+        && insert(string, commands.items, max_bytes, &mut added).is_ok()
+    {
+        return added.finish_fused(context, commands);
+    }
+    Progress::default()
 }
 
 pub(super) fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -49,7 +72,7 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut union = Union::default();
     include(&mut union, context.keys, &args[1..])?;
     let max_bytes = context.settings.hll_sparse_max_bytes;
-    update(context.keys, args[1], |string| union.store(string, max_bytes).map(|()| true))?;
+    update(context.keys, args[1], |string| union.store(string, max_bytes))?;
     context.journal.verbatim();
     context.reply.ok();
     Ok(())
@@ -72,17 +95,17 @@ fn find<'a>(keyspace: &'a dyn Keyspace, key: &[u8]) -> Outcome<Option<&'a [u8]>>
     }
 }
 
-/// Edits the key's string, or a new one, and tells whether the key changed.
+/// Edits the key's string, or a new one, and tells whether it is new.
 #[inline]
 fn update(
     keyspace: &mut dyn Keyspace,
     key: &[u8],
-    edit: impl FnOnce(&mut Vec<u8>) -> nigh::Result<bool>,
+    edit: impl FnOnce(&mut Vec<u8>) -> nigh::Result<()>,
 ) -> Outcome<bool> {
     match keyspace.get_mut(key) {
         FoundMut::String(string) => {
             require_valid(string)?;
-            edit(string).map_err(failure)
+            edit(string).map(|()| false).map_err(failure)
         }
         FoundMut::Missing => {
             let mut string = copy_of(hyll::EMPTY)?;

@@ -7,6 +7,7 @@ mod write;
 use nigh::host::Occupancy;
 use nigh::{Layout, Sketch, TDigest, redis};
 
+use crate::fusion::{Fusion, fusions};
 use crate::{Command, Failure, Found, FoundMut, Keyspace, Outcome, args};
 
 #[rustfmt::skip]
@@ -40,6 +41,8 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: TDigest {
     "TDIGEST.INFO key", 2, Read, First, read::info,
     "Replies with a map of the compression, the nodes and their weights. `Memory usage` is what Redis would take, which a native digest never exceeds; MEMORY USAGE gives the real size.";
 });
+
+pub(crate) const FUSIONS: &[Fusion] = fusions! { "TDIGEST.ADD", 3, write::add_fused; };
 
 const MISSING: Failure = Failure::fixed("ERR T-Digest: key does not exist");
 const WRONG_KEYWORD: Failure = Failure::fixed("ERR T-Digest: wrong keyword");

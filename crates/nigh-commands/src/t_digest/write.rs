@@ -4,6 +4,7 @@ use nigh::{Layout, Sketch, TDigest, redis};
 use smallvec::SmallVec;
 
 use super::{DigestMut, WRONG_KEYWORD, compression, either, find, get_mut};
+use crate::fusion::{Commands, Progress};
 use crate::{Args, Context, Failure, Outcome, args};
 
 pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -46,6 +47,17 @@ pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     context.journal.verbatim();
     context.reply.ok();
     Ok(())
+}
+
+/// The values go in one at a time, since a batch would be given other room to grow.
+pub(super) fn add_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let Ok(mut digest) = get_mut(context.keys, commands.key) else { return Progress::default() };
+    let values = commands.items.iter().map_while(|word| args::double(word));
+    let done =
+        values.map_while(|value| either!(DigestMut, &mut digest, insert(value)).ok()).count();
+    commands.journal(context, done);
+    (0..done).for_each(|_| context.reply.ok());
+    done.into()
 }
 
 pub(super) fn reset(context: &mut Context<'_>, args: Args<'_>) -> Outcome {

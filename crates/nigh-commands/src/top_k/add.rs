@@ -4,6 +4,7 @@ use nigh::redis;
 use smallvec::SmallVec;
 
 use super::{Either, get_mut};
+use crate::fusion::{Commands, Progress};
 use crate::{Args, Context, Failure, Outcome, Reply, args};
 
 /// The gap is in Redis's text.
@@ -63,6 +64,26 @@ pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let done = expelled.finish(items.len(), result);
     journal(context, args, done);
     Ok(())
+}
+
+pub(super) fn fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let Ok(top) = get_mut(context.keys, commands.key) else { return Progress::default() };
+    let (reply, mut done) = (&mut *context.reply, 0);
+    let each = |expelled: Option<&[u8]>| {
+        reply.array(1);
+        match expelled {
+            Some(item) => reply.bulk(item),
+            None => reply.null(),
+        }
+        done += 1;
+    };
+    // The command that is refused runs again by itself, and says why.
+    let _ = match top {
+        Either::Redis(top) => top.insert_each(commands.items, each),
+        Either::Native(top) => top.insert_each(commands.items, each),
+    };
+    commands.journal(context, done);
+    done.into()
 }
 
 pub(super) fn increase(context: &mut Context<'_>, args: Args<'_>) -> Outcome {

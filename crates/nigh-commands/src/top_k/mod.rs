@@ -6,6 +6,7 @@ mod read;
 
 use nigh::{Sketch, redis};
 
+use crate::fusion::{Fusion, fusions};
 use crate::{Command, Failure, Found, FoundMut, Keyspace, Outcome};
 
 #[rustfmt::skip]
@@ -27,6 +28,8 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: TopK {
     "TOPK.INFO key", 2, Read, First, read::info,
     "Replies with a map of k, width, depth and decay. A native key gives its number of counters as the width, and 1 for the last two.";
 });
+
+pub(crate) const FUSIONS: &[Fusion] = fusions! { "TOPK.ADD", 3, add::fused; };
 
 const MISSING: Failure = Failure::fixed("TopK: key does not exist");
 

@@ -16,6 +16,7 @@ pub(crate) mod transactions;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
+use nigh_commands::fusion::{self, Fusion};
 use nigh_commands::{Args, Context, Failure, Group, Keys, Outcome, Spec, args};
 
 use crate::batch::Batch;
@@ -40,6 +41,7 @@ pub(crate) enum Handler {
 pub(crate) struct Row {
     pub(crate) spec: Spec,
     pub(crate) handler: Handler,
+    pub(crate) fusion: Option<&'static Fusion>,
     pub(crate) index: usize,
     name: &'static str,
     pub(crate) lowercase: String,
@@ -55,6 +57,7 @@ impl Row {
     fn new(index: usize, (spec, handler): (Spec, Handler)) -> Self {
         let name = spec.name();
         Self {
+            fusion: fusion::find(name),
             lowercase: name.to_lowercase(),
             runs_before_auth: matches!(name, "AUTH" | "HELLO" | "QUIT" | "RESET"),
             skips_queue: matches!(name, "MULTI" | "EXEC" | "DISCARD" | "WATCH" | "QUIT" | "RESET"),

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use nigh_commands::{Access, Args, Outcome, Reply};
 
 use super::{Command, Row, find};
-use crate::batch::{Batch, log_failure, log_space};
+use crate::batch::{Batch, log_space};
+use crate::changes::log_failure;
 use crate::session::for_each_command;
 use crate::store::{Expiry, ShardSet, Watcher};
 
@@ -139,7 +140,7 @@ fn exec(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
             .error("ERR the transaction ran, but its reply is over the limit of the reply buffer");
     }
     if transaction.writes {
-        batch.note_write_reply(start);
+        batch.note_write_replies(start, 1);
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The write log: the commands that repeat every change, in the order in which they were made.
+//! The write log: the commands and effects that repeat every change, in the order in which they were made.
 //!
 //! A writer claims space, changes its keys, and appends while it still holds their locks. Before
 //! any reply leaves, all that was appended is written as one record. A position counts appended
@@ -25,7 +25,7 @@ const KEPT_BUFFER: usize = 4 << 20;
 
 pub(crate) struct Log {
     disk: Arc<dyn Disk>,
-    /// The next record: a spare header, then commands.
+    /// The next record: a spare header, then entries.
     pending: Mutex<Vec<u8>>,
     writer: Mutex<Writer>,
     /// Held while syncing, and while a new file depends on an unsynced one.
@@ -172,15 +172,15 @@ impl Log {
         self.claimed.fetch_sub(bytes, Relaxed);
     }
 
-    /// Appends whole commands, which land in one record, and takes what it can of them from `claim`.
-    pub(crate) fn append(&self, commands: &[u8], claim: &mut u64) {
-        let len = commands.len() as u64;
+    /// Appends whole entries, which land in one record, and takes what it can of them from `claim`.
+    pub(crate) fn append(&self, entries: &[u8], claim: &mut u64) {
+        let len = entries.len() as u64;
         if len > *claim {
             self.claimed.fetch_add(len - *claim, Relaxed);
         }
         *claim = claim.saturating_sub(len);
         let mut pending = self.pending.lock();
-        pending.extend_from_slice(commands);
+        pending.extend_from_slice(entries);
         self.appended.store(self.appended.load(Relaxed) + len, Release);
     }
 

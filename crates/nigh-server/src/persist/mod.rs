@@ -52,6 +52,8 @@ pub(crate) struct SaveStatus {
     pub(crate) snapshot_bytes: u64,
     /// What the logs held at the start, until a snapshot replaces them.
     inherited_log_bytes: u64,
+    /// Such a log may hold items, so a snapshot should replace it at once.
+    has_outdated_log: bool,
     /// The log's position at the last snapshot.
     position: u64,
 }
@@ -62,7 +64,15 @@ impl Persistence {
         let loaded = recovery::load(&*disk, engine, &mut Findings::Refuse)?;
         let log =
             loaded.resume(&disk).map_err(|cause| Error::File { path: disk.path(""), cause })?;
+        // New entries must not go to a log of an earlier format. If no new one can be begun, writes
+        // wait for a snapshot, and reads go on.
+        if loaded.logs.last().is_some_and(|log| log.outdated)
+            && let Err(cause) = log.rotate(|switch| switch())
+        {
+            log.abandon(&cause);
+        }
         let status = SaveStatus {
+            has_outdated_log: loaded.logs.iter().any(|log| log.outdated),
             running: false,
             failed: false,
             saves: 0,
@@ -108,7 +118,9 @@ impl Persistence {
         let (data, log_bytes) = (store.memory.dataset() as u64, self.log_bytes());
         let large = self.status().snapshot_bytes + log_bytes > 2 * data + slack;
         let slow = self.write_micros.load(Relaxed) > REPLAY_MICROS + data / BYTES_PER_REPLAY_MICRO;
-        self.log.is_abandoned() || (log_bytes > 0 && (large || slow))
+        self.log.is_abandoned()
+            || self.status().has_outdated_log
+            || (log_bytes > 0 && (large || slow))
     }
 
     /// Writes a snapshot while clients go on, and removes the files that it replaces.
@@ -162,7 +174,9 @@ impl Persistence {
         let mut status = self.status.lock();
         *status = SaveStatus { snapshot_bytes, inherited_log_bytes: 0, position, ..*status };
         drop(status);
-        names::remove_obsolete(&*self.disk, generation)
+        names::remove_obsolete(&*self.disk, generation)?;
+        self.status.lock().has_outdated_log = false;
+        Ok(())
     }
 
     /// Leaves a snapshot and an empty log if `snapshot` is set, and otherwise a synced log. No
@@ -172,7 +186,8 @@ impl Persistence {
         if let Err(cause) = &result {
             self.log.abandon(cause);
         }
-        let unsaved = self.log_bytes() > 0 || self.status().snapshot_bytes == 0;
+        let SaveStatus { snapshot_bytes, has_outdated_log, .. } = self.status();
+        let unsaved = self.log_bytes() > 0 || snapshot_bytes == 0 || has_outdated_log;
         if result.is_err() || (snapshot && unsaved) {
             result = self.save(store);
         }

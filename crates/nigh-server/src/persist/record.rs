@@ -14,7 +14,8 @@ use super::disk::{Cursor, Disk};
 use super::names::Name;
 use crate::{Damage, Error};
 
-const VERSION: u32 = 1;
+/// Version 1 differs only in that its logs have no effects, so one reader serves both.
+pub(super) const VERSION: u32 = 2;
 pub(crate) const FILE_HEADER_LEN: u64 = 24;
 pub(crate) const HEADER_LEN: usize = 12;
 const TRAILER_LEN: u64 = 4;
@@ -23,8 +24,12 @@ const READ_LEN: usize = 256 << 10;
 const SECTOR: u64 = 512;
 
 pub(super) fn file_header(name: Name) -> Vec<u8> {
+    header_of_version(name, VERSION)
+}
+
+fn header_of_version(name: Name, version: u32) -> Vec<u8> {
     let magic = if name.role.is_log() { b"NIGH-LOG" } else { b"NIGHSNAP" };
-    let mut header = [&magic[..], &VERSION.to_le_bytes(), &name.generation.to_le_bytes()].concat();
+    let mut header = [&magic[..], &version.to_le_bytes(), &name.generation.to_le_bytes()].concat();
     header.extend(crc32fast::hash(&header).to_le_bytes());
     header
 }
@@ -67,6 +72,8 @@ pub(super) struct RecordReader<'a> {
     name: Name,
     input: BufReader<Cursor>,
     pub(super) len: u64,
+    /// Known once the header has been read.
+    pub(super) version: u32,
     /// Where the last step began.
     pub(super) start: u64,
     next: u64,
@@ -93,7 +100,7 @@ impl<'a> RecordReader<'a> {
         let file = disk.open(&name.to_string(), false).map_err(failed)?;
         let len = file.len().map_err(failed)?;
         let input = BufReader::with_capacity(64 << 10, Cursor { file, offset: 0 });
-        Ok(Self { disk, name, input, len, start: 0, next: FILE_HEADER_LEN })
+        Ok(Self { disk, name, input, len, version: VERSION, start: 0, next: FILE_HEADER_LEN })
     }
 
     /// Reads the file's header, which must come first, and tells whether it is right.
@@ -108,7 +115,11 @@ impl<'a> RecordReader<'a> {
             Some(version) if version > VERSION => Err(self.newer(format!(
                 "its format version is {version}, and this release reads {VERSION}"
             ))),
-            _ => Ok(found == expected),
+            Some(version @ 1..) => {
+                self.version = version;
+                Ok(found == header_of_version(self.name, version))
+            }
+            _ => Ok(false),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::disk::Disk;
 use super::log::{Log, Segment};
 use super::names::{self, FIRST_GENERATION, Name, Role};
-use super::record::{FILE_HEADER_LEN, RecordReader, Step};
+use super::record::{FILE_HEADER_LEN, RecordReader, Step, VERSION};
 use super::snapshot;
 use crate::engine::Engine;
 use crate::replay::{Refusal, Replayer};
@@ -46,6 +46,8 @@ pub(super) struct ReplayedLog {
     pub(super) sound_len: u64,
     /// The bytes after that, of a write that a crash cut short.
     pub(super) torn_len: u64,
+    /// Whether it is of an earlier format.
+    pub(super) outdated: bool,
     ended: bool,
 }
 
@@ -93,7 +95,8 @@ pub(super) fn load(
         }
         let ended = replay(&mut reader, engine, findings)?;
         let torn_len = if ended { 0 } else { reader.len.saturating_sub(reader.start) };
-        logs.push(ReplayedLog { name, sound_len: reader.len - torn_len, torn_len, ended });
+        let (sound_len, outdated) = (reader.len - torn_len, reader.version < VERSION);
+        logs.push(ReplayedLog { name, sound_len, torn_len, outdated, ended });
     }
     if let Some(log) = logs.last().filter(|log| log.ended) {
         findings.report(damage(Role::Log.of(log.name.generation + 1), 0, "the file is missing"))?;

@@ -1,8 +1,7 @@
 //! Writes replies in RESP2 or RESP3.
 
+use nigh::host::{EIGHT_DIGITS_END, eight_digits};
 use nigh_commands::{Args, Reply, double};
-
-const SHORT_LIMIT: u64 = 100_000_000;
 
 #[derive(Default)]
 pub(crate) struct Output {
@@ -22,7 +21,7 @@ pub(crate) fn encode_command(out: &mut Vec<u8>, args: Args<'_>) {
 fn number_line(out: &mut Vec<u8>, tag: u8, value: i64) {
     match u64::try_from(value) {
         Ok(digit @ 0..10) => out.extend_from_slice(&[tag, b'0' + digit as u8, b'\r', b'\n']),
-        Ok(value @ ..SHORT_LIMIT) => short_line(out, tag, value),
+        Ok(value @ ..EIGHT_DIGITS_END) => short_line(out, tag, value),
         _ => text_line(out, tag, itoa::Buffer::new().format(value).as_bytes()),
     }
 }
@@ -37,17 +36,6 @@ fn short_line(out: &mut Vec<u8>, tag: u8, value: u64) {
     let len = out.len() + 11 - zeros as usize;
     out.extend_from_slice(&((text >> (8 * zeros)) << 8 | u128::from(tag)).to_le_bytes());
     out.truncate(len);
-}
-
-/// One decimal digit in each byte, the first in the lowest. Each step splits every lane in two,
-/// dividing by a multiplication that is exact in the lane's range.
-#[inline(always)]
-fn eight_digits(value: u64) -> u64 {
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let high = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
-    let twos = high | (fours - 100 * high) << 16;
-    let high = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
-    high | (twos - 10 * high) << 8
 }
 
 fn text_line(out: &mut Vec<u8>, tag: u8, text: &[u8]) {
@@ -162,7 +150,7 @@ impl Reply for Output {
 
     fn counts(&mut self, values: &[u64]) {
         for &value in values {
-            if value < SHORT_LIMIT {
+            if value < EIGHT_DIGITS_END {
                 short_line(&mut self.bytes, b':', value)
             } else {
                 self.count(value)

@@ -1,5 +1,7 @@
 //! Splits requests into words that borrow from the read buffer.
 
+use std::hint::select_unpredictable;
+
 use nigh_commands::args;
 
 use super::inline;
@@ -76,7 +78,7 @@ impl Parser {
         mut take: impl FnMut(&'a [u8]),
     ) -> Result<usize, Parsed> {
         let mut rest = &input[offset..];
-        let short_is_allowed = limits.argument_bytes >= 99;
+        let short_is_allowed = limits.argument_bytes >= 999;
         for missing in (1..=count).rev() {
             let parsed = match short_word(rest) {
                 Some(parsed) if short_is_allowed => parsed,
@@ -93,23 +95,24 @@ impl Parser {
     }
 }
 
-/// The usual case: a complete, well-formed word of under 100 bytes, and what follows it.
+/// The usual case: a complete, well-formed word of under 1,000 bytes, and what follows it.
 #[inline(always)]
 fn short_word(input: &[u8]) -> Option<(&[u8], &[u8])> {
     let head = u64::from_le_bytes(*input.first_chunk::<8>()?);
-    let (first, second) = ((head >> 8) as usize & 0xFF ^ 0x30, (head >> 16) as usize & 0xFF ^ 0x30);
-    let (len, rest) = if head & 0xFFFF_00FF == u64::from_le_bytes(*b"$\0\r\n\0\0\0\0") && first < 10
-    {
-        (first, &input[4..])
-    } else if head & 0xFF_FF00_00FF == u64::from_le_bytes(*b"$\0\0\r\n\0\0\0")
-        && (1..10).contains(&first)
-        && second < 10
-    {
-        (first * 10 + second, &input[5..])
+    let digit = |index: u32| (head >> (8 * index)) as usize & 0xFF ^ 0x30;
+    let (len, start) = if head & 0xFFFF_00FF == u64::from_le_bytes(*b"$\0\r\n\0\0\0\0") {
+        (Some(digit(1)).filter(|len| *len < 10)?, 4)
     } else {
-        return None;
+        // Lengths of URLs and the like fall on both sides of 100, so no branch tells those apart.
+        let (tens, has_three) = (digit(1) * 10 + digit(2), digit(3) < 10);
+        let line_end = select_unpredictable(has_three, head >> 32, head >> 24) as u16;
+        let sound = (head as u8 == b'$') & (1..10).contains(&digit(1)) & (digit(2) < 10);
+        if !(sound & (line_end == u16::from_le_bytes(*b"\r\n"))) {
+            return None;
+        }
+        (select_unpredictable(has_three, tens * 10 + digit(3), tens), 5 + usize::from(has_three))
     };
-    let (word, rest) = rest.split_at_checked(len + 2)?;
+    let (word, rest) = input[start..].split_at_checked(len + 2)?;
     (word[len..] == *b"\r\n").then(|| (&word[..len], rest))
 }
 

@@ -4,6 +4,7 @@
 mod fake_disk;
 mod samples;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -36,6 +37,13 @@ impl Rig {
 
     pub fn save(&self) -> io::Result<()> {
         self.persistence().save(&self.engine.store)
+    }
+
+    /// Saves a snapshot to `disk`, which must be this rig's, and gives the record of each key.
+    pub fn saved_keys(&self, disk: &FakeDisk) -> BTreeSet<Vec<u8>> {
+        self.save().expect("the disk works");
+        let (_, snapshot) = disk.files().pop_last().expect("a snapshot sorts last");
+        records(&snapshot).into_iter().map(|record| record.1.to_vec()).collect()
     }
 
     /// What a connection would send back, up to an incomplete request or one that closes it.

@@ -103,6 +103,12 @@ impl<'a> View<'a> {
         self.entry(key).map(|entry| &entry.value)
     }
 
+    /// A look at the value that is not counted, even if it has expired.
+    #[inline]
+    pub(crate) fn peek(&self, key: &[u8]) -> Found<'_> {
+        found(self.find(key).map(|(_, entry)| &entry.value))
+    }
+
     /// The caller signals the key if it changes it.
     #[inline]
     pub(crate) fn value_mut(&mut self, key: &[u8]) -> Option<&mut Value> {
@@ -250,15 +256,20 @@ impl<'a> View<'a> {
     }
 }
 
+#[inline]
+fn found(value: Option<&Value>) -> Found<'_> {
+    match value {
+        None => Found::Missing,
+        Some(Value::Module(ModuleValue::Sketch(sketch))) => Found::Sketch(sketch),
+        Some(Value::Module(ModuleValue::Upload(upload))) => Found::Upload(upload),
+        Some(Value::String(bytes)) => Found::String(bytes),
+        Some(Value::Set(_)) => Found::Other,
+    }
+}
+
 impl Keyspace for View<'_> {
     fn get(&self, key: &[u8]) -> Found<'_> {
-        match self.value(key) {
-            None => Found::Missing,
-            Some(Value::Module(ModuleValue::Sketch(sketch))) => Found::Sketch(sketch),
-            Some(Value::Module(ModuleValue::Upload(upload))) => Found::Upload(upload),
-            Some(Value::String(bytes)) => Found::String(bytes),
-            Some(Value::Set(_)) => Found::Other,
-        }
+        found(self.value(key))
     }
 
     fn get_mut(&mut self, key: &[u8]) -> FoundMut<'_> {

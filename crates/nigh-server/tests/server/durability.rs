@@ -154,7 +154,7 @@ fn write_fixture(client: &mut Client, save: impl FnOnce(&mut Client)) {
 
 /// A fixture is never changed. To add one for a new format, name its folder in NIGH_NEW_FIXTURE.
 #[test]
-fn the_folder_of_format_1_opens_with_all_that_was_written_to_it() {
+fn the_folder_of_each_format_opens_with_all_that_was_written_to_it() {
     if let Some(dir) = std::env::var_os("NIGH_NEW_FIXTURE") {
         let server = start_in(dir.as_ref());
         let mut client = Client::of(&server);
@@ -162,10 +162,16 @@ fn the_folder_of_format_1_opens_with_all_that_was_written_to_it() {
         client.send(b"SHUTDOWN NOSAVE\r\n");
         assert!(client.is_closed());
     }
-    let copy = copy_folder(&project_path("crates/nigh-server/tests/fixtures/data-1"));
-    let (opened, fresh) = (start_in(copy.path()), start());
-    let (mut opened, mut fresh) = (Client::of(&opened), Client::of(&fresh));
-    write_fixture(&mut fresh, |_| {});
-    assert_eq!(opened.state().len(), 2 * USES.len() + 2);
-    assert!(opened.state() == fresh.state());
+    for version in [1, 2] {
+        let fixture = project_path(&format!("crates/nigh-server/tests/fixtures/data-{version}"));
+        assert_eq!(std::fs::read(fixture.join("log-00000002")).unwrap()[8], version);
+        let copy = copy_folder(&fixture);
+        let (server, fresh) = (start_in(copy.path()), start());
+        let (mut opened, mut fresh) = (Client::of(&server), Client::of(&fresh));
+        write_fixture(&mut fresh, |_| {});
+        assert_eq!(opened.state().len(), 2 * USES.len() + 2);
+        assert!(opened.state() == fresh.state());
+        let has_old_log = || copy.path().join("log-00000002").exists();
+        wait_until("a log that holds items is gone", || has_old_log() == (version == 2));
+    }
 }

@@ -3,6 +3,8 @@
 // Each test binary uses a different part.
 #![allow(dead_code)]
 
+pub(crate) mod traffic;
+
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

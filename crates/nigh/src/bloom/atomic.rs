@@ -111,6 +111,7 @@ impl AtomicBloom {
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`].
+    /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
     #[inline]
     pub fn insert_hash(&self, hash: u64) -> bool {
         // Reading first leaves the line of a repeated item shared between the cores.
@@ -140,6 +141,9 @@ impl AtomicBloom {
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    ///
+    /// Raw ids are not hashes, and can give 100% false positives. For those, use
+    /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
     pub fn insert_hashes(&self, hashes: &[u64]) {
         self.insert_hashes_each(hashes, |_| {});
     }

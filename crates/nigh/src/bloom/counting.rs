@@ -121,6 +121,7 @@ impl CountingBloom {
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`].
+    /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> bool {
         self.len = self.len.saturating_add(1);
@@ -143,6 +144,9 @@ impl CountingBloom {
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    ///
+    /// Raw ids are not hashes, and can give 100% false positives. For those, use
+    /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
         self.insert_hashes_each(hashes, |_| {});
     }

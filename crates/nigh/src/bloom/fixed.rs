@@ -78,6 +78,7 @@ impl Bloom {
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`].
+    /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> bool {
         self.set(hash)
@@ -100,6 +101,9 @@ impl Bloom {
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    ///
+    /// Raw ids are not hashes, and can give 100% false positives. For those, use
+    /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
         match self.plan.shape.probing() {
             Probing::Blocked(blocked) if hashes.len() > FEW => {

@@ -93,6 +93,7 @@ impl ScalableBloom {
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`].
+    /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         self.chain.insert(hash, self.growth())
@@ -119,6 +120,9 @@ impl ScalableBloom {
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    ///
+    /// Raw ids are not hashes, and can give 100% false positives. For those, use
+    /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         self.insert_hashes_each(hashes, |_| {})
     }

@@ -62,6 +62,7 @@ impl CountMin {
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`].
+    /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> u64 {
         self.insert_weighted_hash(hash, 1)
@@ -74,6 +75,9 @@ impl CountMin {
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    ///
+    /// Raw ids are not hashes, and give wrong counts. For those, use
+    /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
     pub fn insert_hashes(&mut self, hashes: &[u64]) {
         hashes.chunks(RUN).for_each(|run| self.add_run(run, &ONES, None));
     }

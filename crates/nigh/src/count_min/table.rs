@@ -28,9 +28,9 @@ pub(super) trait Counter: Pod + Ord + Into<u64> + TryFrom<i64> {
 
     /// Gives its new value.
     #[inline(always)]
-    fn raise(&mut self, weight: u64) -> u64 {
-        *self = self.plus(Self::saturating_from(weight));
-        (*self).into()
+    fn raise(&mut self, weight: Self) -> Self {
+        *self = self.plus(weight);
+        *self
     }
 }
 
@@ -193,25 +193,36 @@ impl<C: Counter> Table<C> {
             return;
         }
         self.total = weights.iter().fold(self.total, |total, weight| total.saturating_add(*weight));
-        counts.iter_mut().for_each(|counts| counts.fill(u64::MAX));
+        let (mut narrowed, mut raised, mut least) = ([C::MAX; RUN], [C::MAX; RUN], [C::MAX; RUN]);
+        narrowed
+            .iter_mut()
+            .zip(weights)
+            .for_each(|(own, weight)| *own = C::saturating_from(*weight));
         let (bands, mut counters, mut placed) = (self.bands(), self.counters.edit(), PLACED);
         for band in bands {
             columns.rows(keys, band.first_row, &mut placed[..band.rows]);
             for (row, columns) in (band.first_row..).zip(&placed[..band.rows]) {
                 let (start, columns) = (row * band.width, &columns[..len]);
-                let counts = counts.as_deref_mut();
-                match counters.unless_frozen() {
-                    Some(counters) => {
-                        let row = &mut counters[start..][..band.width];
-                        add_to_row(columns, weights, counts, |at, weight| row[at].raise(weight));
+                if let Some(counters) = counters.unless_frozen() {
+                    add_to_row(
+                        &mut counters[start..][..band.width],
+                        columns,
+                        &narrowed,
+                        &mut raised,
+                    );
+                } else {
+                    for (index, column) in columns.iter().enumerate() {
+                        raised[index] =
+                            counters.at(start + *column as usize).raise(narrowed[index]);
                     }
-                    None => add_to_row(columns, weights, counts, |at, weight| {
-                        counters.at(start + at).raise(weight)
-                    }),
+                }
+                if counts.is_some() {
+                    lower(&mut least[..len], &raised);
                 }
                 trace.chunks_mut(depth).zip(columns).for_each(|(own, column)| own[row] = *column);
             }
         }
+        counts.into_iter().flatten().zip(least).for_each(|(count, least)| *count = least.into());
     }
 
     /// Adds to the counter at each row's column, and tells whether there are such counters.
@@ -222,7 +233,7 @@ impl<C: Counter> Table<C> {
         self.total = self.total.saturating_add(weight);
         let mut counters = self.counters.edit();
         for (row, column) in columns.iter().enumerate() {
-            counters.at(row * self.width + *column as usize).raise(weight);
+            counters.at(row * self.width + *column as usize).raise(C::saturating_from(weight));
         }
         true
     }
@@ -237,17 +248,16 @@ impl<C: Counter> Table<C> {
         if keys.len() < SHORTEST_RUN {
             return keys.iter().zip(counts).for_each(|(key, n)| *n = self.count(columns, *key));
         }
-        counts.fill(u64::MAX);
-        let mut placed = PLACED;
+        let (mut placed, mut read, mut least) = (PLACED, [C::MAX; RUN], [C::MAX; RUN]);
         for band in self.bands() {
             columns.rows(keys, band.first_row, &mut placed[..band.rows]);
             let rows = self.counters.chunks_exact(band.width).skip(band.first_row);
             for (row, columns) in rows.zip(&placed[..band.rows]) {
-                for (count, column) in counts.iter_mut().zip(columns) {
-                    *count = row[*column as usize].into().min(*count);
-                }
+                read_row(row, &columns[..keys.len()], &mut read);
+                lower(&mut least[..keys.len()], &read);
             }
         }
+        counts.iter_mut().zip(least).for_each(|(count, least)| *count = least.into());
     }
 
     pub(super) fn prefetch(&self, columns: impl Columns, item: &[u8]) {
@@ -314,19 +324,30 @@ impl<C: Counter> Table<C> {
 /// Room for a run's columns in one band.
 const PLACED: [[u32; RUN]; BAND] = [[0; RUN]; BAND];
 
-/// The loop is so short that its cache misses overlap without a prefetch.
-#[inline(always)]
-fn add_to_row(
+/// This loop and the next are so short that their cache misses overlap without a prefetch.
+#[inline(never)]
+fn add_to_row<C: Counter>(
+    row: &mut [C],
     columns: &[u32],
-    weights: &[u64],
-    counts: Option<&mut [u64]>,
-    mut raise: impl FnMut(usize, u64) -> u64,
+    weights: &[C; RUN],
+    raised: &mut [C; RUN],
 ) {
-    let raised = columns.iter().zip(weights).map(|(at, weight)| raise(*at as usize, *weight));
-    match counts {
-        Some(counts) => raised.zip(counts).for_each(|(raised, least)| *least = raised.min(*least)),
-        None => raised.for_each(drop),
+    for ((column, weight), raised) in columns.iter().zip(weights).zip(raised) {
+        *raised = row[*column as usize].raise(*weight);
     }
+}
+
+#[inline(never)]
+fn read_row<C: Counter>(row: &[C], columns: &[u32], read: &mut [C; RUN]) {
+    read.iter_mut().zip(columns).for_each(|(read, column)| *read = row[*column as usize]);
+}
+
+/// Apart from those loops, where the compiler would make it a branch that cannot be predicted.
+fn lower<C: Counter>(least: &mut [C], counters: &[C; RUN]) {
+    vector::vectorized(
+        #[inline(always)]
+        move || least.iter_mut().zip(counters).for_each(|(least, own)| *least = (*own).min(*least)),
+    );
 }
 
 /// Up to [`BAND`] consecutive rows.

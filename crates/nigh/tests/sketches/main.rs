@@ -10,6 +10,7 @@ mod cuckoo_redis;
 mod fields;
 mod hyperloglog;
 mod hyperloglog_accuracy;
+mod items;
 mod laws;
 mod murmur;
 mod support;

@@ -1,2 +1,3 @@
 mod damage;
 mod faults;
+mod upgrade;

@@ -78,12 +78,16 @@ impl Cuckoo {
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`](crate::hash()).
+    /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> Result<()> {
         require_room(usize::from(!self.store(hash)?))
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`](crate::hash()).
+    ///
+    /// Raw ids are not hashes, and can give 100% false positives. For those, use
+    /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         let mut refused = 0;
         self.insert_hashes_each(hashes, |stored| refused += usize::from(!stored))?;

@@ -115,6 +115,7 @@ impl HyperLogLog {
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`].
+    /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         if let Form::Dense(cells) = &mut self.form
@@ -175,6 +176,9 @@ impl HyperLogLog {
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
+    ///
+    /// Raw ids are not hashes, and give a wrong estimate. For those, use
+    /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<bool> {
         let precision = self.precision;
         let mut changed = self.turns_dense(hashes.len(), |cells| {

@@ -32,8 +32,9 @@ pub fn is_valid(string: &[u8]) -> bool {
         && (string[ENCODING_AT] == SPARSE || (is_dense(string) && string.len() == DENSE_LEN))
 }
 
+/// Whether it has a register for each place, and so no longer grows.
 #[inline]
-pub(super) fn is_dense(string: &[u8]) -> bool {
+pub fn is_dense(string: &[u8]) -> bool {
     string[ENCODING_AT] == DENSE
 }
 

@@ -5,8 +5,6 @@
 
 use std::hint::select_unpredictable as select;
 
-use bytemuck::cast;
-
 use super::Bucket;
 use crate::hash::{GOLDEN, mix};
 use crate::{Error, Result};
@@ -176,13 +174,15 @@ impl Bucket {
     /// success. Which case applies is a coin toss, so it has no branch for them.
     #[inline(always)]
     pub(super) fn add_one(&mut self, fingerprint: u32, worn: bool) -> u32 {
-        const ONE: u64 = 1 << 32;
-        let (before, is_own) = (cast::<_, u64>(*self), self.fingerprint == fingerprint);
-        let kept = self.count > u32::from(worn);
-        let worn_down = before.wrapping_sub(u64::from(worn) * ONE);
-        let other = select(kept, worn_down, ONE | u64::from(fingerprint));
-        *self = cast(select(is_own, before.checked_add(ONE).unwrap_or(before), other));
-        select(self.fingerprint == fingerprint, self.count, 0)
+        let Self { fingerprint: holder, count } = *self;
+        if count == u32::MAX && holder == fingerprint {
+            return count;
+        }
+        let count = i64::from(count) + select(holder == fingerprint, 1, -i64::from(worn));
+        let (holder, count) =
+            (select(count > 0, holder, fingerprint), select(count > 0, count as u32, 1));
+        *self = Self { fingerprint: holder, count };
+        select(holder == fingerprint, count, 0)
     }
 }
 

@@ -9,9 +9,12 @@ pub(super) enum Form {
     /// Types that take no hashes take `Single` for this, and `Many` for the next.
     Hash,
     Hashes,
+    /// A t-digest takes `Many` for this.
+    Iter,
 }
 
-pub(super) const FORMS: [Form; 4] = [Form::Single, Form::Many, Form::Hash, Form::Hashes];
+pub(super) const FORMS: [Form; 5] =
+    [Form::Single, Form::Many, Form::Hash, Form::Hashes, Form::Iter];
 
 /// What an item is to a t-digest.
 fn value_of(item: &String) -> f64 {
@@ -42,12 +45,18 @@ impl<T> Outcome for Result<T> {
 /// A Bloomier filter takes nothing.
 pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Result<()> {
     macro_rules! plain {
+        ($sketch:ident) => {
+            match form {
+                Form::Iter => $sketch.insert_iter(items.iter().cloned()).outcome(),
+                _ => plain!($sketch, items),
+            }
+        };
         ($sketch:ident, $items:expr) => {
             match form {
                 Form::Single | Form::Hash => {
                     $items.to_vec().into_iter().try_for_each(|item| $sketch.insert(item).outcome())
                 }
-                Form::Many | Form::Hashes => $sketch.insert_many(&$items).outcome(),
+                _ => $sketch.insert_many(&$items).outcome(),
             }
         };
     }
@@ -58,7 +67,7 @@ pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Resul
                     hashes.into_iter().try_for_each(|hash| $sketch.insert_hash(hash).outcome())
                 }
                 (Form::Hashes, hashes) => $sketch.insert_hashes(&hashes).outcome(),
-                _ => plain!($sketch, items),
+                _ => plain!($sketch),
             }
         };
     }
@@ -71,13 +80,13 @@ pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Resul
         Sketch::Cuckoo(sketch) => hashed!(sketch),
         Sketch::HyperLogLog(sketch) => hashed!(sketch),
         Sketch::CountMin(sketch) => hashed!(sketch),
-        Sketch::TopK(sketch) => plain!(sketch, items),
+        Sketch::TopK(sketch) => plain!(sketch),
         Sketch::TDigest(sketch) => plain!(sketch, values()),
-        Sketch::RedisBloom(sketch) => plain!(sketch, items),
-        Sketch::RedisCuckoo(sketch) => plain!(sketch, items),
-        Sketch::RedisHyperLogLog(sketch) => plain!(sketch, items),
-        Sketch::RedisCountMin(sketch) => plain!(sketch, items),
-        Sketch::RedisTopK(sketch) => plain!(sketch, items),
+        Sketch::RedisBloom(sketch) => plain!(sketch),
+        Sketch::RedisCuckoo(sketch) => plain!(sketch),
+        Sketch::RedisHyperLogLog(sketch) => plain!(sketch),
+        Sketch::RedisCountMin(sketch) => plain!(sketch),
+        Sketch::RedisTopK(sketch) => plain!(sketch),
         Sketch::RedisTDigest(sketch) => plain!(sketch, values()),
         other => panic!("the laws do not cover {other:?}"),
     }
@@ -90,38 +99,46 @@ fn numbers(found: Vec<bool>) -> Vec<u64> {
 /// Everything that the sketch says about `items`, as numbers.
 pub(super) fn answers(sketch: &Sketch, items: &[String], form: Form) -> Vec<u64> {
     macro_rules! ask {
-        ($sketch:ident, $single:ident, $many:ident) => {
+        ($sketch:ident, $single:ident, $many:ident, $iter:ident) => {
             match form {
                 Form::Single | Form::Hash => {
                     items.iter().map(|item| $sketch.$single(item)).collect()
                 }
                 Form::Many | Form::Hashes => $sketch.$many(items),
+                Form::Iter => $sketch.$iter(items.iter().filter(|_| true)),
             }
         };
-        ($sketch:ident, $single:ident, $many:ident, $hash:ident, $hashes:ident) => {
+        ($sketch:ident, $single:ident, $many:ident, $iter:ident, $hash:ident, $hashes:ident) => {
             match (form, hashes_of(items, $sketch.seed())) {
                 (Form::Hash, hashes) => {
                     hashes.into_iter().map(|hash| $sketch.$hash(hash)).collect()
                 }
                 (Form::Hashes, hashes) => $sketch.$hashes(&hashes),
-                _ => ask!($sketch, $single, $many),
+                _ => ask!($sketch, $single, $many, $iter),
             }
         };
     }
     macro_rules! found {
         ($sketch:ident) => {
-            numbers(ask!($sketch, contains, contains_many))
+            numbers(ask!($sketch, contains, contains_many, contains_iter))
         };
         (hashed $sketch:ident) => {
-            numbers(ask!($sketch, contains, contains_many, contains_hash, contains_hashes))
+            numbers(ask!(
+                $sketch,
+                contains,
+                contains_many,
+                contains_iter,
+                contains_hash,
+                contains_hashes
+            ))
         };
     }
     macro_rules! counts {
         ($sketch:ident) => {
-            ask!($sketch, count, count_many)
+            ask!($sketch, count, count_many, count_iter)
         };
         (hashed $sketch:ident) => {
-            ask!($sketch, count, count_many, count_hash, count_hashes)
+            ask!($sketch, count, count_many, count_iter, count_hash, count_hashes)
         };
     }
     let quantiles = |quantile: &dyn Fn(f64) -> Option<f64>| {
@@ -132,7 +149,7 @@ pub(super) fn answers(sketch: &Sketch, items: &[String], form: Form) -> Vec<u64>
         Sketch::ScalableBloom(sketch) => found!(hashed sketch),
         Sketch::CountingBloom(sketch) => [found!(hashed sketch), counts!(hashed sketch)].concat(),
         Sketch::Bloomier(sketch) => {
-            let values = ask!(sketch, get, get_many, get_hash, get_hashes);
+            let values = ask!(sketch, get, get_many, get_iter, get_hash, get_hashes);
             found!(hashed sketch).into_iter().chain(values.into_iter().flatten()).collect()
         }
         Sketch::Cuckoo(sketch) => [found!(hashed sketch), counts!(hashed sketch)].concat(),

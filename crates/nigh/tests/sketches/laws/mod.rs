@@ -23,6 +23,15 @@ fn probes(len: u64) -> Vec<String> {
     [&stream(len)[..known as usize], &users(0..known)].concat()
 }
 
+/// Makes some items as long as URLs, and a few longer.
+fn lengthened(items: Vec<String>) -> Vec<String> {
+    let lengthen = |item: String| {
+        let draw = nigh::hash(&item, 2) as usize;
+        item + &"/".repeat([0, 0, 0, 0, draw % 150, draw % 150, draw % 150, draw % 300][draw >> 61])
+    };
+    items.into_iter().map(lengthen).collect()
+}
+
 #[test]
 fn the_cases_cover_every_type() {
     let types = cases(SMALL).into_iter().map(|case| (case.new.kind(), case.new.layout()));
@@ -32,7 +41,7 @@ fn the_cases_cover_every_type() {
 #[test]
 fn every_form_of_call_at_every_level_equals_portable_single_calls() {
     for len in [SMALL, LARGE] {
-        let (items, probes) = (stream(len), probes(len));
+        let (items, probes) = (lengthened(stream(len)), lengthened(probes(len)));
         for case in cases(len) {
             let run = |form, batch| {
                 let mut sketch = case.new.clone();

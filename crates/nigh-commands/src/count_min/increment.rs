@@ -1,0 +1,118 @@
+//! CMS.INCRBY.
+
+use nigh::{Sketch, redis};
+
+use super::{CountMin, MISSING, Scratch};
+use crate::effect::increments::{self, Increments};
+use crate::effect::{Action, Effect, Hashes, Sent};
+use crate::fusion::{Commands, Progress};
+use crate::{Args, Context, Failure, FoundMut, Journal, Outcome, Reply, args};
+
+/// The columns of very many items in a very deep sketch can outgrow the sketch. Past this size, the
+/// sketch is then journaled in their place.
+const LEAST_REPLACED: usize = 1 << 20;
+
+/// The new counts, and the one at which the sketch stops.
+type Counts = (Scratch<u64>, u64);
+
+pub(super) fn increment(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (pairs, []) = args[2..].as_chunks::<2>() else { return Err(Failure::Arity) };
+    let items = Scratch::from_iter(pairs.iter().map(|[item, _]| *item));
+    let mut weights = Scratch::from_elem(0, pairs.len());
+    for (weight, [_, word]) in weights.iter_mut().zip(pairs) {
+        *weight = match parse_weight(word) {
+            Ok(weight) => weight,
+            // What is wrong with the key comes first.
+            Err(text) => return CountMin::find(context.keys, args[1]).and(Err(text.into())),
+        };
+    }
+    let increments = Increments { key: args[1], weights: &weights, sent: Sent::Together };
+    let (counts, limit) = add(context, &items, &increments)?;
+    reply(context.reply, &counts, limit, context.replaying);
+    Ok(())
+}
+
+pub(super) fn fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let weights = Vec::from_iter(commands.amounts.iter().map_while(|word| parse_weight(word).ok()));
+    let increments = Increments { key: commands.key, weights: &weights, sent: Sent::Apart };
+    let Ok((counts, limit)) = add(context, &commands.items[..weights.len()], &increments) else {
+        return Progress::default();
+    };
+    counts.chunks(1).for_each(|count| reply(context.reply, count, limit, false));
+    counts.len().into()
+}
+
+#[inline]
+fn parse_weight(word: &[u8]) -> Result<u64, &'static str> {
+    let weight = args::integer(word).ok_or("CMS: Cannot parse number")?;
+    weight.try_into().map_err(|_| "CMS: Number cannot be negative")
+}
+
+/// Counts and journals all of the items, or on failure none.
+fn add(context: &mut Context<'_>, items: Args<'_>, increments: &Increments<'_>) -> Outcome<Counts> {
+    let (mut counts, weights) = (Scratch::from_elem(0, items.len()), increments.weights);
+    let changes = weights.iter().any(|weight| *weight > 0);
+    let has_effect = changes && context.journal.takes_effects();
+    let limit = match context.keys.get_mut(increments.key) {
+        FoundMut::Sketch(Sketch::CountMin(sketch)) => {
+            let mut hashes = Hashes::default();
+            let hashes = hashes.of(sketch.hasher(), items);
+            sketch.insert_weighted_hashes(hashes, weights, &mut counts);
+            if has_effect {
+                increments.journal_hashes(context.journal, hashes);
+            }
+            i64::MAX as u64
+        }
+        FoundMut::Sketch(Sketch::RedisCountMin(sketch)) => {
+            match has_effect {
+                true => add_with_effect(sketch, context.journal, items, increments, &mut counts)?,
+                false => sketch.insert_tracing(items, weights, &mut counts, &mut []),
+            }
+            u32::MAX.into()
+        }
+        FoundMut::Missing => return Err(MISSING),
+        _ => return Err(Failure::WRONG_TYPE),
+    };
+    if changes && !has_effect {
+        context.journal.verbatim();
+    }
+    Ok((counts, limit))
+}
+
+fn add_with_effect(
+    sketch: &mut redis::CountMin,
+    journal: &mut dyn Journal,
+    items: Args<'_>,
+    increments: &Increments<'_>,
+    counts: &mut [u64],
+) -> Outcome {
+    let (bytes, weights) = (increments::most_bytes(sketch, items.len()), increments.weights);
+    if bytes <= LEAST_REPLACED.max(sketch.memory_bytes()) {
+        journal.reserve(bytes)?;
+        let mut columns = Scratch::from_elem(0, items.len() * sketch.depth() as usize);
+        sketch.insert_tracing(items, weights, counts, &mut columns);
+        increments.journal_columns(journal, sketch, &columns);
+    } else if increments.sent == Sent::Together {
+        journal.reserve(sketch.memory_bytes())?;
+        sketch.insert_tracing(items, weights, counts, &mut []);
+        let (key, payload) = (increments.key, &sketch.to_bytes());
+        journal.effect(Effect { action: Action::Put, key, payload });
+    } else {
+        return Err("ERR these commands are too large to fuse".into());
+    }
+    Ok(())
+}
+
+#[inline]
+fn reply(reply: &mut dyn Reply, counts: &[u64], limit: u64, replaying: bool) {
+    reply.array(counts.len());
+    for (index, exact) in counts.split(|count| *count >= limit).enumerate() {
+        match index {
+            0 => {}
+            // A replica takes any error in its reply for a sign that it has diverged.
+            _ if replaying => reply.count(limit),
+            _ => reply.error("CMS: INCRBY overflow"),
+        }
+        reply.counts(exact);
+    }
+}

@@ -1,0 +1,67 @@
+//! The hashes of a command's items, which the sketch takes first and the journal after.
+
+use nigh::host::Hasher;
+use smallvec::SmallVec;
+
+use super::{Action, Effect, Sent};
+use crate::{Args, Journal};
+
+#[derive(Default)]
+pub(crate) struct Hashes {
+    words: SmallVec<[u64; 8]>,
+    /// The words of one hash.
+    width: usize,
+}
+
+impl Hashes {
+    /// Hashes the items, in place of any before.
+    #[inline]
+    pub(crate) fn of<H: Hasher>(&mut self, hasher: H, items: Args<'_>) -> &[H::Hash] {
+        self.width = size_of::<H::Hash>() / size_of::<u64>();
+        self.words = SmallVec::from_elem(0, items.len() * self.width);
+        let hashes = bytemuck::cast_slice_mut(&mut self.words);
+        hasher.all(items, hashes);
+        hashes
+    }
+
+    /// Journals the adding of those that have `changed` the key, if any has. `changed` may stop
+    /// short. A host that takes no effects gets the command as it came.
+    #[inline]
+    pub(crate) fn journal_added(
+        &mut self,
+        journal: &mut dyn Journal,
+        key: &[u8],
+        changed: &[bool],
+        sent: Sent,
+    ) {
+        if !changed.contains(&true) {
+            return;
+        }
+        if !journal.takes_effects() {
+            return journal.verbatim();
+        }
+        let added = match self.width {
+            1 => kept::<1>(&mut self.words, changed),
+            _ => kept::<2>(&mut self.words, changed),
+        };
+        let each = if sent == Sent::Apart { self.width } else { added.len() };
+        for words in added.chunks(each) {
+            journal.effect(Effect {
+                action: Action::Add,
+                key,
+                payload: bytemuck::cast_slice(words),
+            });
+        }
+    }
+}
+
+/// Moves the hashes that `keeps` marks to the front, without a branch, and gives them.
+#[inline]
+fn kept<'a, const WIDTH: usize>(words: &'a mut [u64], keeps: &[bool]) -> &'a [u64] {
+    let (hashes, mut len) = (words.as_chunks_mut::<WIDTH>().0, 0);
+    for (index, keep) in keeps.iter().enumerate() {
+        hashes[len] = hashes[index];
+        len += usize::from(*keep);
+    }
+    hashes[..len].as_flattened()
+}

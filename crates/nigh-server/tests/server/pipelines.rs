@@ -1,0 +1,127 @@
+//! A pipeline gives what its commands give one at a time.
+
+use std::collections::BTreeSet;
+
+use nigh_server::rig::{FakeDisk, Rig, records};
+
+use crate::support::traffic::traffic;
+use crate::support::{Client, frame, start, wait_until};
+
+#[derive(PartialEq)]
+struct Outcome {
+    replies: Vec<u8>,
+    statistics: Vec<String>,
+    log: Vec<u8>,
+    keys: BTreeSet<Vec<u8>>,
+}
+
+/// Sends each of the `inputs` once the one before has its replies.
+fn outcome(inputs: &[Vec<u8>]) -> Outcome {
+    let disk = FakeDisk::default();
+    let mut rig = Rig::open(&disk).unwrap();
+    let replies = inputs.iter().flat_map(|input| rig.feed(input)).collect();
+    let statistics = statistics(&rig.say("HELLO 2; INFO everything"));
+    let log = &disk.files()["log-00000001"];
+    let log = records(log).into_iter().flat_map(|record| without_selects(record.1)).collect();
+    Outcome { replies, statistics, log, keys: rig.saved_keys(&disk) }
+}
+
+/// The counts, without times.
+fn statistics(info: &str) -> Vec<String> {
+    let counts =
+        ["cmdstat_", "keyspace_", "total_commands", "total_error", "rdb_changes", "expired"];
+    let lines = info.lines().filter(|line| counts.iter().any(|name| line.starts_with(name)));
+    let parts = lines.flat_map(|line| line.split(',')).filter(|part| !part.starts_with("usec"));
+    parts.map(String::from).collect()
+}
+
+/// Each turn selects its database anew.
+fn without_selects(mut entries: &[u8]) -> Vec<u8> {
+    let (selects, mut kept) = (["0", "1"].map(|db| frame(&["SELECT", db])), Vec::new());
+    while let Some((byte, rest)) = entries.split_first() {
+        let after = selects.iter().find_map(|select| entries.strip_prefix(&select[..]));
+        kept.extend(after.is_none().then_some(byte));
+        entries = after.unwrap_or(rest);
+    }
+    kept
+}
+
+fn assert_same_as_one_by_one(frames: &[Vec<u8>], what: &str) -> Outcome {
+    let (pipelined, singly) = (outcome(&[frames.concat()]), outcome(frames));
+    let lines = |outcome: &Outcome| outcome.replies.escape_ascii().to_string();
+    let (ours, theirs) = (lines(&pipelined), lines(&singly));
+    for (line, (ours, theirs)) in ours.split("\\n").zip(theirs.split("\\n")).enumerate() {
+        assert_eq!(ours, theirs, "{what}: line {line} of the replies");
+    }
+    assert_eq!(pipelined.statistics, singly.statistics, "{what}");
+    assert!(pipelined.log == singly.log, "{what}: the log");
+    assert!(pipelined == singly, "{what}: the keys");
+    pipelined
+}
+
+/// NIGH_PIPELINES=1000 makes a longer run.
+#[test]
+fn a_random_pipeline_gives_the_same_replies_statistics_log_and_keys() {
+    let seeds = std::env::var("NIGH_PIPELINES").map_or(25, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
+        let outcome = assert_same_as_one_by_one(&traffic(seed, 15_000), &format!("seed {seed}"));
+        assert!(outcome.statistics.len() > 50 && outcome.keys.len() > 20);
+    }
+}
+
+#[test]
+fn memory_runs_out_at_the_same_command() {
+    for create in [
+        "BF.RESERVE k 0.0001 100 EXPANSION 16",
+        "BF.RESERVE k 0.0001 100 EXPANSION 16 LAYOUT NATIVE",
+        "CF.RESERVE k 64 EXPANSION 16",
+        "CF.RESERVE k 64 EXPANSION 16 LAYOUT NATIVE",
+    ] {
+        let filler = "x".repeat(Rig::MEMORY - 30_000);
+        let words: Vec<_> = create.split(' ').collect();
+        let mut frames = vec![frame(&["SET", "filler", &filler]), frame(&words)];
+        let add = words[0].replace("RESERVE", "ADD");
+        frames.extend((0..30_000).map(|item| frame(&[&add, "k", &item.to_string()])));
+        let replies = assert_same_as_one_by_one(&frames, create).replies;
+        assert!(replies.starts_with(b"+OK\r\n+OK\r\n:1") && replies.contains(&b'-'), "{create}");
+    }
+}
+
+fn adds(key: &str) -> Vec<u8> {
+    (0..100).flat_map(|item| frame(&["BF.ADD", key, &item.to_string()])).collect()
+}
+
+fn sum_of_replies(client: &mut Client) -> i64 {
+    (0..100).map(|_| client.receive().integer()).sum()
+}
+
+#[test]
+fn a_pipeline_aborts_a_watcher_only_if_it_changes_the_key() {
+    let server = start();
+    let (mut writer, mut watcher) = (Client::of(&server), Client::of(&server));
+    writer.run("BF.RESERVE k 0.0001 1000");
+    for (added, executed) in [(100, "*-1"), (0, "[+PONG]")] {
+        watcher.run("WATCH k; MULTI; PING");
+        writer.send(&adds("k"));
+        assert_eq!((sum_of_replies(&mut writer), &*watcher.say("EXEC")), (added, executed));
+    }
+}
+
+#[test]
+fn a_pipeline_does_not_find_a_key_that_has_expired() {
+    let server = start();
+    let mut client = Client::of(&server);
+    client.run("BF.RESERVE k 0.0001 1000; BF.ADD k old; PEXPIRE k 1");
+    wait_until("it has expired", || client.say("EXISTS k") == ":0");
+    client.send(&adds("k"));
+    assert!(sum_of_replies(&mut client) > 95);
+    assert_eq!((client.say("TTL k"), client.say("BF.EXISTS k old")), (":-1".into(), ":0".into()));
+}
+
+#[test]
+fn each_fusion_belongs_to_a_command_that_takes_its_words() {
+    let fused = nigh_server::specs()
+        .filter_map(|spec| Some((spec, nigh_commands::fusion::find(&spec.name().to_uppercase())?)));
+    let counted = fused.inspect(|(spec, fusion)| assert!(spec.accepts(fusion.words))).count();
+    assert_eq!(counted, nigh_commands::fusion::all().count());
+}
