@@ -2,7 +2,6 @@
 
 import math
 import subprocess
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +9,15 @@ import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-FAMILIES = ["bloom", "cuckoo", "bloomier", "hyperloglog", "count_min", "top_k", "t_digest"]
-SERVER_LOADS = {
-    "Batched": ("1,000 items a command", style.BLUE, "o"),
-    "Pipelined": ("1 item a command, pipelined", style.GREEN, "s"),
-    "Concurrent": ("50 connections, no pipeline", style.ORANGE, "^"),
+SHAPES = {
+    "uuids": ("UUIDs", style.BLUE, "o"),
+    "urls": ("URLs", style.GREEN, "s"),
+    "names": ("short names", style.ORANGE, "^"),
+    "integers": ("integers", style.GREY, "x"),
+    "-": ("numbers", style.RED, "D"),
 }
+LEAD = "lead: in batches, one at a time"
+SERVER_LOADS = {"Batched": "Server, 1,000 items a command", "Pipelined": "Server, pipelined"}
 
 
 @dataclass(frozen=True)
@@ -41,74 +43,59 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Race:
-    """Each time is a ratio to that of nigh's batch call in the same round."""
+class Lead:
+    """How many times as fast as its fastest rival nigh is."""
 
     work: str
-    rival: str
-    rival_time: float
-    single_time: float
+    shape: str
+    ratio: float
 
 
-def races(family: str, lines: list[list[str]]) -> list[Race]:
-    times: dict[str, dict[str, float]] = defaultdict(dict)
-    for work, contender, figure, ratio in lines:
-        if figure.endswith(" ns"):
-            times[work][contender] = float(ratio.removesuffix("x"))
-    found = []
-    for work, field in times.items():
-        if rivals := [name for name in field if not name.startswith(("nigh", "floor"))]:
-            rival = min(rivals, key=field.__getitem__)
-            single_time = field.get("nigh, one at a time", math.nan)
-            found.append(Race(work, rival.split(",")[0], field[rival], single_time))
-    if not found:
-        raise SystemExit(f"the {family} benchmark printed no race against a rival")
-    return found
+def ratio(field: str) -> float:
+    return math.nan if field == "-" else float(field.removesuffix("x"))
+
+
+def library_leads(lines: list[list[str]]) -> dict[str, list[Lead]]:
+    """Those at the first vector level, which is the one that nigh chooses."""
+    leads = [line for line in lines if line[2:4] == [lines[0][2], LEAD]]
+    if not leads:
+        raise SystemExit("the library benchmark printed no race against a rival")
+    titles = {"Library, in batches": 4, "Library, one item at a time": 5}
+    return {
+        title: [Lead(line[0], line[1], ratio(line[field])) for line in leads]
+        for title, field in titles.items()
+    }
+
+
+def server_leads(lines: list[list[str]]) -> dict[str, list[Lead]]:
+    shipped = [line for line in lines if line[2] == "Shipped"]
+    return {
+        title: [Lead(line[3], line[1], ratio(line[6])) for line in shipped if line[0] == load]
+        for load, title in SERVER_LOADS.items()
+    }
 
 
 def draw(runs: Runs) -> Figure:
-    library = [race for family in FAMILIES for race in races(family, runs.lines(family))]
-    server = [line for line in runs.server_lines() if line[0] in SERVER_LOADS]
-    rows = [len(library), len({line[1] for line in server})][: 2 if server else 1]
-    heights = [0.25 * count + 1.2 for count in rows]
-    figure = style.figure("Speed beside the rivals", height=sum(heights) + 0.4)
-    panels = figure.subplots(len(rows), squeeze=False, height_ratios=heights)[:, 0]
-    draw_library(panels[0], library)
-    if server:
-        draw_server(panels[1], server)
+    rows = [library_leads(runs.lines("library"))]
+    if server := runs.server_lines():
+        rows.append(server_leads(server))
+    figure = style.figure("Times as fast as the fastest rival", height=0.6 + 3.4 * len(rows))
+    for panels, row in zip(figure.subplots(len(rows), 2, squeeze=False), rows, strict=True):
+        for axes, (title, leads) in zip(panels, row.items(), strict=True):
+            draw_panel(axes, title, leads)
+    marks, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(marks, labels, loc="outside lower center", ncols=len(labels), fontsize=8)
     return figure
 
 
-def draw_library(axes: Axes, library: list[Race]) -> None:
-    rows = range(len(library))
-    axes.plot(
-        [race.rival_time for race in library], rows, "o", color=style.BLUE, label="in batches"
-    )
-    singles = [race.rival_time / race.single_time for race in library]
-    axes.plot(singles, rows, "x", color=style.RED, label="one item at a time")
-    names = axes.secondary_yaxis("right")
-    names.set_ticks(rows, [race.rival for race in library], fontsize=8, color=style.GREY)
-    names.tick_params(length=0)
-    names.spines["right"].set_visible(False)
-    axes.set_title("The library, beside the fastest rival crate")
-    label_rows(axes, [race.work for race in library], "Times as fast as the rival on the right")
-
-
-def draw_server(axes: Axes, lines: list[list[str]]) -> None:
-    commands = list(dict.fromkeys(line[1] for line in lines))
-    for load, (label, colour, marker) in SERVER_LOADS.items():
-        ratios = {line[1]: float(line[4].removesuffix("x")) for line in lines if line[0] == load}
-        rows = [commands.index(command) for command in ratios]
-        axes.plot(list(ratios.values()), rows, marker, color=colour, label=label)
-    axes.set_title("The server, beside Redis with RedisBloom")
-    label_rows(axes, commands, "Times as many items for each second of the server's CPU")
-
-
-def label_rows(axes: Axes, titles: list[str], meaning: str) -> None:
+def draw_panel(axes: Axes, title: str, leads: list[Lead]) -> None:
+    works = list(dict.fromkeys(lead.work for lead in leads))
+    for shape, (label, colour, marker) in SHAPES.items():
+        if shown := [lead for lead in leads if lead.shape == shape]:
+            ratios, rows = [lead.ratio for lead in shown], [works.index(x.work) for x in shown]
+            axes.plot(ratios, rows, marker, color=colour, label=label, markersize=4)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(lambda ratio, _: f"{ratio:g}×")
-    axes.set_yticks(range(len(titles)), titles, fontsize=8.5)
-    # The space above the first row is for the legend.
-    axes.set(xlabel=meaning, ylim=(len(titles) - 0.4, -2.2))
-    axes.legend(loc="upper center", ncols=3, fontsize=8, columnspacing=0.6, handletextpad=0)
+    axes.set_yticks(range(len(works)), works, fontsize=8)
+    axes.set(title=title, ylim=(len(works) - 0.4, -0.6))

@@ -12,13 +12,18 @@ from servers import ROOT, built
 
 SCRIPT = ROOT / "scripts/charts"
 RACES = """\
-{0} insert\tnigh\t2.0 ns\t1.00x
-{0} insert\tnigh, one at a time\t4.0 ns\t2.00x
-{0} insert\tslow\t9.0 ns\t4.50x
-{0} insert\t<fast> $crate$, foldhash\t3.0 ns\t1.50x
-{0} insert\tfloor: hashing\t1.0 ns\t0.50x
-{0} merge\tnigh\t2.0 ns\t1.00x
-{0} error\tslow\t0.1%\t9 bits an item
+<Top> $k$\turls\tAvx512\tnigh\t2.0 ns\t1.00x
+<Top> $k$\turls\tAvx512\trival\t3.0 ns\t1.50x
+<Top> $k$\turls\tAvx512\tlead: in batches, one at a time\t1.50x\t0.75x
+merge\t-\tAvx512\tlead: in batches, one at a time\t2.00x\t-
+<Top> $k$\turls\tAvx2\tlead: in batches, one at a time\t1.20x\t0.70x
+Headline\t-\tAvx2\tnigh\tmean 1.20x of 1\tleast 1.20x
+"""
+SERVER = """\
+Batched\tuuids\tShipped\tPFADD\t50.000 M/s\t10.000 M/s\t5.00x
+Batched\tuuids\tInMemory\tPFADD\t60.000 M/s\t10.000 M/s\t6.00x
+Pipelined\turls\tShipped\tBF.ADD\t7.000 M/s\t1.000 M/s\t7.00x
+Memory\t-\tShipped\tPFADD\t20.0 MB\t30.0 MB\t1.50x
 """
 
 
@@ -37,32 +42,38 @@ def texts(chart):
     return {"".join(text.itertext()) for text in ElementTree.parse(chart).findall(".//{*}text")}
 
 
-def test_one_command_draws_every_chart_and_keeps_the_benchmarks_output(load, tmp_path):
+def test_one_command_draws_every_chart_and_keeps_the_benchmarks_output(tmp_path):
     programs, raw, out = (tmp_path / name for name in ["programs", "raw", "out"])
     programs.mkdir()
-    for family in load("speed").FAMILIES:
-        (programs / family).write_text(f"#!/bin/sh\ncat <<'END'\n{RACES.format(family)}END\n")
-        (programs / family).chmod(0o755)
+    (programs / "library").write_text(f"#!/bin/sh\ncat <<'END'\n{RACES}END\n")
+    (programs / "library").chmod(0o755)
     folders = ["--benchmarks", programs, "--raw", raw, "--out", out]
     done = draw("--quick", *folders)
     assert done.returncode == 0, done.stderr
     published = (ROOT / "docs/charts").glob("*.svg")
     assert {chart.name for chart in out.iterdir()} == {chart.name for chart in published}
     assert "Counting Bloom" in texts(out / "filter-bits.svg")
-    assert {"top_k insert", "<fast> $crate$"} <= texts(out / "speed.svg")
-    assert (raw / "bloom.tsv").read_text() == RACES.format("bloom")
+    assert {"<Top> $k$", "URLs"} <= texts(out / "speed.svg")
+    assert (raw / "library.tsv").read_text() == RACES
 
-    (programs / "bloom").unlink()
-    (raw / "server.tsv").write_text("Batched\tPFADD\t50.000 M/s\t10.000 M/s\t5.00x\n")
+    (programs / "library").unlink()
+    (raw / "server.tsv").write_text(SERVER)
     assert draw("--only", "speed", "--reuse", *folders).returncode == 0
-    assert {"bloom insert", "PFADD"} <= texts(out / "speed.svg")
+    assert {"merge", "PFADD", "BF.ADD"} <= texts(out / "speed.svg")
     done = draw("--only", "speed", *folders)
-    assert done.returncode == 1 and "bloom is missing" in done.stderr
+    assert done.returncode == 1 and "library is missing" in done.stderr
 
 
-def test_a_race_is_charted_against_its_fastest_rival(load):
-    speed, lines = load("speed"), [line.split("\t") for line in RACES.format("x").splitlines()]
-    assert speed.races("x", lines) == [speed.Race("x insert", "<fast> $crate$", 1.5, 2.0)]
+def test_the_speed_chart_shows_the_shipped_level_and_settings(load):
+    speed = load("speed")
+    library, server = ([line.split("\t") for line in text.splitlines()] for text in [RACES, SERVER])
+    batches, singly = speed.library_leads(library).values()
+    assert batches == [speed.Lead("<Top> $k$", "urls", 1.5), speed.Lead("merge", "-", 2.0)]
+    assert singly[0].ratio == 0.75 and math.isnan(singly[1].ratio)
+    assert list(speed.server_leads(server).values()) == [
+        [speed.Lead("PFADD", "uuids", 5.0)],
+        [speed.Lead("BF.ADD", "urls", 7.0)],
+    ]
 
 
 def test_a_measured_point_agrees_with_theory(load, tmp_path):
