@@ -11,6 +11,8 @@ use crate::resp::encode_command;
 
 /// Claimed at a time, so that a pipeline of small writes rarely asks the log.
 const LEAST_CLAIM: usize = 32 << 10;
+/// Requests of this size go to the log without a stop in the client's buffer.
+const LEAST_DIRECT: usize = 4 << 10;
 
 pub(crate) fn log_failure(cause: &io::Error) -> String {
     format!("MISCONF the write log is unavailable: {cause}")
@@ -152,10 +154,18 @@ impl Request<'_> {
 
 impl Journal for Recorder<'_, '_> {
     fn verbatim(&mut self) {
-        if let Some(out) = self.changes.begin(self.db, self.settings) {
-            out.extend_from_slice(self.request.frames);
+        let Request { frames, commands, .. } = self.request;
+        // A transaction must land in one append, and so must a command and what sets it up.
+        let stands_alone = !self.must_go_on && self.db == 0 && self.settings.is_none();
+        if let Some(log) = self.changes.log.filter(|_| stands_alone && frames.len() >= LEAST_DIRECT)
+        {
+            self.changes.append();
+            log.append(frames, &mut self.changes.claim);
+            self.changes.count += 1;
+        } else if let Some(out) = self.changes.begin(self.db, self.settings) {
+            out.extend_from_slice(frames);
         }
-        self.changes.count += self.request.commands as u64 - 1;
+        self.changes.count += commands as u64 - 1;
     }
 
     fn command(&mut self, args: Args<'_>) {

@@ -30,7 +30,7 @@ pub(crate) struct Increments<'a> {
 
 impl Increments<'_> {
     pub(crate) fn journal_hashes(&self, journal: &mut dyn Journal, hashes: &[u64]) {
-        self.journal(journal, 8, |index, out| out.extend_from_slice(&hashes[index].to_le_bytes()));
+        self.journal(journal, bytemuck::cast_slice(hashes), size_of::<u64>());
     }
 
     /// `columns` has those of each item in turn.
@@ -40,35 +40,29 @@ impl Increments<'_> {
         sketch: &redis::CountMin,
         columns: &[u32],
     ) {
-        fn write<const BYTES: usize>(columns: &[u32], out: &mut Vec<u8>) {
+        fn narrowed<const BYTES: usize>(columns: &[u32]) -> Vec<u8> {
             let narrow = |column: &u32| -> [u8; BYTES] {
                 std::array::from_fn(|byte| column.to_le_bytes()[byte])
             };
-            out.extend(columns.iter().flat_map(narrow));
+            Vec::from_iter(columns.iter().map(narrow)).into_flattened()
         }
-        let (depth, bytes) = (sketch.depth() as usize, column_bytes(sketch));
-        let write = [write::<1>, write::<2>, write::<3>, write::<4>][bytes - 1];
-        self.journal(journal, depth * bytes, |index, out| {
-            write(&columns[index * depth..][..depth], out)
-        });
+        let bytes = column_bytes(sketch);
+        let narrowed = [narrowed::<1>, narrowed::<2>, narrowed::<3>, narrowed::<4>][bytes - 1];
+        self.journal(journal, &narrowed(columns), sketch.depth() as usize * bytes);
     }
 
     /// A weight of 0 changes nothing, and is left out.
-    #[inline]
-    fn journal(
-        &self,
-        journal: &mut dyn Journal,
-        place_bytes: usize,
-        write_place: impl Fn(usize, &mut Vec<u8>),
-    ) {
+    #[inline(always)]
+    fn journal(&self, journal: &mut dyn Journal, places: &[u8], place_bytes: usize) {
         let Self { key, weights, sent } = *self;
         let each = if sent == Sent::Apart { 1 } else { weights.len() };
         let mut payload = Vec::with_capacity(each * (1 + place_bytes));
-        for (first, weights) in (0..).step_by(each).zip(weights.chunks(each)) {
+        let mut places = places.chunks_exact(place_bytes);
+        for weights in weights.chunks(each) {
             payload.clear();
-            for (index, weight) in (first..).zip(weights).filter(|(_, weight)| **weight > 0) {
+            for (weight, place) in weights.iter().zip(&mut places).filter(|pair| *pair.0 > 0) {
                 write_number(&mut payload, *weight);
-                write_place(index, &mut payload);
+                payload.extend_from_slice(place);
             }
             if !payload.is_empty() {
                 journal.effect(Effect { action: Action::Increment, key, payload: &payload });

@@ -3,6 +3,8 @@
 use nigh::host::{EIGHT_DIGITS_END, eight_digits};
 use nigh_commands::{Args, Reply, double};
 
+const PADDED_LINE: usize = 16;
+
 #[derive(Default)]
 pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
@@ -21,21 +23,23 @@ pub(crate) fn encode_command(out: &mut Vec<u8>, args: Args<'_>) {
 fn number_line(out: &mut Vec<u8>, tag: u8, value: i64) {
     match u64::try_from(value) {
         Ok(digit @ 0..10) => out.extend_from_slice(&[tag, b'0' + digit as u8, b'\r', b'\n']),
-        Ok(value @ ..EIGHT_DIGITS_END) => short_line(out, tag, value),
+        Ok(value @ ..EIGHT_DIGITS_END) => {
+            let (line, len) = short_line(tag, value);
+            out.extend_from_slice(&line);
+            out.truncate(out.len() - PADDED_LINE + len);
+        }
         _ => text_line(out, tag, itoa::Buffer::new().format(value).as_bytes()),
     }
 }
 
-/// Has no branch on the number of digits, and appending a fixed size that is then cut back avoids
-/// a call to memcpy.
+/// The padded line for a number of up to eight digits, and its length. Copying a fixed size that is
+/// then cut back needs no branch on the number of digits, and no call to memcpy.
 #[inline(always)]
-fn short_line(out: &mut Vec<u8>, tag: u8, value: u64) {
+fn short_line(tag: u8, value: u64) -> ([u8; PADDED_LINE], usize) {
     let digits = eight_digits(value);
     let zeros = (digits | 1 << 56).trailing_zeros() / 8;
     let text = u128::from(digits | 0x3030_3030_3030_3030) | 0x0A0D << 64;
-    let len = out.len() + 11 - zeros as usize;
-    out.extend_from_slice(&((text >> (8 * zeros)) << 8 | u128::from(tag)).to_le_bytes());
-    out.truncate(len);
+    (((text >> (8 * zeros)) << 8 | u128::from(tag)).to_le_bytes(), 11 - zeros as usize)
 }
 
 fn text_line(out: &mut Vec<u8>, tag: u8, text: &[u8]) {
@@ -149,13 +153,18 @@ impl Reply for Output {
     }
 
     fn counts(&mut self, values: &[u64]) {
-        for &value in values {
-            if value < EIGHT_DIGITS_END {
-                short_line(&mut self.bytes, b':', value)
-            } else {
-                self.count(value)
-            }
+        if values.len() < 4 || values.iter().any(|value| *value >= EIGHT_DIGITS_END) {
+            return values.iter().for_each(|value| self.count(*value));
         }
+        let mut end = self.bytes.len();
+        self.bytes.resize(end + values.len() * PADDED_LINE, 0);
+        let room = &mut self.bytes[..];
+        for value in values {
+            let (line, len) = short_line(b':', *value);
+            room[end..end + PADDED_LINE].copy_from_slice(&line);
+            end += len;
+        }
+        self.bytes.truncate(end);
     }
 
     fn booleans(&mut self, values: &[bool]) {

@@ -1,6 +1,7 @@
 //! Splits requests into words that borrow from the read buffer.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use nigh_commands::args;
 
@@ -9,6 +10,8 @@ use crate::Limits;
 
 /// A sign, 19 digits and CRLF.
 const LONGEST_NUMBER: usize = 22;
+/// A frame of more words is scanned twice, so that it holds no memory besides its bytes.
+const MOST_REMEMBERED: usize = 16 << 10;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Parsed {
@@ -21,16 +24,28 @@ pub(crate) enum Parsed {
     Malformed(String),
 }
 
-/// Remembers how far an incomplete frame was checked, so that a long one is scanned twice in all
-/// and not once for each read.
+/// Remembers how far an incomplete frame was checked, so that it is not scanned again for each read.
 #[derive(Default)]
 pub(crate) struct Parser {
-    /// The offset of the first incomplete word, and the number of words still missing.
-    partial: Option<(usize, usize)>,
+    partial: Option<Partial>,
+}
+
+struct Partial {
+    progress: Progress,
+    /// Where the words so far lie, unless the frame has too many.
+    spans: Option<Vec<Range<usize>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    /// Where the next word starts.
+    offset: usize,
+    missing_words: usize,
 }
 
 impl Parser {
-    /// `input` must start at the same request until that has been parsed.
+    /// `input` must start at the same request until that has been parsed. Nothing can follow a
+    /// malformed one.
     #[inline]
     pub(crate) fn parse<'a>(
         &mut self,
@@ -53,8 +68,10 @@ impl Parser {
         limits: &Limits,
         words: &mut Vec<&'a [u8]>,
     ) -> Result<Parsed, Parsed> {
-        if let Some((offset, missing)) = self.partial.take() {
-            self.words(input, offset, missing, limits, |_| {})?;
+        if self.partial.is_some()
+            && let Some(len) = self.resume(input, limits, words)?
+        {
+            return Ok(Parsed::Frame(len));
         }
         let (count, offset) = match *input {
             [_, digit @ b'1'..=b'9', b'\r', b'\n', ..] => (i64::from(digit - b'0'), 4),
@@ -64,35 +81,65 @@ impl Parser {
         if count > limits.arguments {
             return Err(over_limit("invalid multibulk length", limits.arguments));
         }
-        self.words(input, offset, count, limits, |word| words.push(word)).map(Parsed::Frame)
+        let mut progress = Progress { offset, missing_words: count };
+        progress.advance(input, limits, |word| words.push(word)).inspect_err(|_| {
+            let spans = words.iter().map(|word| span_of(word, input));
+            let spans = (count <= MOST_REMEMBERED).then(|| spans.collect());
+            self.partial = Some(Partial { progress, spans });
+        })?;
+        Ok(Parsed::Frame(progress.offset))
     }
 
-    /// Takes `count` bulk strings from `offset` on, and tells where they end.
-    #[inline(always)]
-    fn words<'a>(
+    /// Goes on to the end of the incomplete frame. Gives its length if its words were remembered.
+    #[inline(never)]
+    fn resume<'a>(
         &mut self,
         input: &'a [u8],
-        offset: usize,
-        count: usize,
+        limits: &Limits,
+        words: &mut Vec<&'a [u8]>,
+    ) -> Result<Option<usize>, Parsed> {
+        let Some(Partial { progress, spans }) = &mut self.partial else { return Ok(None) };
+        match spans {
+            Some(spans) => progress.advance(input, limits, |word| spans.push(span_of(word, input))),
+            None => progress.advance(input, limits, |_| {}),
+        }?;
+        let len = spans.is_some().then_some(progress.offset);
+        words.extend(spans.take().unwrap_or_default().into_iter().map(|span| &input[span]));
+        self.partial = None;
+        Ok(len)
+    }
+}
+
+impl Progress {
+    /// Takes the missing bulk strings, or stops before the first that it cannot.
+    #[inline(always)]
+    fn advance<'a>(
+        &mut self,
+        input: &'a [u8],
         limits: &Limits,
         mut take: impl FnMut(&'a [u8]),
-    ) -> Result<usize, Parsed> {
-        let mut rest = &input[offset..];
+    ) -> Result<(), Parsed> {
+        let mut rest = &input[self.offset..];
         let short_is_allowed = limits.argument_bytes >= 999;
-        for missing in (1..=count).rev() {
+        for missing_words in (1..=self.missing_words).rev() {
             let parsed = match short_word(rest) {
                 Some(parsed) if short_is_allowed => parsed,
-                _ => any_word(rest, limits).inspect_err(|stop| {
-                    if *stop == Parsed::Incomplete {
-                        self.partial = Some((input.len() - rest.len(), missing));
-                    }
+                _ => any_word(rest, limits).inspect_err(|_| {
+                    *self = Self { offset: input.len() - rest.len(), missing_words };
                 })?,
             };
             take(parsed.0);
             rest = parsed.1;
         }
-        Ok(input.len() - rest.len())
+        *self = Self { offset: input.len() - rest.len(), missing_words: 0 };
+        Ok(())
     }
+}
+
+#[inline(always)]
+fn span_of(word: &[u8], input: &[u8]) -> Range<usize> {
+    let start = word.as_ptr().addr() - input.as_ptr().addr();
+    start..start + word.len()
 }
 
 /// The usual case: a complete, well-formed word of under 1,000 bytes, and what follows it.

@@ -63,6 +63,14 @@ proptest! {
 }
 
 #[test]
+fn a_frame_of_very_many_words_parses_in_pieces() {
+    let sent = Vec::from_iter((0..40_000).map(|number: u32| number.to_string().into_bytes()));
+    let mut bytes = Vec::new();
+    encode_command(&mut bytes, &Vec::from_iter(sent.iter().map(Vec::as_slice)));
+    assert_eq!(commands(&bytes.repeat(2), 1000), (vec![sent; 2], None));
+}
+
+#[test]
 fn inline_commands_are_quoted_as_in_redis_cli() {
     let (found, error) = commands(b"  set \"a b\\x41\\n\" 'it\\'s' x\"\"\r\n\nPING\n", 7);
     let expected: [&[&[u8]]; 3] = [&[b"set", b"a bA\n", b"it's", b"x"], &[], &[b"PING"]];
@@ -98,7 +106,8 @@ fn integers_of_every_length_are_printed_exactly() {
     {
         let mut out = Output::default();
         out.integer(value);
-        out.counts(&[value.max(0) as u64]);
-        assert_eq!(out.bytes, format!(":{value}\r\n:{}\r\n", value.max(0)).as_bytes());
+        out.counts(&[value.max(0) as u64; 5]);
+        let counts = format!(":{}\r\n", value.max(0)).repeat(5);
+        assert_eq!(out.bytes, format!(":{value}\r\n{counts}").as_bytes());
     }
 }

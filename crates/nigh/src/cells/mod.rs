@@ -197,10 +197,16 @@ impl<T: Pod> Edit<'_, T> {
         self.range(0..self.cells.len())
     }
 
-    /// The whole array for a kernel to write freely, unless it is frozen.
+    /// The whole array for a kernel to write freely, unless a frozen view still reads from it.
     #[inline(always)]
     pub(crate) fn unless_frozen(&mut self) -> Option<&mut [T]> {
-        self.views.is_none().then_some(&mut *self.cells)
+        #[cold]
+        #[inline(never)]
+        fn are_complete(views: &[Option<Undo>], len: usize) -> bool {
+            views.iter().flatten().all(|undo| undo.is_complete(len))
+        }
+        let len = size_of_val(self.cells);
+        self.views.as_ref().is_none_or(|views| are_complete(views, len)).then_some(&mut *self.cells)
     }
 
     #[inline(always)]

@@ -51,6 +51,20 @@ fn views_taken_at_different_times_each_keep_their_own() {
 }
 
 #[test]
+fn a_frozen_array_is_free_to_write_once_its_view_has_a_whole_copy() {
+    let mut cells = Cells::<u32>::zeroed(40_000).unwrap();
+    let mut frozen = cells.freeze().unwrap();
+    let mut seen = Vec::new();
+    frozen.read(0..CHUNK, &mut seen);
+    cells.edit().range(CHUNK / 4..CHUNK / 2).fill(1);
+    assert!(cells.edit().unless_frozen().is_none());
+    (0..20_000).for_each(|round| *cells.edit().at(39_999) = round);
+    cells.edit().unless_frozen().unwrap().fill(2);
+    frozen.read(CHUNK..160_000, &mut seen);
+    assert!(seen == [0; 160_000]);
+}
+
+#[test]
 fn large_arrays_start_on_a_cache_line_and_impossible_ones_are_refused() {
     assert_eq!(Cells::<u8>::zeroed(1 << 20).unwrap().as_ptr().addr() % 64, 0);
     for len in [1 << 58, u64::MAX] {

@@ -26,6 +26,8 @@ pub(super) struct Undo {
     chunks: Vec<Chunk>,
     /// Chunks below this one are no longer wanted.
     passed: usize,
+    /// How many of the others are kept whole.
+    whole: usize,
 }
 
 #[derive(Default)]
@@ -44,8 +46,18 @@ impl Undo {
             }
             let base = index * CHUNK;
             let within = range.start.saturating_sub(base)..(range.end - base).min(CHUNK);
-            self.chunks[index].save(chunk_of(live, index), within);
+            let chunk = &mut self.chunks[index];
+            if !chunk.whole {
+                chunk.save(chunk_of(live, index), within);
+                self.whole += usize::from(chunk.whole);
+            }
         }
+    }
+
+    /// Whether no write to an array of `len` bytes has anything more to keep.
+    #[inline]
+    pub(super) fn is_complete(&self, len: usize) -> bool {
+        self.passed + self.whole >= len.div_ceil(CHUNK)
     }
 
     /// Appends chunk `index` as it was when frozen.
@@ -60,7 +72,7 @@ impl Undo {
     /// Forgets every chunk below `index`.
     pub(super) fn pass(&mut self, index: usize) {
         for chunk in self.chunks.iter_mut().take(index).skip(self.passed) {
-            *chunk = Chunk::default();
+            self.whole -= usize::from(std::mem::take(chunk).whole);
         }
         self.passed = self.passed.max(index);
     }
@@ -72,11 +84,8 @@ fn chunk_of(live: &[u8], index: usize) -> &[u8] {
 
 impl Chunk {
     fn save(&mut self, live: &[u8], range: Range<usize>) {
-        if self.whole {
-            return;
-        }
         let needed = range.len() + TRAILER;
-        if range.len() > usize::from(u8::MAX) || self.bytes.len() + needed > CHUNK {
+        if range.len() > usize::from(u8::MAX) || self.bytes.len() + needed > live.len() {
             let mut bytes = Vec::with_capacity(live.len());
             self.restore(live, &mut bytes);
             PRESERVED.fetch_add(bytes.capacity(), Relaxed);
