@@ -2,7 +2,7 @@
 //!
 //! Hashing one item branches on its length, and with mixed lengths those branches are mispredicted.
 //! So a run is sorted into classes of lengths that take the same steps, and each class is hashed
-//! straight through, eight items at a time. A run of like items, such as UUIDs, needs no sorting.
+//! straight through, eight items at a time. A run of one class, such as UUIDs, needs no sorting.
 
 use std::convert::Infallible;
 use std::ops::Range;

@@ -17,9 +17,10 @@ fn items() -> Vec<Vec<u8>> {
     let stretches = (0..300 * 19).map(|n| n / 19);
     let nearly_alike = (0..2000).map(|n| if mix(n) % 40 == 0 { 70 } else { 9 + mix(n) % 7 });
     let short = (0..2000).map(|n| mix(n) % 20);
+    let long = (0..3000).map(|n| 25 + mix(n) % 130);
     let any = (0..4003).map(|n| mix(n) % 270 + mix(!n) % 99 / 98 * 1100);
     let item = |(len, n): (u64, u64)| (0..len).map(|i| mix(n << 16 | i) as u8).collect();
-    stretches.chain(nearly_alike).chain(short).chain(any).zip(0..).map(item).collect()
+    stretches.chain(nearly_alike).chain(short).chain(long).chain(any).zip(0..).map(item).collect()
 }
 
 fn assert_hashes<H: Hasher<Hash: PartialEq + Debug>>(hasher: H, model: impl Fn(&[u8]) -> H::Hash) {

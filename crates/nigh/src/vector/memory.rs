@@ -58,3 +58,11 @@ pub(crate) fn gather<W: Pod + Into<u64>>(bytes: &[u8], offsets: &mut [W]) {
     groups.iter_mut().for_each(|group| group.iter_mut().for_each(read));
     rest.iter_mut().for_each(read);
 }
+
+/// The `N` bytes from `at` on. The compiler can drop this form of the check where slicing keeps two.
+#[inline(always)]
+pub(crate) fn window<const N: usize>(bytes: &[u8], at: usize) -> &[u8; N] {
+    assert!(at <= bytes.len().checked_sub(N).expect("there are enough bytes"));
+    // SAFETY: `N` bytes follow `at`.
+    unsafe { &*bytes.as_ptr().add(at).cast() }
+}
