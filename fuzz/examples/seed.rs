@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use nigh_commands::dump::unseal;
-use nigh_server::rig::{EVERY_KIND, FakeDisk, Rig, USES, records};
+use nigh_server::testing::{EVERY_KIND, FakeDisk, TestServer, USES, records};
 
 const KEY_COMMANDS: &str = "MULTI; SET a 1 EX 99; RENAME a b; COPY b c DB 1; EXEC; WATCH b; \
     HELLO 3; SELECT 1; PEXPIRE c 5 GT; SCAN 0 MATCH * COUNT 5; CONFIG SET default-layout native";
 
 fn main() {
     let disk = FakeDisk::default();
-    let mut rig = Rig::open(&disk).unwrap();
+    let mut server = TestServer::open(&disk).unwrap();
     let commands: Vec<_> = EVERY_KIND.split("; ").collect();
     for (index, pair) in commands.windows(2).enumerate() {
         write(
@@ -19,13 +19,13 @@ fn main() {
             &pair.iter().flat_map(|command| frame(command)).collect::<Vec<_>>(),
         );
     }
-    commands.iter().for_each(|command| drop(rig.say(command)));
+    commands.iter().for_each(|command| drop(server.say(command)));
     let log = disk.files().into_values().next().unwrap();
     let entries: Vec<_> = records(&log).into_iter().map(|(_, payload)| payload).collect();
     for (index, pair) in entries.windows(2).enumerate() {
         write("log", index, &pair.concat());
     }
-    rig.save().unwrap();
+    server.save().unwrap();
     for (offset, payload) in records(&disk.files()["snapshot-00000002"]) {
         write("snapshot", offset, payload);
     }
@@ -33,17 +33,17 @@ fn main() {
     for spec in nigh_server::specs() {
         write("requests", spec.name(), format!("{} text 1 2\n", spec.name()).as_bytes());
     }
-    for (key, uses) in USES {
+    for &(key, uses) in USES {
         write("requests", key, (uses.replace('@', key).replace("; ", "\n") + "\n").as_bytes());
-        write("restore", key, unseal(last_bulk(&rig.call(&[b"DUMP", key.as_bytes()]))).unwrap());
+        write("restore", key, unseal(last_bulk(&server.call(&[b"DUMP", key.as_bytes()]))).unwrap());
         for (family, name) in ["BF", "CF", "SKETCH"].into_iter().enumerate() {
-            let chunks = chunks(&mut rig, &format!("{name}.SCANDUMP"), key);
+            let chunks = chunks(&mut server, &format!("{name}.SCANDUMP"), key);
             write("loadchunk", format!("{name}-{key}"), &[&[family as u8], &chunks[..]].concat());
         }
     }
-    write("hyperloglog", "sparse", last_bulk(&rig.call(&[b"GET", b"pf"])));
-    rig.say("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
-    write("hyperloglog", "dense", last_bulk(&rig.call(&[b"GET", b"pf"])));
+    write("hyperloglog", "sparse", last_bulk(&server.call(&[b"GET", b"pf"])));
+    server.say("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
+    write("hyperloglog", "dense", last_bulk(&server.call(&[b"GET", b"pf"])));
 }
 
 fn frame(command: &str) -> Vec<u8> {
@@ -52,10 +52,11 @@ fn frame(command: &str) -> Vec<u8> {
     format!("*{}\r\n{}", words.len(), words.concat()).into()
 }
 
-fn chunks(rig: &mut Rig, command: &str, key: &str) -> Vec<u8> {
+fn chunks(server: &mut TestServer, command: &str, key: &str) -> Vec<u8> {
     let (mut cursor, mut all) = (0_i64, Vec::new());
     loop {
-        let reply = rig.call(&[command.as_bytes(), key.as_bytes(), cursor.to_string().as_bytes()]);
+        let reply =
+            server.call(&[command.as_bytes(), key.as_bytes(), cursor.to_string().as_bytes()]);
         let text = String::from_utf8_lossy(&reply);
         match text.lines().nth(1).and_then(|line| line[1..].parse().ok()) {
             None | Some(0) => return all,

@@ -2,7 +2,9 @@
 //! accepts is put to use, saved and loaded again.
 
 use nigh_commands::dump::seal;
-use nigh_server::rig::{EVERY_KIND, FakeDisk, Rig, USES, every_use, records, with_payloads};
+use nigh_server::testing::{
+    EVERY_KIND, FakeDisk, TestServer, USES, every_use, records, with_payloads,
+};
 
 const LOG: &str = "log-00000002";
 const SNAPSHOT: &str = "snapshot-00000002";
@@ -10,17 +12,17 @@ const SET_RECORD: u8 = 2;
 
 /// The parser, and any commands, on keys of every kind.
 pub fn requests(input: &[u8]) {
-    with_server(|rig| {
-        rig.say(EVERY_KIND);
-        rig.feed(input);
+    with_server(|server| {
+        server.say(EVERY_KIND);
+        server.feed(input);
     });
 }
 
 /// A DUMP payload without its footer.
 pub fn restore(body: &[u8]) {
-    with_server(|rig| {
-        if rig.call(&[b"RESTORE", b"x", b"0", &seal(body.to_vec())]) == b"+OK\r\n" {
-            use_key(rig);
+    with_server(|server| {
+        if server.call(&[b"RESTORE", b"x", b"0", &seal(body.to_vec())]) == b"+OK\r\n" {
+            use_key(server);
         }
     });
 }
@@ -29,23 +31,24 @@ pub fn restore(body: &[u8]) {
 pub fn loadchunk(input: &[u8]) {
     let Some((family, mut rest)) = input.split_first() else { return };
     let command = ["BF.LOADCHUNK", "CF.LOADCHUNK", "SKETCH.LOADCHUNK"][usize::from(family % 3)];
-    with_server(|rig| {
+    with_server(|server| {
         while let Some((cursor, [low, high, after @ ..])) = rest.split_first_chunk() {
             let len = after.len().min(u16::from_le_bytes([*low, *high]).into());
             let cursor = i64::from_le_bytes(*cursor).to_string();
-            rig.call(&[command.as_bytes(), b"x", cursor.as_bytes(), &after[..len]]);
+            server.call(&[command.as_bytes(), b"x", cursor.as_bytes(), &after[..len]]);
             rest = &after[len..];
         }
-        use_key(rig);
+        use_key(server);
     });
 }
 
 /// A string that is taken for a HyperLogLog.
 pub fn hyperloglog(string: &[u8]) {
-    with_server(|rig| {
-        rig.call(&[b"SET", b"x", string]);
-        rig.say("PFCOUNT x; PFADD y a; PFCOUNT x y; PFMERGE y x; SKETCH.INFO x; SKETCH.EXPORT x");
-        rig.say("PFADD x a b c d e f g h i j; PFCOUNT x; DISTINCT.INTERCARD x y; PFMERGE x y");
+    with_server(|server| {
+        server.call(&[b"SET", b"x", string]);
+        server
+            .say("PFCOUNT x; PFADD y a; PFCOUNT x y; PFMERGE y x; SKETCH.INFO x; SKETCH.EXPORT x");
+        server.say("PFADD x a b c d e f g h i j; PFCOUNT x; DISTINCT.INTERCARD x y; PFMERGE x y");
     });
 }
 
@@ -61,33 +64,33 @@ pub fn snapshot(input: &[u8]) {
     open_changed(SNAPSHOT, |snapshot| [&with_payloads(snapshot, &[[0; 0]; 0]), input].concat());
 }
 
-fn use_key(rig: &mut Rig) {
-    let mut uses = USES.map(|(_, uses)| uses.replace('@', "x")).to_vec();
+fn use_key(server: &mut TestServer) {
+    let mut uses = Vec::from_iter(USES.iter().map(|(_, uses)| uses.replace('@', "x")));
     uses.sort();
     uses.dedup();
-    rig.say(&uses.join("; "));
-    rig.say("SKETCH.INFO x; SKETCH.EXPORT x; DUMP x; MEMORY USAGE x; COPY x y");
+    server.say(&uses.join("; "));
+    server.say("SKETCH.INFO x; SKETCH.EXPORT x; DUMP x; MEMORY USAGE x; COPY x y");
 }
 
 /// A replay ignores `maxmemory`, so this stands in for the end of the machine's memory.
-fn open(disk: &FakeDisk) -> Result<Rig, nigh_server::Error> {
-    nigh::with_memory_budget(16 * Rig::MEMORY, || Rig::open(disk))
+fn open(disk: &FakeDisk) -> Result<TestServer, nigh_server::Error> {
+    nigh::with_memory_budget(16 * TestServer::MEMORY, || TestServer::open(disk))
 }
 
 /// After `work`, replaying the log must give the same keys, and their snapshot must load.
-fn with_server(work: impl FnOnce(&mut Rig)) {
+fn with_server(work: impl FnOnce(&mut TestServer)) {
     let disk = FakeDisk::default();
-    let mut rig = Rig::open(&disk).expect("an empty folder opens");
-    work(&mut rig);
+    let mut server = TestServer::open(&disk).expect("an empty folder opens");
+    work(&mut server);
     let crashed = FakeDisk::holding(disk.files());
-    let replayed = Rig::open(&crashed).expect("the log replays");
-    assert!(saved_keys(&rig, &disk) == saved_keys(&replayed, &crashed), "the replay differs");
-    Rig::open(&disk).expect("the snapshot loads");
+    let replayed = TestServer::open(&crashed).expect("the log replays");
+    assert!(saved_keys(&server, &disk) == saved_keys(&replayed, &crashed), "the replay differs");
+    TestServer::open(&disk).expect("the snapshot loads");
 }
 
 /// The records of keys that never expire.
-fn saved_keys(rig: &Rig, disk: &FakeDisk) -> Vec<Vec<u8>> {
-    rig.save().expect("the disk is well");
+fn saved_keys(server: &TestServer, disk: &FakeDisk) -> Vec<Vec<u8>> {
+    server.save().expect("the disk is well");
     let files = disk.files();
     let payloads = records(&files[SNAPSHOT]).into_iter().map(|(_, payload)| payload.to_vec());
     let mut keys: Vec<_> = payloads.filter(|payload| payload.get(2..10) == Some(&[0; 8])).collect();
@@ -102,13 +105,13 @@ fn saved_keys(rig: &Rig, disk: &FakeDisk) -> Vec<Vec<u8>> {
 
 fn open_changed(name: &str, change: impl FnOnce(&[u8]) -> Vec<u8>) {
     let disk = FakeDisk::default();
-    Rig::open(&disk).expect("an empty folder opens").save().expect("the disk is well");
+    TestServer::open(&disk).expect("an empty folder opens").save().expect("the disk is well");
     let mut files = disk.files();
     files.insert(name.into(), change(&files[name]));
     let disk = FakeDisk::holding(files);
-    if let Ok(mut rig) = open(&disk) {
-        rig.say(&every_use());
-        rig.save().expect("the disk is well");
-        Rig::open(&disk).expect("what was accepted once loads again");
+    if let Ok(mut server) = open(&disk) {
+        server.say(&every_use());
+        server.save().expect("the disk is well");
+        TestServer::open(&disk).expect("what was accepted once loads again");
     }
 }

@@ -1,10 +1,12 @@
 """Native keys and nigh's own commands, through redis-py in both protocols."""
 
 import re
+import subprocess
 
+import kinds
 import pytest
 import redis
-from servers import ROOT, nigh_server
+from servers import ROOT, built, nigh_server
 
 ITEMS = [f"item{number}" for number in range(1000)]
 STRANGERS = [f"stranger{number}" for number in range(20_000)]
@@ -210,3 +212,14 @@ def test_every_sketch_command_has_a_transcript(client):
     recorded = {name.lower() for name in re.findall(r"^> (\S+).*\n< [^-]", text, re.MULTILINE)}
     commands = {name for name in client.command() if "." in name or name.startswith("pf")}
     assert "sketch.info" in commands and commands - recorded == set()
+
+
+def test_the_hosts_are_tried_on_every_kind(client):
+    usage = subprocess.check_output([built("NIGH_BIN"), "build", "-h"], text=True)
+    names = re.search(r"possible values:([^\]]*)", usage).group(1).replace(",", " ").split()
+    tried = {"bloom"}  # It arrives only by import.
+    for key, kind in kinds.KINDS.items():
+        client.execute_command(*kinds.words(kind.create, key, range(3)))
+        info = run(client, "SKETCH.INFO", key)
+        tried.add((info[b"kind"] if isinstance(info, dict) else info[1]).decode())
+    assert tried == set(names), "tests/python/kinds.py needs every kind"

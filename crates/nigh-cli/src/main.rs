@@ -1,11 +1,21 @@
 //! The `nigh` binary.
+//!
+//! The commands on files are a pipeline, whose stages each import only from those before them:
+//! [`source`], [`records`], [`columns`], [`items`], [`sketch`] and [`output`].
 
 mod atomic_file;
+mod columns;
 mod files;
-mod input;
+mod items;
+mod message;
+mod number;
+mod options;
 mod output;
+mod records;
 mod remote;
 mod server;
+mod sketch;
+mod source;
 
 use std::process::ExitCode;
 
@@ -56,7 +66,7 @@ fn main() -> ExitCode {
         if error.is::<output::ClosedPipe>() {
             return ExitCode::SUCCESS;
         }
-        output::note(format_args!("{error:#}"));
+        message::note(format_args!("{error:#}"));
         ExitCode::from(2)
     })
 }

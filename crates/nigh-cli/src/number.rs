@@ -1,9 +1,9 @@
 //! Numbers as people write them. A comma is never guessed at: 1,234 has two readings.
 
-use crate::output::quoted;
+use crate::message::quoted;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum Decimal {
+pub(crate) enum Decimal {
     Point,
     Comma,
 }
@@ -20,7 +20,7 @@ impl Decimal {
 
 /// A finite number.
 #[inline]
-pub(super) fn real(text: &[u8], decimal: Option<Decimal>) -> Result<f64, String> {
+pub(crate) fn real(text: &[u8], decimal: Option<Decimal>) -> Result<f64, String> {
     if decimal != Some(Decimal::Comma)
         && let Ok(number) = fast_float2::parse::<f64, _>(text)
         && number.is_finite()
@@ -53,7 +53,7 @@ fn respelled_real(text: &[u8], decimal: Option<Decimal>) -> Result<f64, String> 
 
 /// A number from 0 to 2^64 - 1, which may be written as `3.0` or `1e3`.
 #[inline]
-pub(super) fn whole(text: &[u8], decimal: Option<Decimal>) -> Result<u64, String> {
+pub(crate) fn whole(text: &[u8], decimal: Option<Decimal>) -> Result<u64, String> {
     /// Above this, a float may be a rounded version of what was written.
     const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
@@ -68,12 +68,12 @@ pub(super) fn whole(text: &[u8], decimal: Option<Decimal>) -> Result<u64, String
 }
 
 /// Whether it is a number under either decimal mark.
-pub(super) fn is_number(text: &[u8]) -> bool {
+pub(crate) fn is_number(text: &[u8]) -> bool {
     [Decimal::Point, Decimal::Comma].into_iter().any(|mark| real(text, Some(mark)).is_ok())
 }
 
 /// Whether, like 1.234, it is also a whole number where the decimal mark is a comma.
-pub(super) fn may_group_by_points(text: &[u8]) -> bool {
+pub(crate) fn may_group_by_points(text: &[u8]) -> bool {
     text.contains(&b'.') && !text.contains(&b',') && real(text, Some(Decimal::Comma)).is_ok()
 }
 

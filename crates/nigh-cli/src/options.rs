@@ -9,10 +9,9 @@ use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 use encoding_rs::Encoding;
 
-use super::number::Decimal;
-use super::totals::Totals;
+use crate::number::Decimal;
 
-pub(super) const STANDARD_INPUT: &str = "-";
+pub(crate) const STANDARD_INPUT: &str = "-";
 /// One thread reads at a time, so more than this would only add memory.
 const MOST_USEFUL_THREADS: usize = 16;
 
@@ -21,46 +20,46 @@ const MOST_USEFUL_THREADS: usize = 16;
 pub(crate) struct Input {
     /// Files to read: plain, gzip or zstd [default: standard input]
     #[arg(value_name = "FILE")]
-    pub(super) files: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
     /// A column of CSV or TSV, or a dotted field of JSON Lines [default: the whole line]
     #[arg(short, long, value_name = "NAME|NUMBER")]
-    pub(super) column: Option<String>,
+    pub(crate) column: Option<String>,
     /// A whitespace-separated field, counted from 1
     #[arg(short, long, value_name = "NUMBER", conflicts_with = "column")]
-    pub(super) field: Option<NonZeroUsize>,
+    pub(crate) field: Option<NonZeroUsize>,
     /// The format, for -c [default: by the extension, or else the first line]
     #[arg(long, ignore_case = true)]
-    pub(super) format: Option<Format>,
+    pub(crate) format: Option<Format>,
     /// The separator: one character, or `tab` [default for -c: the header's , ; | or tab]
     #[arg(short, long, value_name = "CHARACTER", value_parser = separator)]
-    pub(super) delimiter: Option<u8>,
+    pub(crate) delimiter: Option<u8>,
     /// Ignore this many lines at the top of each file
     #[arg(long, value_name = "LINES", default_value_t = 0, hide_default_value = true)]
-    pub(super) skip: u64,
+    pub(crate) skip: u64,
     /// The first row is a header, even if it looks like data
     #[arg(long, requires = "column")]
-    pub(super) header: bool,
+    pub(crate) header: bool,
     /// The first row is data
     #[arg(long, conflicts_with = "header")]
-    pub(super) no_header: bool,
+    pub(crate) no_header: bool,
     /// Quotation marks in a table are ordinary characters
     #[arg(long)]
-    pub(super) no_quotes: bool,
+    pub(crate) no_quotes: bool,
     /// Accept rows with fewer or more cells than the header
     #[arg(long)]
-    pub(super) ragged: bool,
+    pub(crate) ragged: bool,
     /// What to do with a table's rows that are labelled "Total"
     #[arg(long, value_name = "ACTION", ignore_case = true, requires = "column")]
-    pub(super) totals: Option<Totals>,
+    pub(crate) totals: Option<Totals>,
     /// The decimal mark; the other may then separate thousands
     #[arg(long, value_name = "MARK", ignore_case = true)]
-    pub(super) decimal: Option<Decimal>,
+    pub(crate) decimal: Option<Decimal>,
     /// Skip and count rows that cannot be read, instead of stopping
     #[arg(long)]
-    pub(super) skip_invalid: bool,
+    pub(crate) skip_invalid: bool,
     /// The text encoding, such as windows-1252 [default: by the byte-order mark, or else as it is]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
-    pub(super) encoding: Option<&'static Encoding>,
+    pub(crate) encoding: Option<&'static Encoding>,
     /// Threads to use; the answer is the same for any number [default: one for each core, up to 16]
     #[arg(long, value_name = "COUNT", value_parser = RangedU64ValueParser::<usize>::new().range(1..=256))]
     threads: Option<usize>,
@@ -79,14 +78,20 @@ impl Input {
         wanted.is_some() && self.files.iter().any(|file| identity(file) == wanted)
     }
 
-    pub(super) fn threads(&self) -> usize {
+    pub(crate) fn threads(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         self.threads.unwrap_or_else(|| cores().min(MOST_USEFUL_THREADS))
     }
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Totals {
+    Skip,
+    Keep,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Lines,
     Csv,
     Tsv,
@@ -95,7 +100,7 @@ pub(super) enum Format {
 }
 
 impl Format {
-    pub(super) fn of(path: &Path) -> Option<Self> {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         match name.rsplit('.').find(|part| !matches!(*part, "gz" | "zst" | "zstd"))? {
             "csv" => Some(Self::Csv),

@@ -6,12 +6,9 @@
 //!
 //! Lengths are LEB128. What the payload means depends on the sketch that the key holds.
 
-mod apply;
-mod hashes;
-pub(crate) mod increments;
-
-pub(crate) use self::hashes::Hashes;
-use crate::Journal;
+use bytemuck::Pod;
+use nigh::{Error, ErrorKind};
+use smallvec::SmallVec;
 
 /// The most that an effect takes for each word of its command, unless the command reserves more.
 pub const BYTES_A_WORD: usize = 16;
@@ -36,13 +33,6 @@ pub struct Effect<'a> {
     pub payload: &'a [u8],
 }
 
-/// Whether the items of a call came in one command, or in one each.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Sent {
-    Together,
-    Apart,
-}
-
 impl<'a> Effect<'a> {
     /// Takes the effect at the start of `bytes`, if a whole one is there.
     pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
@@ -58,10 +48,12 @@ impl<'a> Effect<'a> {
         Some(Self { action, key, payload })
     }
 
-    /// Journals the removal of one item, in a host that takes no effects by its command.
-    pub(crate) fn journal_removal(journal: &mut dyn Journal, key: &[u8], hash: u64) {
-        let effect = Effect { action: Action::Remove, key, payload: &hash.to_le_bytes() };
-        if journal.takes_effects() { journal.effect(effect) } else { journal.verbatim() }
+    /// The payload, as the hashes of items.
+    pub(crate) fn hashes<H: Pod>(self) -> nigh::Result<SmallVec<[H; 4]>> {
+        if !self.payload.len().is_multiple_of(size_of::<H>()) {
+            return Err(Error::new(ErrorKind::Corrupt, "it does not fit the key"));
+        }
+        Ok(self.payload.chunks(size_of::<H>()).map(bytemuck::pod_read_unaligned).collect())
     }
 
     #[inline]
@@ -75,7 +67,7 @@ impl<'a> Effect<'a> {
 }
 
 #[inline]
-fn write_number(out: &mut Vec<u8>, mut number: u64) {
+pub(crate) fn write_number(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
         number >>= 7;
@@ -83,7 +75,7 @@ fn write_number(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
-fn take_number(bytes: &mut &[u8]) -> Option<u64> {
+pub(crate) fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     let len = 1 + bytes.iter().take(10).position(|byte| *byte < 0x80)?;
     let digits = bytes.split_off(..len)?.iter().rev();
     digits.fold(0u128, |number, byte| number << 7 | u128::from(byte & 0x7F)).try_into().ok()

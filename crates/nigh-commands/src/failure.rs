@@ -2,20 +2,31 @@ use std::borrow::Cow;
 
 use nigh::ErrorKind;
 
-use crate::Spec;
-
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// An error reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Failure {
-    /// The whole text, with its code, such as `ERR not found`. Hosts keep it to one line.
-    Text(Cow<'static, str>),
-    /// The usual complaint about the number of arguments, which names the command.
+pub struct Failure {
+    kind: FailureKind,
+    /// With its code, such as `ERR not found`. Hosts keep it to one line.
+    text: Cow<'static, str>,
+}
+
+/// What a host treats apart from other failures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// Its text names the command, and so comes from [`Failure::in_command`].
     Arity,
+    OutOfMemory,
+    Other,
 }
 
 impl Failure {
+    pub const ARITY: Self = Self::of_kind(FailureKind::Arity, "ERR wrong number of arguments");
+    pub const OVER_MEMORY_LIMIT: Self = Self::of_kind(
+        FailureKind::OutOfMemory,
+        "OOM command not allowed when used memory > 'maxmemory'.",
+    );
     pub const WRONG_TYPE: Self =
         Self::fixed("WRONGTYPE Operation against a key holding the wrong kind of value");
     pub const KEY_EXISTS: Self = Self::fixed("BUSYKEY Target key name already exists.");
@@ -23,23 +34,27 @@ impl Failure {
     pub const NOT_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
 
     pub const fn fixed(text: &'static str) -> Self {
-        Self::Text(Cow::Borrowed(text))
+        Self::of_kind(FailureKind::Other, text)
     }
 
-    pub fn text(&self, command: &Spec) -> Cow<'_, str> {
-        match self {
-            Self::Text(text) => Cow::Borrowed(text),
-            Self::Arity => {
-                let name = command.name().to_lowercase();
-                format!("ERR wrong number of arguments for '{name}' command").into()
-            }
+    const fn of_kind(kind: FailureKind, text: &'static str) -> Self {
+        Self { kind, text: Cow::Borrowed(text) }
+    }
+
+    pub fn kind(&self) -> FailureKind {
+        self.kind
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The failure as the command of this name replies with it.
+    pub fn in_command(mut self, name: &str) -> Self {
+        if self.kind == FailureKind::Arity {
+            self.text = format!("{} for '{}' command", self.text, name.to_lowercase()).into();
         }
-    }
-
-    /// The text for a library error that Redis has no words of its own for.
-    pub fn describe(error: &nigh::Error) -> String {
-        let code = if error.kind() == ErrorKind::OutOfMemory { "OOM" } else { "ERR" };
-        format!("{code} {error}")
+        self
     }
 }
 
@@ -51,12 +66,18 @@ impl From<&'static str> for Failure {
 
 impl From<String> for Failure {
     fn from(text: String) -> Self {
-        Self::Text(text.into())
+        Self { kind: FailureKind::Other, text: text.into() }
     }
 }
 
+/// For a library error that Redis has no words of its own for.
 impl From<nigh::Error> for Failure {
     fn from(error: nigh::Error) -> Self {
-        Self::describe(&error).into()
+        match error.kind() {
+            ErrorKind::OutOfMemory => {
+                Self { kind: FailureKind::OutOfMemory, text: format!("OOM {error}").into() }
+            }
+            _ => format!("ERR {error}").into(),
+        }
     }
 }

@@ -4,10 +4,7 @@
 //! the first command that needs more, and the host runs that one and the rest as usual. For those
 //! that it does, the replies, the journal and the key end up exactly as they would one at a time.
 
-use nigh::Sketch;
-
-use crate::{Args, Context, Found, Reply, bloom, bloomier, count_min, cuckoo, hyperloglog};
-use crate::{t_digest, top_k};
+use crate::{Args, Context, Found, Reply};
 
 /// How one command fuses.
 pub struct Fusion {
@@ -65,44 +62,12 @@ pub(crate) fn reply_booleans<const LISTED: bool>(reply: &mut dyn Reply, answers:
     }
 }
 
-pub fn all() -> impl Iterator<Item = &'static Fusion> {
-    let families = [
-        hyperloglog::FUSIONS,
-        bloom::FUSIONS,
-        bloomier::FUSIONS,
-        cuckoo::FUSIONS,
-        count_min::FUSIONS,
-        top_k::FUSIONS,
-        t_digest::FUSIONS,
-    ];
-    families.into_iter().flatten()
-}
-
-/// How the command of this name, in capitals, fuses.
-pub fn find(name: &str) -> Option<&'static Fusion> {
-    all().find(|fusion| fusion.name == name)
-}
-
 /// Starts fetching what a command with this item will read, for commands that cannot be fused. Tells
 /// whether the value is large enough for that to be worth it.
 pub fn prefetch(value: Found<'_>, item: &[u8]) -> bool {
     /// A smaller sketch that is in use stays in the cache.
     const LEAST_BYTES: usize = 256 << 10;
-    let Found::Sketch(sketch) = value else { return false };
-    match sketch {
-        _ if sketch.memory_bytes() < LEAST_BYTES => return false,
-        Sketch::Bloom(filter) => filter.prefetch(item),
-        Sketch::ScalableBloom(filter) => filter.prefetch(item),
-        Sketch::RedisBloom(filter) => filter.prefetch(item),
-        Sketch::CountingBloom(filter) => filter.prefetch(item),
-        Sketch::Bloomier(map) => map.prefetch(item),
-        Sketch::Cuckoo(filter) => filter.prefetch(item),
-        Sketch::RedisCuckoo(filter) => filter.prefetch(item),
-        Sketch::CountMin(sketch) => sketch.prefetch(item),
-        Sketch::RedisCountMin(sketch) => sketch.prefetch(item),
-        _ => return false,
-    }
-    true
+    matches!(value, Found::Sketch(sketch) if sketch.memory_bytes() >= LEAST_BYTES && sketch.prefetch(item))
 }
 
 /// Builds a family's list from rows of `"NAME", words, function;`.

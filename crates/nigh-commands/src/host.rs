@@ -1,6 +1,7 @@
 //! All that a command sees of the server or engine that runs it.
 
 use nigh::Sketch;
+use nigh::host::{Either, Variant};
 
 use crate::effect::Effect;
 use crate::upload::Upload;
@@ -12,6 +13,8 @@ pub struct Context<'a> {
     pub reply: &'a mut dyn Reply,
     pub journal: &'a mut dyn Journal,
     pub settings: &'a Settings,
+    /// The host's time, in milliseconds since 1970. A command reads no other clock.
+    pub now: &'a dyn Fn() -> u64,
     /// The command comes from a log or a primary, where it succeeded, so no setting may refuse it.
     pub replaying: bool,
 }
@@ -25,7 +28,17 @@ pub enum Found<'a> {
     Other,
 }
 
-impl Found<'_> {
+impl<'a> Found<'a> {
+    /// The sketch in either layout, or `None` for a missing key.
+    #[inline]
+    pub(crate) fn either<N: Variant, R: Variant>(self) -> Outcome<Option<Either<&'a N, &'a R>>> {
+        match self {
+            Self::Sketch(sketch) => Either::of(sketch).map(Some).ok_or(Failure::WRONG_TYPE),
+            Self::Missing => Ok(None),
+            _ => Err(Failure::WRONG_TYPE),
+        }
+    }
+
     /// As in Redis, queries take a key of another type for an empty filter. A filter that is still
     /// being loaded must not answer so, since that would deny items which it holds.
     pub(crate) fn absent<T: Default>(&self) -> Outcome<T> {
@@ -42,16 +55,31 @@ pub enum FoundMut<'a> {
     Other,
 }
 
+impl<'a> FoundMut<'a> {
+    /// As [`Found::either`].
+    #[inline]
+    pub(crate) fn either<N: Variant, R: Variant>(
+        self,
+    ) -> Outcome<Option<Either<&'a mut N, &'a mut R>>> {
+        match self {
+            Self::Sketch(sketch) => Either::of_mut(sketch).map(Some).ok_or(Failure::WRONG_TYPE),
+            Self::Missing => Ok(None),
+            _ => Err(Failure::WRONG_TYPE),
+        }
+    }
+}
+
 /// The keys that the command's table row declares, and no others.
 pub trait Keyspace {
     fn get(&self, key: &[u8]) -> Found<'_>;
     fn get_mut(&mut self, key: &[u8]) -> FoundMut<'_>;
-    /// Creates the key, or replaces its value and keeps its expiry.
-    fn put(&mut self, key: &[u8], sketch: Sketch);
+    /// Creates the key, or replaces its value and keeps its expiry. A host refuses a value of a
+    /// type that it lacks, and the key then stays as it was.
+    fn put(&mut self, key: &[u8], sketch: Sketch) -> Outcome;
     /// As `put`.
     fn put_string(&mut self, key: &[u8], bytes: Vec<u8>) -> Outcome;
     /// As `put`.
-    fn put_upload(&mut self, key: &[u8], upload: Upload);
+    fn put_upload(&mut self, key: &[u8], upload: Upload) -> Outcome;
     fn remove(&mut self, key: &[u8]);
 }
 
@@ -68,9 +96,9 @@ pub trait Journal {
     /// This command repeats (part of) the change.
     fn command(&mut self, args: Args<'_>);
     /// A read changed how its key is stored. The server logs it as it came; replicas do not hear.
-    fn tidied(&mut self);
-    /// False when `tidied` could not be recorded, as on a full disk. The read then changes nothing.
-    fn can_tidy(&self) -> bool;
+    fn read_mutated(&mut self);
+    /// False when `read_mutated` could not be recorded, as on a full disk. The read then changes nothing.
+    fn read_may_mutate(&self) -> bool;
 
     fn takes_effects(&self) -> bool {
         false
@@ -104,6 +132,11 @@ pub trait Reply {
     fn array(&mut self, len: usize);
     /// Exactly `pairs` names and values must follow. A flat array in RESP2.
     fn map(&mut self, pairs: usize);
+
+    /// An error whose kind the host may want to know.
+    fn failure(&mut self, failure: &Failure) {
+        self.error(failure.text());
+    }
 
     fn ok(&mut self) {
         self.status("OK");

@@ -3,6 +3,7 @@
 //! Internal to nigh: nothing here is a stable API.
 
 pub mod args;
+mod chunks;
 pub mod double;
 pub mod dump;
 pub mod effect;
@@ -10,6 +11,8 @@ mod failure;
 pub mod fusion;
 mod host;
 mod module_type;
+mod recording;
+mod replay;
 pub mod settings;
 mod table;
 pub mod upload;
@@ -23,11 +26,12 @@ mod sketch;
 mod t_digest;
 mod top_k;
 
-pub use failure::{Failure, Outcome};
+pub use failure::{Failure, FailureKind, Outcome};
 pub use host::{Context, Found, FoundMut, Journal, Keyspace, Reply};
 pub use module_type::{ModuleType, ModuleValue};
+pub use replay::replay;
 pub use settings::Settings;
-pub use table::{Access, Group, Keys, Spec};
+pub use table::{Access, Keys, Spec};
 pub use upload::Upload;
 
 /// A command's name and arguments, borrowed from the host.
@@ -56,18 +60,89 @@ fn require_room(full_bytes: u64) -> nigh::Result<()> {
     nigh::host::charge(usize::try_from(full_bytes).unwrap_or(usize::MAX))
 }
 
+/// All that the hosts need of the commands on some kinds of sketch.
+struct Family {
+    kinds: &'static [nigh::Kind],
+    commands: &'static [Command],
+    fusions: &'static [fusion::Fusion],
+    /// `None` if the family journals only commands.
+    replay: Option<Replay>,
+}
+
+/// Repeats an effect on a sketch of the family, and tells whether it fits.
+type Replay = fn(effect::Effect<'_>, &mut nigh::Sketch) -> nigh::Result<bool>;
+
+const FAMILIES: &[Family] = &[
+    hyperloglog::FAMILY,
+    bloom::FAMILY,
+    bloomier::FAMILY,
+    cuckoo::FAMILY,
+    count_min::FAMILY,
+    top_k::FAMILY,
+    t_digest::FAMILY,
+    sketch::FAMILY,
+];
+
 /// Every sketch command.
 pub fn commands() -> impl Iterator<Item = &'static Command> {
-    [
-        hyperloglog::COMMANDS,
-        bloom::COMMANDS,
-        bloomier::COMMANDS,
-        cuckoo::COMMANDS,
-        count_min::COMMANDS,
-        top_k::COMMANDS,
-        t_digest::COMMANDS,
-        sketch::COMMANDS,
-    ]
-    .into_iter()
-    .flatten()
+    FAMILIES.iter().flat_map(|family| family.commands)
+}
+
+/// Every command that can be fused.
+pub fn fusions() -> impl Iterator<Item = &'static fusion::Fusion> {
+    FAMILIES.iter().flat_map(|family| family.fusions)
+}
+
+macro_rules! groups {
+    ($($group:ident $name:literal $title:literal,)+) => {
+        /// Commands that belong together.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Group {
+            $($group,)+
+        }
+
+        impl Group {
+            pub const ALL: &[Self] = &[$(Self::$group),+];
+
+            /// Its ACL category.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$group => $name,)+ }
+            }
+
+            /// Its heading in the reference.
+            pub fn title(self) -> &'static str {
+                match self { $(Self::$group => $title,)+ }
+            }
+        }
+    };
+}
+
+groups! {
+    HyperLogLog "hyperloglog" "HyperLogLog as a Redis string",
+    Distinct "distinct" "HyperLogLog at any precision",
+    Bloom "bloom" "Bloom filter",
+    CountingBloom "cbf" "Counting Bloom filter",
+    Bloomier "bloomier" "Bloomier filter",
+    Cuckoo "cuckoo" "Cuckoo filter",
+    CountMin "cms" "Count-Min",
+    TopK "topk" "Top-K",
+    TDigest "tdigest" "t-digest",
+    Sketch "sketch" "Any sketch",
+    Keyspace "keyspace" "Keys",
+    String "string" "Strings",
+    Set "set" "Exact sets",
+    Transaction "transaction" "Transactions",
+    Connection "connection" "Connections",
+    Server "server" "Server",
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_kind_has_one_family_in_lib_rs() {
+        for kind in nigh::Kind::ALL {
+            let families = super::FAMILIES.iter().filter(|family| family.kinds.contains(kind));
+            assert_eq!(families.count(), 1, "{kind}");
+        }
+    }
 }

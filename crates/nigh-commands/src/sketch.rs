@@ -4,9 +4,14 @@ use std::borrow::Cow;
 
 use nigh::{Parameter, Sketch};
 
-use crate::{Args, Command, Context, Failure, Found, Keyspace, Outcome, Reply, args, upload};
+use crate::{
+    Args, Command, Context, Failure, Family, Found, Keyspace, Outcome, Reply, args, chunks,
+};
 
-pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Sketch {
+pub(crate) const FAMILY: Family =
+    Family { kinds: &[], commands: COMMANDS, fusions: &[], replay: None };
+
+const COMMANDS: &[Command] = crate::rows!(Command: Sketch {
     "SKETCH.INFO key", 2, Read, First, info,
         "A map of `kind`, `layout`, `bytes`, `items`, `fill` and `error`, then the kind's own parameters. \
          The error is as it is now, and a fill above 1 means overfull. What has no meaning is null.";
@@ -35,15 +40,6 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Cow<'a, Sketch>> {
         }
         Found::String(_) | Found::Other => Err(Failure::WRONG_TYPE),
     }
-}
-
-/// Like [`Keyspace::put`], for a sketch that may be a PF* string.
-pub(crate) fn store(cx: &mut Context<'_>, key: &[u8], sketch: Sketch) -> Outcome {
-    match sketch {
-        Sketch::RedisHyperLogLog(counter) => cx.keys.put_string(key, counter.into_redis_value())?,
-        sketch => cx.keys.put(key, sketch),
-    }
-    Ok(())
 }
 
 fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -91,7 +87,7 @@ fn import(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     let sketch = Sketch::from_bytes(args[2])?;
     cx.keys.remove(args[1]);
-    store(cx, args[1], sketch)?;
+    chunks::store(cx, args[1], sketch)?;
     cx.journal.verbatim();
     cx.reply.ok();
     Ok(())
@@ -99,11 +95,11 @@ fn import(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn scandump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let cursor = args::integer(args[2]).filter(|cursor| *cursor >= 0).ok_or(BAD_CURSOR)?;
-    upload::scan(cx.reply, &*find(cx.keys, args[1])?, cursor);
+    chunks::scan(cx.reply, &*find(cx.keys, args[1])?, cursor);
     Ok(())
 }
 
 fn loadchunk(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let cursor = args::integer(args[2]).ok_or(BAD_CURSOR)?;
-    upload::load(cx, args[1], cursor, args[3], |_| true)
+    chunks::load(cx, args[1], cursor, args[3], |_| true)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Args, args};
+use crate::{Args, Group, args};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
@@ -20,8 +20,8 @@ pub struct Spec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
-    /// A read that may change how its key is stored: see [`Journal::tidied`](crate::Journal::tidied).
-    TidyingRead,
+    /// A read that may change how its key is stored: see [`Journal::read_mutated`](crate::Journal::read_mutated).
+    MutatingRead,
     /// A write that may take more memory.
     Write,
     /// A write that never does, and so runs when memory is full.
@@ -44,28 +44,6 @@ pub enum Keys {
     DestinationAndSources,
     /// `destination count source [source …] …`
     DestinationAndCounted,
-}
-
-/// A family of commands. Its name is also an ACL category.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Group {
-    /// PF*, which Valkey and Redis have built in.
-    HyperLogLog,
-    Distinct,
-    Bloom,
-    CountingBloom,
-    Bloomier,
-    Cuckoo,
-    CountMin,
-    TopK,
-    TDigest,
-    Sketch,
-    Keyspace,
-    String,
-    Set,
-    Connection,
-    Transaction,
-    Server,
 }
 
 impl Spec {
@@ -113,29 +91,6 @@ impl Keys {
             }
         };
         first.chain(second).filter_map(|index| args.get(index).copied())
-    }
-}
-
-impl Group {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::HyperLogLog => "hyperloglog",
-            Self::Distinct => "distinct",
-            Self::Bloom => "bloom",
-            Self::CountingBloom => "cbf",
-            Self::Bloomier => "bloomier",
-            Self::Cuckoo => "cuckoo",
-            Self::CountMin => "cms",
-            Self::TopK => "topk",
-            Self::TDigest => "tdigest",
-            Self::Sketch => "sketch",
-            Self::Keyspace => "keyspace",
-            Self::String => "string",
-            Self::Set => "set",
-            Self::Connection => "connection",
-            Self::Transaction => "transaction",
-            Self::Server => "server",
-        }
     }
 }
 

@@ -7,11 +7,9 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use nigh::Sketch;
-use nigh::host::{CHECKSUM_LEN, FieldSink, HEADER_LEN, charge, copy_of, file_len, read_image};
+use nigh::host::{CHECKSUM_LEN, FieldSink, HEADER_LEN, copy_of, file_len, read_image};
 use nigh::{Error, ErrorKind};
 use xxhash_rust::xxh3::Xxh3;
-
-use crate::{Context, Failure, Found, FoundMut, Outcome, Reply};
 
 pub const CHUNK_LEN: usize = 16 << 20;
 
@@ -20,8 +18,8 @@ pub const CHUNK_LEN: usize = 16 << 20;
 pub struct Upload {
     /// Shared, so that a snapshot's copy costs nothing. The first begins with the header.
     chunks: Vec<Arc<Vec<u8>>>,
-    received: u64,
-    total: u64,
+    pub(crate) received: u64,
+    pub(crate) total: u64,
 }
 
 impl Upload {
@@ -123,84 +121,4 @@ pub fn chunk_at(sketch: &Sketch, cursor: i64) -> (i64, Vec<u8>) {
         chunk.extend(sketch.image().checksum());
     }
     (cursor + chunk.len() as i64, chunk)
-}
-
-/// Replies to a SCANDUMP command.
-pub(crate) fn scan(reply: &mut dyn Reply, sketch: &Sketch, cursor: i64) {
-    let (next, chunk) = chunk_at(sketch, cursor);
-    reply.array(2);
-    reply.integer(next);
-    reply.bulk(&chunk);
-}
-
-/// Whether a LOADCHUNK pair begins a sketch file. No Redis header is this short. BF.LOADCHUNK and
-/// CF.LOADCHUNK call [`load`] for such a pair, and for any pair when the key is an upload.
-pub(crate) fn is_start(cursor: i64, chunk: &[u8]) -> bool {
-    cursor == 1 && chunk.len() == HEADER_LEN && chunk.starts_with(b"NIGH")
-}
-
-/// Runs a whole LOADCHUNK command, with its reply and journal. The finished sketch must be `wanted`.
-pub(crate) fn load(
-    cx: &mut Context<'_>,
-    key: &[u8],
-    cursor: i64,
-    chunk: &[u8],
-    wanted: fn(&Sketch) -> bool,
-) -> Outcome {
-    if cursor == 1 {
-        begin(cx, key, chunk)?;
-    } else if let Some(sketch) = extend(cx, key, cursor, chunk, wanted)? {
-        crate::sketch::store(cx, key, sketch)?;
-    }
-    cx.journal.verbatim();
-    cx.reply.ok();
-    Ok(())
-}
-
-/// An unfinished upload may be begun again.
-fn begin(cx: &mut Context<'_>, key: &[u8], header: &[u8]) -> Outcome {
-    if !matches!(cx.keys.get(key), Found::Missing | Found::Upload(_)) {
-        return Err(Failure::KEY_EXISTS);
-    }
-    let upload = Upload::start(header)?;
-    if header.len() != HEADER_LEN {
-        return Err("ERR the chunk for cursor 1 must be the header that SCANDUMP gave".into());
-    }
-    // The chunks and the sketch are both in memory at the end, so refuse now what will fail then.
-    charge(usize::try_from(upload.total).unwrap_or(usize::MAX).saturating_mul(2))?;
-    cx.keys.put_upload(key, upload);
-    Ok(())
-}
-
-fn extend(
-    cx: &mut Context<'_>,
-    key: &[u8],
-    cursor: i64,
-    chunk: &[u8],
-    wanted: fn(&Sketch) -> bool,
-) -> Outcome<Option<Sketch>> {
-    let upload = match cx.keys.get_mut(key) {
-        FoundMut::Upload(upload) => upload,
-        FoundMut::Missing => return Err("ERR not found: load the chunk for cursor 1 first".into()),
-        _ => return Err(Failure::KEY_EXISTS),
-    };
-    let expected = 1 + (upload.received - HEADER_LEN as u64) + chunk.len() as u64;
-    if chunk.is_empty() || u64::try_from(cursor) != Ok(expected) {
-        return Err("ERR the chunk is out of order: load each pair as SCANDUMP gave it".into());
-    }
-    if upload.received + (chunk.len() as u64) < upload.total {
-        upload.push(chunk)?;
-        return Ok(None);
-    }
-    let mut whole = upload.clone();
-    whole.push(chunk)?;
-    let sketch = whole.finish()?;
-    if !wanted(&sketch) {
-        return Err(format!(
-            "ERR the chunks hold a {} sketch: use SKETCH.LOADCHUNK",
-            sketch.kind()
-        )
-        .into());
-    }
-    Ok(Some(sketch))
 }

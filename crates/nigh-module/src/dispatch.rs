@@ -14,9 +14,9 @@ use valkey_module::raw;
 
 use crate::host::{Host, OK, Word, api, find_function, report_panic};
 use crate::journal::Changes;
-use crate::keys::{OpenKeys, positions};
+use crate::keys::{OpenKeys, key_flags, positions};
 use crate::reply::Output;
-use crate::{budget, configs, registration};
+use crate::{budget, configs};
 
 /// A command of up to this many words needs no allocation.
 const FEW_WORDS: usize = 8;
@@ -78,24 +78,27 @@ fn answer(host: Host, row: &Row, words: &[Word]) {
         keys.open(host, spec, args, words);
         let (replaying, budget) = terms(host, spec);
         let (reply, journal, settings) = (&mut output, &mut changes, &configs::current());
-        let context = &mut Context { keys: &mut keys, reply, journal, settings, replaying };
+        let context =
+            &mut Context { keys: &mut keys, reply, journal, settings, now: &now, replaying };
         nigh::with_memory_budget(budget, || (row.command.run)(context, args))?;
         keys.finish_removals();
         Ok(())
     }));
-    let outcome = outcome.unwrap_or_else(|payload| match payload.downcast::<Failure>() {
-        Ok(refusal) => Err(*refusal),
-        Err(payload) => {
-            report_panic(spec.name(), &*payload);
-            Err("ERR internal error in the nigh module: see the server's log".into())
-        }
+    let outcome = outcome.unwrap_or_else(|payload| {
+        report_panic(spec.name(), &*payload);
+        Err(Failure::fixed("ERR internal error in the nigh module: see the server's log"))
     });
     if let Err(failure) = outcome {
-        output.fail(&failure.text(spec));
+        output.fail(failure.in_command(spec.name()).text());
     }
     if changes.any {
         changes.announce(&row.name, words[1]);
     }
+}
+
+fn now() -> u64 {
+    // SAFETY: it takes no argument, and any thread may call it.
+    unsafe { api!(RedisModule_Milliseconds)() }.max(0).cast_unsigned()
 }
 
 /// Whether the command is being replayed, and how much it may allocate.
@@ -115,7 +118,7 @@ fn declares_keys(host: Host, spec: &Spec, args: Args<'_>) -> bool {
     // SAFETY: the context is the running callback's.
     let asked = unsafe { api!(RedisModule_IsKeysPositionRequest)(host.raw()) } != 0;
     for position in positions(spec, args).take_while(|_| asked) {
-        let flags = registration::key_flags(position == 1 && spec.access.writes());
+        let flags = key_flags(position == 1 && spec.access.writes());
         // SAFETY: as above.
         unsafe {
             api!(RedisModule_KeyAtPosWithFlags)(host.raw(), position as c_int, flags as c_int)

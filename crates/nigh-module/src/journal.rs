@@ -52,9 +52,9 @@ impl Journal for Changes {
     }
 
     /// A read-only command may not replicate, and the digest holds the same observations.
-    fn tidied(&mut self) {}
+    fn read_mutated(&mut self) {}
 
-    fn can_tidy(&self) -> bool {
+    fn read_may_mutate(&self) -> bool {
         true
     }
 }

@@ -6,13 +6,10 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
-use std::panic::resume_unwind;
 use std::{ptr, slice};
 
 use nigh::Sketch;
-use nigh_commands::{
-    Args, Failure, Found, FoundMut, Keys, Keyspace, ModuleValue, Outcome, Spec, Upload,
-};
+use nigh_commands::{Args, Found, FoundMut, Keys, Keyspace, ModuleValue, Outcome, Spec, Upload};
 use smallvec::SmallVec;
 use valkey_module::raw;
 
@@ -27,6 +24,12 @@ const WRITE: c_int = raw::REDISMODULE_WRITE as c_int;
 pub(crate) fn positions<'a>(spec: &Spec, args: Args<'a>) -> impl Iterator<Item = usize> + use<'a> {
     let mut rest = 1..args.len();
     spec.keys.of(args).filter_map(move |key| rest.find(|position| ptr::eq(args[*position], key)))
+}
+
+/// A write's reply tells of the key's contents, so it needs the permission to read as well.
+pub(crate) fn key_flags(written: bool) -> u32 {
+    let changes = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE;
+    raw::REDISMODULE_CMD_KEY_ACCESS | if written { changes } else { raw::REDISMODULE_CMD_KEY_RO }
 }
 
 #[derive(Default)]
@@ -144,18 +147,18 @@ impl Key<'_> {
         }
     }
 
-    fn put(&mut self, value: ModuleValue) {
+    fn put(&mut self, value: ModuleValue) -> Outcome {
         let Some(host_type) = types::registered(value.module_type()) else {
-            // A sketch file can hold any kind. `put` has no result, so the refusal unwinds.
+            // A sketch file can hold any kind.
             let family = options::family_of(value.module_type()).name();
-            let text = format!("ERR the module was loaded without the {family} family");
-            resume_unwind(Box::new(Failure::from(text)));
+            return Err(format!("ERR the module was loaded without the {family} family").into());
         };
         let value = types::into_raw(value);
         // SAFETY: the handle is open, and the host takes over a value of that type.
         self.replace(|handle| unsafe {
             api!(RedisModule_ModuleTypeSetValue)(handle, host_type, value)
         });
+        Ok(())
     }
 }
 
@@ -193,8 +196,8 @@ impl Keyspace for OpenKeys<'_> {
         }
     }
 
-    fn put(&mut self, name: &[u8], sketch: Sketch) {
-        self.key_mut(name).put(ModuleValue::Sketch(sketch));
+    fn put(&mut self, name: &[u8], sketch: Sketch) -> Outcome {
+        self.key_mut(name).put(ModuleValue::Sketch(sketch))
     }
 
     fn put_string(&mut self, name: &[u8], bytes: Vec<u8>) -> Outcome {
@@ -205,8 +208,8 @@ impl Keyspace for OpenKeys<'_> {
         Ok(())
     }
 
-    fn put_upload(&mut self, name: &[u8], upload: Upload) {
-        self.key_mut(name).put(ModuleValue::Upload(Box::new(upload)));
+    fn put_upload(&mut self, name: &[u8], upload: Upload) -> Outcome {
+        self.key_mut(name).put(ModuleValue::Upload(Box::new(upload)))
     }
 
     fn remove(&mut self, name: &[u8]) {

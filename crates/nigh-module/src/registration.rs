@@ -11,6 +11,7 @@ use valkey_module::raw;
 
 use crate::dispatch::{ROWS, Row, entry_of};
 use crate::host::{Host, Line, OK, api};
+use crate::keys::key_flags;
 use crate::options::Options;
 use crate::syntax::{self, Argument, Shape};
 
@@ -32,7 +33,7 @@ pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
 fn create(host: Host, row: &Row, entry: raw::RedisModuleCmdFunc) -> Result<(), String> {
     let spec = &row.command.spec;
     let access = match spec.access {
-        Access::Read | Access::TidyingRead => "readonly",
+        Access::Read | Access::MutatingRead => "readonly",
         Access::Write => "write deny-oom",
         Access::Shrink => "write",
     };
@@ -86,12 +87,6 @@ fn describe(host: Host, row: &Row) -> Result<(), String> {
     } else {
         Err(format!("the host refused the description of {}", spec.name()))
     }
-}
-
-/// A write's reply tells of the key's contents, so it needs the permission to read as well.
-pub(crate) fn key_flags(written: bool) -> u32 {
-    let changes = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE;
-    raw::REDISMODULE_CMD_KEY_ACCESS | if written { changes } else { raw::REDISMODULE_CMD_KEY_RO }
 }
 
 fn key_specs(spec: &Spec) -> Vec<raw::RedisModuleCommandKeySpec> {

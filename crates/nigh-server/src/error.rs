@@ -22,7 +22,7 @@ pub enum Error {
     NoData(PathBuf),
     #[error("{}: {cause}", .path.display())]
     File { path: PathBuf, cause: io::Error },
-    #[error("{0}; nothing was changed, and `nigh check --repair` can keep what is sound")]
+    #[error("{0}; nothing was changed, and `nigh check --repair` can keep what is intact")]
     Damaged(Damage),
     #[error("{} was written by a newer nigh: {detail}", .path.display())]
     NewerFormat { path: PathBuf, detail: String },

@@ -1,11 +1,10 @@
 //! The standalone server: RESP, connections, the keyspace, the write log and snapshots.
 //!
+//! Its modules are layers, which `scripts/layers.py` lists and checks.
+//!
 //! Internal to nigh: nothing here is a stable API.
 
-mod batch;
-mod changes;
-mod chores;
-mod clients;
+mod background;
 mod clock;
 mod commands;
 mod config;
@@ -14,17 +13,17 @@ mod error;
 mod glob;
 mod net;
 mod persist;
-mod pipeline;
-mod replay;
+mod recovery;
 mod resp;
-pub mod rig;
 mod server;
 mod session;
 mod stats;
 mod store;
+pub mod testing;
 
 pub use commands::specs;
 pub use config::{Config, Fsync, Limits, TlsFiles, parse_size};
 pub use error::{Damage, Error};
-pub use persist::{CheckReport, check};
+pub use persist::CheckReport;
+pub use recovery::check;
 pub use server::Server;

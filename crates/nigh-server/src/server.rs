@@ -7,11 +7,11 @@ use std::thread::{self, JoinHandle};
 use nix::sys::signal::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::chores::Chores;
+use crate::background::BackgroundTasks;
 use crate::engine::{Engine, Shutdown};
 use crate::net::{self, Listener};
 use crate::persist::disk::Folder;
-use crate::{Config, Error};
+use crate::{Config, Error, recovery};
 
 /// A running server. Dropping it stops it as [`Server::stop`] does.
 pub struct Server {
@@ -57,16 +57,16 @@ impl Server {
         let listener = Listener::bind(&mut config)?;
         let address = listener.address();
         let engine = Arc::new(match config.dir.clone() {
-            Some(dir) => Engine::durable(config, Arc::new(Folder::create_or_open(&dir)?))?,
-            None => Engine::new(config),
+            Some(dir) => recovery::durable_engine(config, Arc::new(Folder::create_or_open(&dir)?))?,
+            None => recovery::empty_engine(config),
         });
         once_loaded()?;
-        let chores = Chores::start(&engine)?;
+        let tasks = BackgroundTasks::start(&engine)?;
         let shared = Arc::clone(&engine);
         let main = thread::Builder::new().name("nigh-listener".into()).spawn(move || {
             let served = listener.serve(&shared);
             tracing::info!("shutting down");
-            drop(chores);
+            drop(tasks);
             let snapshot = shared.shutdown.borrow().is_none_or(|shutdown| shutdown.snapshot);
             shared
                 .persistence

@@ -2,8 +2,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::commands;
-
 #[derive(Default)]
 pub(crate) struct Counter(AtomicU64);
 
@@ -27,7 +25,7 @@ pub(crate) struct CommandStats {
 /// One thread's counts, so that threads share no cache line.
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Tally {
+pub(crate) struct ThreadStats {
     /// In the order of the command table.
     pub(crate) commands: Vec<CommandStats>,
     pub(crate) connections: Counter,
@@ -40,25 +38,29 @@ pub(crate) struct Tally {
     pub(crate) errors: Counter,
 }
 
-pub(crate) struct Stats(Vec<Tally>);
+pub(crate) struct Stats(Vec<ThreadStats>);
 
 impl Stats {
-    pub(crate) fn new(threads: usize) -> Self {
-        let commands = || commands::rows().iter().map(|_| CommandStats::default()).collect();
-        Self((0..threads).map(|_| Tally { commands: commands(), ..Tally::default() }).collect())
+    pub(crate) fn new(threads: usize, commands: usize) -> Self {
+        let commands = || (0..commands).map(|_| CommandStats::default()).collect();
+        Self(
+            (0..threads)
+                .map(|_| ThreadStats { commands: commands(), ..ThreadStats::default() })
+                .collect(),
+        )
     }
 
-    pub(crate) fn of_thread(&self, thread: usize) -> &Tally {
+    pub(crate) fn of_thread(&self, thread: usize) -> &ThreadStats {
         &self.0[thread]
     }
 
-    pub(crate) fn total(&self, counter: impl Fn(&Tally) -> &Counter) -> u64 {
-        self.0.iter().map(|tally| counter(tally).0.load(Relaxed)).sum()
+    pub(crate) fn total(&self, counter: impl Fn(&ThreadStats) -> &Counter) -> u64 {
+        self.0.iter().map(|counters| counter(counters).0.load(Relaxed)).sum()
     }
 
     pub(crate) fn reset(&self) {
-        for tally in &self.0 {
-            let Tally {
+        for counters in &self.0 {
+            let ThreadStats {
                 commands,
                 connections,
                 rejected_connections,
@@ -68,7 +70,7 @@ impl Stats {
                 misses,
                 expired_keys,
                 errors,
-            } = tally;
+            } = counters;
             let own = [
                 connections,
                 rejected_connections,

@@ -4,14 +4,14 @@ use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
 use crate::cells::Edit;
 
-/// The length of an array of `bits` bits, with the zero bytes that let any [`Window`] be loaded at
+/// The length of an array of `bits` bits, with the zero bytes that let any [`BitField`] be loaded at
 /// its last field.
 pub(crate) fn padded_bytes(bits: u64) -> u64 {
     bits.div_ceil(8) + size_of::<u128>() as u64
 }
 
 /// An integer that holds a field and the up to seven bits before it in its first byte.
-pub(crate) trait Window:
+pub(crate) trait BitField:
     Copy
     + Ord
     + From<u64>
@@ -35,9 +35,9 @@ pub(crate) trait Window:
     fn wrapping_mul(self, other: Self) -> Self;
 }
 
-macro_rules! windows {
+macro_rules! bit_fields {
     ($($type:ty),+) => {$(
-        impl Window for $type {
+        impl BitField for $type {
             const ZERO: Self = 0;
 
             #[inline(always)]
@@ -78,4 +78,4 @@ macro_rules! windows {
     )+};
 }
 
-windows!(u64, u128);
+bit_fields!(u64, u128);

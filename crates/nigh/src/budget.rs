@@ -1,16 +1,18 @@
-//! A cap on what sketches allocate, for callers whose parameters and bytes come from strangers.
+//! A cap on what sketches allocate, for callers whose parameters and bytes are untrusted.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use crate::{Error, Result};
 
-const UNLIMITED: usize = usize::MAX;
+/// Outside any budget. Nothing is counted then, nor within a budget of the next figure or more.
+const UNSET: usize = usize::MAX;
+const UNLIMITED: usize = UNSET - 1;
 /// A smaller charge is not worth a visit to the [`Pool`].
 const POOLED: usize = 64 << 10;
 
 thread_local! {
-    static REMAINING: Cell<usize> = const { Cell::new(UNLIMITED) };
+    static REMAINING: Cell<usize> = const { Cell::new(UNSET) };
     static POOL: RefCell<Option<Arc<dyn Pool>>> = const { RefCell::new(None) };
     static CLAIMED: Cell<usize> = const { Cell::new(0) };
 }
@@ -49,8 +51,8 @@ fn claim(bytes: usize) -> bool {
 /// `bytes` in all. Past that they fail with [`OutOfMemory`](crate::ErrorKind::OutOfMemory) before
 /// allocating. A nested budget draws on the outer one.
 ///
-/// A few hundred compressed bytes can describe a huge, nearly empty sketch, so decode untrusted
-/// files under a budget.
+/// It takes the place of the default [limit on decoding](crate#reading-untrusted-files), so it can
+/// raise that as well as lower it.
 ///
 /// ```
 /// let huge = nigh::with_memory_budget(1 << 20, || nigh::Bloom::new(100_000_000, 0.01));
@@ -66,26 +68,34 @@ pub fn with_memory_budget<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
         #[inline]
         fn drop(&mut self) {
             let spent = self.granted - REMAINING.get();
-            REMAINING.set(if self.outer == UNLIMITED { UNLIMITED } else { self.outer - spent });
+            REMAINING.set(if self.outer >= UNLIMITED { self.outer } else { self.outer - spent });
         }
     }
 
     let outer = REMAINING.get();
-    let restore = Restore { outer, granted: bytes.min(outer) };
+    let restore = Restore { outer, granted: bytes.min(outer).min(UNLIMITED) };
     REMAINING.set(restore.granted);
     work()
 }
 
 /// Takes `bytes` from the budget. Call it before any allocation whose size a caller controls.
+///
+/// # Errors
+///
+/// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if less than `bytes` remains.
 pub fn charge(bytes: usize) -> Result<()> {
     match REMAINING.get() {
-        UNLIMITED => Ok(()),
+        UNLIMITED.. => Ok(()),
         remaining if bytes <= remaining && (bytes < POOLED || claim(bytes)) => {
             REMAINING.set(remaining - bytes);
             Ok(())
         }
         _ => Err(Error::out_of_memory(bytes)),
     }
+}
+
+pub(crate) fn is_set() -> bool {
+    REMAINING.get() != UNSET
 }
 
 /// Whether small charges of this many bytes in all would succeed.
@@ -109,6 +119,10 @@ pub(crate) fn vec_with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
 }
 
 /// A copy of `slice`, within the budget.
+///
+/// # Errors
+///
+/// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the budget or the allocator refuses.
 pub fn copy_of<T: Copy>(slice: &[T]) -> Result<Vec<T>> {
     let mut vec = vec_with_capacity(slice.len())?;
     vec.extend_from_slice(slice);

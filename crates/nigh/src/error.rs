@@ -1,12 +1,29 @@
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, io};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why an operation was refused. The message names the cause.
+/// Why an operation was refused. Programs match on its [`kind`](Self::kind) and
+/// [`detail`](Self::detail). The message is for people, and may be reworded in any release.
+///
+/// ```
+/// use nigh::{Bloom, ErrorDetail};
+///
+/// let mut ours = Bloom::new(100, 0.01)?;
+/// let error = ours.merge(&Bloom::new(100, 0.01)?.seeded(7)?).unwrap_err();
+/// assert!(matches!(error.detail(), Some(ErrorDetail::Difference { property: "seed", .. })));
+/// # Ok::<(), nigh::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<(ErrorKind, Cow<'static, str>)>);
+pub struct Error(Box<Contents>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Contents {
+    kind: ErrorKind,
+    message: Message,
+    detail: Option<ErrorDetail>,
+}
 
 /// The sort of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,14 +35,49 @@ pub enum ErrorKind {
     Mismatch,
     /// The sketch has no room for the item and cannot grow.
     Full,
-    /// A count would pass the largest that the sketch can hold.
+    /// A count would exceed the largest that the sketch can hold.
     Overflow,
-    /// The allocator or the [memory budget](crate::with_memory_budget) refused.
+    /// The allocator, the [memory budget](crate::with_memory_budget) or the
+    /// [limit on decoding](crate#reading-untrusted-files) refused.
     OutOfMemory,
     /// Stored bytes are cut off, damaged or not a sketch.
     Corrupt,
     /// Stored bytes come from a newer release.
     UnsupportedVersion,
+    /// A reader failed.
+    Io,
+}
+
+/// The data of an [`Error`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorDetail {
+    /// What two sketches do not share.
+    #[non_exhaustive]
+    Difference {
+        /// Such as `kind`, `layout`, `seed` or `bits`.
+        property: &'static str,
+        /// Its value in the sketch that was called, or that was expected.
+        ours: String,
+        /// Its value in the other.
+        theirs: String,
+    },
+    /// The bytes of an allocation that was refused.
+    Allocation(usize),
+    /// A file that would expand beyond the [limit on decoding](crate#reading-untrusted-files).
+    #[non_exhaustive]
+    Expansion {
+        /// The memory that it takes at least.
+        bytes: u64,
+        /// The limit for a file of its length.
+        limit: u64,
+    },
+    /// How many items of a batch had no room.
+    RefusedItems(usize),
+    /// The format version of a file from a newer release.
+    Version(u8),
+    /// The reader's own error.
+    Io(io::ErrorKind),
 }
 
 type Message = Cow<'static, str>;
@@ -33,13 +85,23 @@ type Message = Cow<'static, str>;
 impl Error {
     /// The sort of error.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
+    }
+
+    /// The numbers or names behind the message, where it has any that a program could act on.
+    pub fn detail(&self) -> Option<&ErrorDetail> {
+        self.0.detail.as_ref()
     }
 
     #[doc(hidden)]
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<Message>) -> Self {
-        Self(Box::new((kind, message.into())))
+        Self(Box::new(Contents { kind, message: message.into(), detail: None }))
+    }
+
+    pub(crate) fn with(mut self, detail: ErrorDetail) -> Self {
+        self.0.detail = Some(detail);
+        self
     }
 
     pub(crate) fn invalid(message: impl Into<Message>) -> Self {
@@ -60,30 +122,46 @@ impl Error {
 
     pub(crate) fn out_of_memory(bytes: usize) -> Self {
         Self::new(ErrorKind::OutOfMemory, format!("not enough memory for {bytes} bytes"))
+            .with(ErrorDetail::Allocation(bytes))
+    }
+
+    pub(crate) fn cut_off() -> Self {
+        Self::corrupt("the sketch is cut off")
+    }
+
+    /// An early end is a fault of the bytes, and anything else one of the reader.
+    pub(crate) fn of_reading(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => Self::cut_off(),
+            kind => Self::new(ErrorKind::Io, error.to_string()).with(ErrorDetail::Io(kind)),
+        }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+        f.write_str(&self.0.message)
     }
 }
 
 impl std::error::Error for Error {}
 
-/// Refuses to combine two sketches whose `what` differs.
+/// Refuses to combine two sketches whose `property` differs.
 pub(crate) fn require_same<T: PartialEq + fmt::Display>(
-    what: &str,
+    property: &'static str,
     ours: T,
     theirs: T,
 ) -> Result<()> {
     if ours == theirs {
         return Ok(());
     }
-    Err(Error::new(
-        ErrorKind::Mismatch,
-        format!("the sketches differ in {what}: {ours} and {theirs}"),
-    ))
+    let message = format!("the sketches differ in {property}: {ours} and {theirs}");
+    let (ours, theirs) = (ours.to_string(), theirs.to_string());
+    Err(Error::new(ErrorKind::Mismatch, message).with(ErrorDetail::Difference {
+        property,
+        ours,
+        theirs,
+    }))
 }
 
 /// Refuses a rate that is not strictly between 0 and 1.
@@ -95,6 +173,6 @@ pub(crate) fn require_rate(what: &str, rate: f64) -> Result<()> {
 }
 
 /// Refuses stored bytes that break an invariant.
-pub(crate) fn require_sound(holds: bool, complaint: &'static str) -> Result<()> {
+pub(crate) fn require_valid(holds: bool, complaint: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::corrupt(complaint)) }
 }

@@ -49,30 +49,57 @@
 //!
 //! `merge` adds another sketch's items. It refuses one that was made differently, says what differs,
 //! and changes nothing. Bad parameters, damaged bytes and refused memory give an [`Error`], not a
-//! panic; [`with_memory_budget`] caps what strangers' input can allocate.
+//! panic.
 //!
-//! The same calls give the same bytes on every CPU. `to_bytes` and `from_bytes` use one versioned,
-//! checksummed file format, and [`Sketch`] reads a file of any kind. The `serde` feature implements
-//! `Serialize` and `Deserialize` as those bytes.
+//! Code that works on several kinds has the traits [`Insert`], [`Membership`], [`Frequency`],
+//! [`Merge`] and [`Stored`]. A [`Sketch`] holds a kind that is learnt at run time.
 //!
 //! The default seed is public, so anyone can choose items that collide. Where that matters, give the
 //! sketch a secret one with `seeded`. XXH3 is not a cryptographic hash even then.
 //!
 //! The types in [`redis`] hash and answer as Redis does, for data that moves to or from it.
+//!
+//! # Files
+//!
+//! Every kind has one versioned, checksummed file format, and the same calls give the same bytes on
+//! every CPU.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Keep the file in memory | `to_bytes` and `from_bytes`, or serde with the `serde` feature |
+//! | Stream it, without a second copy | `write_to` and `read_from` |
+//! | Query a filter, or describe any kind, without loading it | [`SketchView`] |
+//!
+//! # Reading untrusted files
+//!
+//! A few dozen compressed bytes can describe a huge, nearly empty sketch. So by default a file may
+//! expand to 256 MiB, or to 256 times its length if that is more, and is otherwise refused before
+//! its array is allocated. Within [`with_memory_budget`] the budget is the limit instead, whether
+//! it is higher or lower. That holds for serde too.
+//!
+//! ```
+//! use nigh::{Bloom, ErrorKind, with_memory_budget};
+//!
+//! let file = Bloom::new(400_000_000, 0.01)?.to_bytes();
+//! assert!(file.len() < 100);
+//! assert_eq!(Bloom::from_bytes(&file).unwrap_err().kind(), ErrorKind::OutOfMemory);
+//! assert!(with_memory_budget(1 << 30, || Bloom::from_bytes(&file))?.is_empty());
+//! # Ok::<(), nigh::Error>(())
+//! ```
 
-#![warn(missing_docs)]
+#![warn(missing_docs, clippy::missing_errors_doc)]
 
 #[cfg(target_endian = "big")]
 compile_error!("nigh stores its arrays as they lie in memory, and needs a little-endian target");
 
 mod batch;
 mod bisect;
+mod bit_field;
 mod bloom;
 mod bloomier;
 mod budget;
 mod cells;
 mod codec;
-mod combine;
 mod count_min;
 mod cuckoo;
 mod divisor;
@@ -82,24 +109,25 @@ mod hyperloglog;
 pub mod items;
 mod methods;
 mod sketch;
-mod summary;
+mod state;
 mod t_digest;
 mod top_k;
+mod traits;
 mod vector;
-mod window;
 
 pub use bloom::{AtomicBloom, Bloom, BloomStyle, CountingBloom, ScalableBloom};
 pub use bloomier::Bloomier;
 pub use budget::with_memory_budget;
 pub use count_min::CountMin;
 pub use cuckoo::Cuckoo;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorDetail, ErrorKind, Result};
 pub use hash::{DEFAULT_SEED, hash, hash_many};
 pub use hyperloglog::{Cardinality, HyperLogLog};
-pub use sketch::{Kind, Layout, Sketch};
-pub use summary::{Parameter, Summary};
+pub use sketch::{Kind, Layout, Sketch, SketchView, Stored, Summary};
+pub use state::Parameter;
 pub use t_digest::{Distribution, TDigest};
 pub use top_k::{TopItem, TopK};
+pub use traits::{Frequency, Insert, Membership, Merge};
 
 pub mod redis {
     //! Sketches with the hashes, bytes and answers of Redis 8.8, for data that moves to or from it.
@@ -139,13 +167,15 @@ pub mod host {
     pub use crate::budget::{Pool, charge, copy_of, draw_on, release_claims};
     pub use crate::cells::preserved_bytes;
     pub use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
-    pub use crate::codec::file::{CHECKSUM_LEN, HEADER_LEN, file_len, read_image};
+    pub use crate::codec::file::{CHECKSUM_LEN, HEADER_LEN, file_len};
     pub use crate::codec::image::Image;
     pub use crate::cuckoo::Insertion;
     pub use crate::hash::murmur::{murmur2, murmur64a};
     pub use crate::hash::{Hasher, Murmur, MurmurPair, Xxh3};
     pub use crate::hyperloglog::redis::hyll;
     pub use crate::items::decimal::{EIGHT_DIGITS_END, eight_digits};
+    pub use crate::methods::Hashing;
+    pub use crate::sketch::{Either, ExhaustiveKind, Variant, read_image};
     pub use crate::t_digest::Occupancy;
     pub use crate::vector::{Level, best_level, supported_levels, with_level};
 }

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::batch::{Batch, Fault};
-use super::quotes::Dialect;
-use super::{Input, Request, Roles, grid};
+use super::{Request, Roles, Sink};
+use crate::options::Input;
+use crate::records::{Chunk, Fault};
 
-pub(super) struct Lines {
+pub(crate) struct Lines {
     /// Counted from 0. Without one for the item, it is the line.
     fields: Roles<usize>,
     separator: Option<u8>,
@@ -28,17 +28,21 @@ impl Lines {
         Ok(Self { fields, separator: input.delimiter })
     }
 
-    pub(super) fn parse(&self, batch: &mut Batch<'_>) -> Result<(), Fault> {
-        let lines = lines_of(batch);
+    pub(super) fn parse<'a>(
+        &self,
+        chunk: Chunk<'a>,
+        sink: &mut impl Sink<'a>,
+    ) -> Result<(), Fault> {
+        let lines = chunk.lines();
         if self.fields[0].is_none() {
             for line in lines {
-                batch.push(line, [line, b"", b""])?;
+                sink.push(line, [line, b"", b""])?;
             }
             return Ok(());
         }
         for line in lines {
             let fields = self.fields.map(|at| at.and_then(|at| self.field(line, at)));
-            batch.push(line, fields.map(Option::unwrap_or_default))?;
+            sink.push(line, fields.map(Option::unwrap_or_default))?;
         }
         Ok(())
     }
@@ -52,15 +56,4 @@ impl Lines {
             }
         }
     }
-}
-
-/// Each line, without its LF or CRLF.
-#[inline(always)]
-pub(super) fn lines_of<'a>(batch: &Batch<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-    let ends = grid::cell_ends(batch, Dialect { separator: b'\n', quoting: false }, 1);
-    let (text, mut next) = (batch.text, 0);
-    ends.expect("every line is one cell").iter().map(move |end| {
-        let start = std::mem::replace(&mut next, *end as usize + 1);
-        grid::line(text, start, *end)
-    })
 }

@@ -7,15 +7,13 @@ use anyhow::Result;
 use bumpalo::Bump;
 use memchr::memchr_iter;
 
-use super::batch::{Fault, offset_in, with_ending};
-use super::number::{is_number, may_group_by_points};
-use super::progress::Progress;
-use super::quotes::{Dialect, last_row_end};
-use super::source::Source;
-use super::table::{Table, each_row};
-use super::totals::Totals;
-use super::{Input, Request, Roles};
-use crate::output::{listed, quoted};
+use super::table::Table;
+use super::{Request, Roles};
+use crate::message::{listed, quoted};
+use crate::number::{is_number, may_group_by_points};
+use crate::options::{Input, Totals};
+use crate::records::{Dialect, Fault, each_row, last_row_end, offset_in, with_ending};
+use crate::source::{Progress, Source};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The rows that are looked at, which reach at least twice as far as any title.

@@ -11,12 +11,11 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Roles;
-use super::batch::{Batch, Fault};
-use super::lines::lines_of;
-use crate::output::{listed, quoted};
+use super::{Roles, Sink};
+use crate::message::{listed, quoted};
+use crate::records::{Chunk, Fault};
 
-pub(super) struct Json {
+pub(crate) struct Json {
     paths: Roles<String>,
     /// Rows may lack a field, but one that every row lacks is a mistake.
     seen: [AtomicBool; 3],
@@ -35,13 +34,17 @@ impl Json {
         Self { paths, seen: Default::default(), example }
     }
 
-    pub(super) fn parse(&self, batch: &mut Batch<'_>) -> Result<(), Fault> {
+    pub(super) fn parse<'a>(
+        &self,
+        chunk: Chunk<'a>,
+        sink: &mut impl Sink<'a>,
+    ) -> Result<(), Fault> {
         let paths = self.paths.each_ref().map(Option::as_deref);
         let mut seen = [false; 3];
-        for line in lines_of(batch).filter(|line| !line.trim_ascii_start().is_empty()) {
-            match cells(line, paths, &mut seen, batch.arena) {
-                Ok(cells) => batch.push(line, cells)?,
-                Err(cause) => batch.reject(line, cause)?,
+        for line in chunk.lines().filter(|line| !line.trim_ascii_start().is_empty()) {
+            match cells(line, paths, &mut seen, chunk.arena) {
+                Ok(cells) => sink.push(line, cells)?,
+                Err(cause) => sink.reject(line, cause)?,
             }
         }
         for (ever, now) in self.seen.iter().zip(seen) {

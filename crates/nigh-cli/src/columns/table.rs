@@ -1,21 +1,14 @@
-//! The rows of CSV and TSV.
-
-use std::borrow::Cow;
+//! The chosen cells of a table's rows.
 
 use bumpalo::Bump;
-use simd_csv::{ZeroCopyByteRecord, ZeroCopyReaderBuilder};
 
-use super::batch::{Batch, Fault, offset_in, with_ending};
-use super::quotes::{Dialect, without_strays};
-use super::totals::{self, Totals};
-use super::{Roles, grid};
-use crate::output::quoted;
+use super::totals::{self, LastRow};
+use super::{Roles, Sink};
+use crate::message::quoted;
+use crate::options::Totals;
+use crate::records::{BYTE_ORDER_MARK, Cells, Chunk, Dialect, Fault, Row, each_row, grid};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
-/// The reader copies this much at a time, which stays in the first-level cache.
-const WINDOW_BYTES: usize = 16 << 10;
-
-pub(super) struct Table {
+pub(crate) struct Table {
     pub(super) dialect: Dialect,
     /// Counted from 0.
     pub(super) columns: Roles<usize>,
@@ -31,25 +24,36 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn parse(&self, batch: &mut Batch<'_>) -> Result<(), Fault> {
-        let (text, width, quoting) = (batch.text, self.widths[0], self.dialect.quoting);
+    pub(super) fn parse<'a>(
+        &self,
+        chunk: Chunk<'a>,
+        sink: &mut impl Sink<'a>,
+    ) -> Result<LastRow, Fault> {
+        let (text, width, quoting) = (chunk.text, self.widths[0], self.dialect.quoting);
         // In a single column, the header's word may as well be a value.
         let header = self.header.as_deref().filter(|_| self.named_width > 1);
         let header = header.map_or(&b"\n"[..], <[u8]>::trim_ascii_end);
-        if self.totals.is_none() {
-            batch.last_row = totals::last_row(text, self.dialect, self.columns);
-        }
-        let ends = grid::cell_ends(batch, self.dialect, width);
+        let last_row = match self.totals {
+            None => totals::last_row(text, self.dialect, self.columns),
+            Some(_) => LastRow::None,
+        };
+        let ends = grid::cell_ends(chunk, self.dialect, width);
         let Some(ends) = ends else {
-            return each_row(text, self.dialect, |row| self.take(row, header, batch));
+            return each_row(text, self.dialect, |row| self.take(row, header, chunk.arena, sink))
+                .map(|()| last_row);
         };
         let mut start = 0;
         for ends in ends.chunks_exact(width) {
             let (end, cells) = (ends[width - 1], Cells::Ends { ends, start });
-            self.take(Row { text: grid::line(text, start, end), cells, quoting }, header, batch)?;
+            self.take(
+                Row { text: grid::line(text, start, end), cells, quoting },
+                header,
+                chunk.arena,
+                sink,
+            )?;
             start = end as usize + 1;
         }
-        Ok(())
+        Ok(last_row)
     }
 
     #[inline(always)]
@@ -57,11 +61,11 @@ impl Table {
         &self,
         row: Row<'a, '_>,
         header: &[u8],
-        batch: &mut Batch<'a>,
+        arena: &'a Bump,
+        sink: &mut impl Sink<'a>,
     ) -> Result<(), Fault> {
-        let arena = batch.arena;
         if self.totals == Some(Totals::Skip) && totals::label(row, arena).is_some() {
-            batch.skipped.totals += 1;
+            sink.skipped().totals += 1;
             return Ok(());
         }
         if row.width() != self.widths[0] {
@@ -69,17 +73,17 @@ impl Table {
                 return Ok(());
             }
             if !self.fits(row, arena) {
-                return batch.reject(row.text, self.misfit(row));
+                return sink.reject(row.text, self.misfit(row));
             }
         }
         // Joined files repeat the header, and each may have had a byte-order mark.
         if row.text.last() == header.last() && is_header(row.text, header) {
-            batch.skipped.headers += 1;
+            sink.skipped().headers += 1;
             return Ok(());
         }
         // Written out, since the compiler does not unroll a loop here.
         let [item, group, amount] = self.columns;
-        batch.push(
+        sink.push(
             row.text,
             [row.chosen(item, arena), row.chosen(group, arena), row.chosen(amount, arena)],
         )
@@ -108,109 +112,4 @@ impl Table {
 
 fn is_header(row: &[u8], header: &[u8]) -> bool {
     row.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row) == header
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Row<'a, 'r> {
-    /// Without its line ending.
-    pub(super) text: &'a [u8],
-    cells: Cells<'r>,
-    quoting: bool,
-}
-
-/// What tells where a row's cells are.
-#[derive(Clone, Copy)]
-enum Cells<'r> {
-    /// Offsets in the chunk, from [`grid`].
-    Ends { ends: &'r [u32], start: usize },
-    /// The CSV reader's copy of the row.
-    Record(&'r ZeroCopyByteRecord<'r>),
-}
-
-impl<'a> Row<'a, '_> {
-    #[inline(always)]
-    pub(super) fn width(&self) -> usize {
-        match self.cells {
-            Cells::Ends { ends, .. } => ends.len(),
-            Cells::Record(record) => record.len(),
-        }
-    }
-
-    /// Without padding or quotes, and empty past the end of the row.
-    #[inline(always)]
-    pub(super) fn cell(&self, position: usize, arena: &'a Bump) -> &'a [u8] {
-        match self.written(position).unwrap_or_default() {
-            cell @ &[first, .., last] if first > b'"' && last > b' ' => cell,
-            cell => unwrapped(cell, self.quoting, arena),
-        }
-    }
-
-    #[inline(always)]
-    fn chosen(&self, position: Option<usize>, arena: &'a Bump) -> &'a [u8] {
-        match position {
-            Some(position) => self.cell(position, arena),
-            None => b"",
-        }
-    }
-
-    #[inline(always)]
-    fn written(&self, position: usize) -> Option<&'a [u8]> {
-        match self.cells {
-            Cells::Ends { ends, start } => {
-                let end = (*ends.get(position)? as usize - start).min(self.text.len());
-                let from = if position == 0 { 0 } else { ends[position - 1] as usize + 1 - start };
-                self.text.get(from..end)
-            }
-            Cells::Record(record) => {
-                let copy = record.get(position)?;
-                Some(&self.text[offset_in(record.as_slice(), copy)..][..copy.len()])
-            }
-        }
-    }
-}
-
-#[inline(never)]
-fn unwrapped<'a>(cell: &'a [u8], quoting: bool, arena: &'a Bump) -> &'a [u8] {
-    match cell.trim_ascii() {
-        [b'"', inner @ .., b'"'] if quoting => match simd_csv::unescape(inner, b'"') {
-            Cow::Borrowed(inner) => inner,
-            Cow::Owned(unescaped) => arena.alloc_slice_copy(&unescaped),
-        },
-        cell => cell,
-    }
-}
-
-/// Visits the rows of any `text` that ends in a line feed. An empty line is one empty cell.
-pub(super) fn each_row<'a>(
-    text: &'a [u8],
-    dialect: Dialect,
-    mut visit: impl FnMut(Row<'a, '_>) -> Result<(), Fault>,
-) -> Result<(), Fault> {
-    let (masked, unclosed) = without_strays(text, dialect);
-    let sound_end = unclosed.as_ref().map_or(text.len(), |fault| fault.offset);
-    let mut reader = ZeroCopyReaderBuilder::with_capacity(WINDOW_BYTES)
-        .delimiter(dialect.separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(&masked[..]);
-    let mut start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    let quoting = dialect.quoting;
-    loop {
-        // The reader passes over these without a word.
-        while let Some(&byte @ (b'\n' | b'\r')) = text.get(start) {
-            if byte == b'\n' {
-                let cells = Cells::Ends { ends: &[0], start: 0 };
-                visit(Row { text: &text[start..start], cells, quoting })?;
-            }
-            start += 1;
-        }
-        let record = reader.read_byte_record().expect("a flexible reader of memory");
-        let Some(record) = record.filter(|record| start + record.as_slice().len() <= sound_end)
-        else {
-            return unclosed.map_or(Ok(()), Err);
-        };
-        let row = &text[start..start + record.as_slice().len()];
-        visit(Row { text: row, cells: Cells::Record(&record), quoting })?;
-        start += with_ending(text, row).len();
-    }
 }

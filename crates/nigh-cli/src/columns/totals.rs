@@ -4,22 +4,14 @@ use bumpalo::Bump;
 use memchr::{memmem, memrchr};
 
 use super::Roles;
-use super::batch::{Fault, offset_in};
-use super::quotes::Dialect;
-use super::table::{Row, each_row};
-use crate::output::quoted;
+use crate::message::quoted;
+use crate::records::{Dialect, Fault, Row, each_row, offset_in};
 
 const LABELS: [&str; 9] =
     ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal"];
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum Totals {
-    Skip,
-    Keep,
-}
-
 /// What a chunk's last row with something in it is.
-pub(super) enum LastRow {
+pub(crate) enum LastRow {
     None,
     Data,
     /// A fault, unless data follows.

@@ -3,9 +3,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use nigh::{Bloomier, Kind, Layout, Sketch};
 
-use super::recipe::{self, Recipe};
-use super::{fill, item_count, rate, sketch_file};
-use crate::input::{Batch, Consumer, Input, Request};
+use super::{item_count, rate};
+use crate::items::{self, Batch, Consumer, Request};
+use crate::options::Input;
+use crate::sketch::file;
+use crate::sketch::fill;
+use crate::sketch::kinds::{self, Parameters};
 
 /// Build a sketch file of any kind
 #[derive(clap::Args)]
@@ -16,7 +19,7 @@ use crate::input::{Batch, Consumer, Input, Request};
   nigh build count-min -o hits.nigh -f 7 access.log")]
 pub(crate) struct Build {
     /// The kind of sketch; `nigh plan` helps to choose
-    #[arg(value_parser = recipe::kind(), ignore_case = true)]
+    #[arg(value_parser = kinds::kind(), ignore_case = true)]
     kind: Kind,
     /// The sketch file to write
     #[arg(short, long, value_name = "SKETCH")]
@@ -30,7 +33,7 @@ pub(crate) struct Build {
     #[arg(long, value_name = "COUNT", value_parser = item_count)]
     capacity: Option<u64>,
     /// The items that a top-k lists [default: 10]
-    #[arg(short, value_name = "COUNT", value_parser = recipe::list_length())]
+    #[arg(short, value_name = "COUNT", value_parser = kinds::list_length())]
     k: Option<u32>,
     /// A column of whole numbers to count each row by, in a count-min, top-k or t-digest
     #[arg(long, value_name = "COLUMN")]
@@ -39,7 +42,7 @@ pub(crate) struct Build {
     #[arg(long, value_name = "COLUMN")]
     value: Option<String>,
     /// `redis` hashes as Redis does, so that the sketch can be pushed to plain Redis
-    #[arg(long, default_value = "native", value_parser = recipe::layout(), ignore_case = true)]
+    #[arg(long, default_value = "native", value_parser = kinds::layout(), ignore_case = true)]
     layout: Layout,
     /// The seed of the hash
     #[arg(long, value_name = "NUMBER")]
@@ -51,57 +54,62 @@ pub(crate) struct Build {
 impl Build {
     pub(super) fn run(self) -> Result<()> {
         let Self { kind, layout, error, capacity, k, seed, .. } = self;
-        let recipe = Recipe { kind, layout, error, capacity, k, seed };
+        let parameters = Parameters { kind, layout, error, capacity, k, seed };
         self.require_fitting_flags()?;
-        sketch_file::require_destination_for(&self.input, &self.output)?;
+        file::require_destination_for(&self.input, &self.output)?;
         let amount = self.weight.as_deref().or(self.value.as_deref());
-        let request = Request { numeric: kind == Kind::TDigest, amount, ..Request::default() };
-        let sketch = match kind {
-            Kind::Bloomier => self.bloomier(recipe, request)?,
-            _ if self.is_filter() && capacity.is_none() => self.fitted_filter(recipe, request)?,
-            _ => fill::one(recipe.empty()?, &self.input, request)?,
+        let request =
+            Request { numeric: kinds::profile(kind).numeric, amount, ..Request::default() };
+        let sketch = if kind == Kind::Bloomier {
+            self.bloomier(parameters, request)?
+        } else if self.takes("--capacity") && capacity.is_none() {
+            self.fitted_filter(parameters, request)?
+        } else {
+            fill::one(parameters.empty()?, &self.input, request)?
         };
         if capacity.is_some() {
-            sketch_file::warn_if_overfull(&sketch, Some(recipe.error()?));
+            file::warn_if_overfull(&sketch, Some(parameters.error()?));
         }
-        sketch_file::save(&self.output, &sketch)
+        file::save(&self.output, &sketch)
     }
 
-    fn is_filter(&self) -> bool {
-        matches!(self.kind, Kind::Bloom | Kind::ScalableBloom | Kind::CountingBloom | Kind::Cuckoo)
+    fn takes(&self, option: &str) -> bool {
+        kinds::profile(self.kind).options.contains(&option)
     }
 
     fn require_fitting_flags(&self) -> Result<()> {
         let kind = self.kind;
-        let weighs = matches!(kind, Kind::CountMin | Kind::TopK | Kind::TDigest);
-        let flags = [
-            ("--capacity", self.capacity.is_some(), self.is_filter()),
-            ("-k", self.k.is_some(), kind == Kind::TopK),
-            ("--weight", self.weight.is_some(), weighs),
-            ("--value", self.value.is_some(), kind == Kind::Bloomier),
-            ("--seed", self.seed.is_some(), !matches!(kind, Kind::TopK | Kind::TDigest)),
-            ("--layout redis", self.layout == Layout::Redis, kind != Kind::Bloomier),
+        let options = [
+            ("--capacity", self.capacity.is_some()),
+            ("-k", self.k.is_some()),
+            ("--weight", self.weight.is_some()),
+            ("--value", self.value.is_some()),
+            ("--seed", self.seed.is_some()),
         ];
-        for (flag, given, fits) in flags {
-            ensure!(!given || fits, "{flag} does not apply to a {kind}");
+        for (option, given) in options {
+            ensure!(!given || self.takes(option), "{option} does not apply to a {kind}");
         }
+        ensure!(
+            self.layout != Layout::Redis || kind != Kind::Bloomier,
+            "--layout redis does not apply to a {kind}"
+        );
         Ok(())
     }
 
     /// Holds the input until its size is known: as hashes, where the filter can take those.
-    fn gather(&self, recipe: Recipe, request: Request<'_>) -> Result<Gathered> {
-        let keeps_items = recipe.layout == Layout::Redis || request.amount.is_some();
-        let keeps_repeats = recipe.kind == Kind::CountingBloom;
+    fn gather(&self, parameters: Parameters, request: Request<'_>) -> Result<Gathered> {
+        let keeps_items = parameters.layout == Layout::Redis || request.amount.is_some();
+        let keeps_repeats = parameters.kind == Kind::CountingBloom;
         let mut gathered = Gathered::default();
-        let gather = Gather { seed: recipe.seed(), keeps_items, keeps_repeats };
-        self.input.read(request, &gather, &mut gathered)?;
+        let gather = Gather { seed: parameters.seed(), keeps_items, keeps_repeats };
+        items::read(&self.input, request, &gather, &mut gathered)?;
         Ok(gathered)
     }
 
-    fn bloomier(&self, recipe: Recipe, request: Request<'_>) -> Result<Sketch> {
-        let (error, seed) = (recipe.error()?, recipe.seed());
+    fn bloomier(&self, parameters: Parameters, request: Request<'_>) -> Result<Sketch> {
+        let (error, seed) = (parameters.error()?, parameters.seed());
         Bloomier::from_hashes(&[], error, seed)?;
-        let gathered = self.gather(recipe, request)?;
+        let gathered = self.gather(parameters, request)?;
         if request.amount.is_none() {
             return Ok(Bloomier::from_hashes(&gathered.hashes, error, seed)?.into());
         }
@@ -109,14 +117,14 @@ impl Build {
         Ok(Bloomier::with_seed(&entries, error, seed)?.into())
     }
 
-    fn fitted_filter(&self, recipe: Recipe, request: Request<'_>) -> Result<Sketch> {
+    fn fitted_filter(&self, parameters: Parameters, request: Request<'_>) -> Result<Sketch> {
         // Refuses bad parameters before the input is read.
-        Recipe { capacity: Some(1), ..recipe }.empty()?;
-        let mut gathered = self.gather(recipe, request)?;
+        Parameters { capacity: Some(1), ..parameters }.empty()?;
+        let mut gathered = self.gather(parameters, request)?;
         gathered.hashes.sort_unstable();
         let distinct = gathered.hashes.chunk_by(u64::eq).count() as u64;
-        let mut sketch = Recipe { capacity: Some(distinct.max(1)), ..recipe }.empty()?;
-        if recipe.kind != Kind::CountingBloom {
+        let mut sketch = Parameters { capacity: Some(distinct.max(1)), ..parameters }.empty()?;
+        if parameters.kind != Kind::CountingBloom {
             gathered.hashes.dedup();
         }
         match &mut sketch {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use nigh::{Cardinality, ErrorKind, HyperLogLog, Kind, Layout, Sketch, redis};
 
-use super::{distinct, sketch_file};
+use super::distinct;
 use crate::output::Output;
+use crate::sketch::file::{self, Loader};
 
 /// Merge sketch files into the sketch of all their items
 #[derive(clap::Args)]
@@ -20,14 +21,16 @@ pub(crate) struct Merge {
     /// The sketch file to write, which may be one of those
     #[arg(short, long, value_name = "SKETCH")]
     output: PathBuf,
+    #[command(flatten)]
+    loader: Loader,
 }
 
 impl Merge {
     pub(super) fn run(self) -> Result<()> {
-        let first = sketch_file::load(&self.sketches[0])?;
-        let merged = fold(first, &self.sketches, "merge", Sketch::merge)?;
-        sketch_file::warn_if_overfull(&merged, None);
-        sketch_file::save(&self.output, &merged)
+        let first = self.loader.load(&self.sketches[0])?;
+        let merged = fold(first, (&self.sketches, self.loader), "merge", Sketch::merge)?;
+        file::warn_if_overfull(&merged, None);
+        file::save(&self.output, &merged)
     }
 }
 
@@ -45,15 +48,18 @@ pub(crate) struct Intersect {
     output_file: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    loader: Loader,
 }
 
 impl Intersect {
     pub(super) fn run(self) -> Result<()> {
-        let first = sketch_file::load(&self.sketches[0])?;
+        let first = self.loader.load(&self.sketches[0])?;
         if first.kind() != Kind::HyperLogLog {
-            let shared = fold(first, &self.sketches, "intersect", Sketch::intersect)?;
+            let shared =
+                fold(first, (&self.sketches, self.loader), "intersect", Sketch::intersect)?;
             let Some(path) = &self.output_file else { bail!("name the filter to write with -o") };
-            return sketch_file::save(path, &shared);
+            return file::save(path, &shared);
         }
         ensure!(
             self.output_file.is_none(),
@@ -75,7 +81,7 @@ impl Intersect {
     ) -> Result<Cardinality> {
         let mut counters = vec![T::try_from(first)?];
         for path in &self.sketches[1..] {
-            let counter = T::try_from(sketch_file::load(path)?);
+            let counter = T::try_from(self.loader.load(path)?);
             counters.push(counter.with_context(|| format!("cannot intersect {}", path.display()))?);
         }
         Ok(intersection(&Vec::from_iter(&counters))?)
@@ -85,12 +91,12 @@ impl Intersect {
 /// Combines `whole`, which came from the first path, with the others, one in memory at a time.
 fn fold(
     mut whole: Sketch,
-    paths: &[PathBuf],
+    (paths, loader): (&[PathBuf], Loader),
     verb: &str,
     combine: fn(&mut Sketch, &Sketch) -> nigh::Result<()>,
 ) -> Result<Sketch> {
     for path in &paths[1..] {
-        let other = sketch_file::load(path)?;
+        let other = loader.load(path)?;
         if let Err(error) = combine(&mut whole, &other) {
             let sized =
                 matches!(whole.kind(), Kind::Bloom | Kind::ScalableBloom | Kind::CountingBloom);

@@ -1,11 +1,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use nigh::{Parameter, ScalableBloom};
+use nigh::{Parameter, ScalableBloom, sizing};
 
-use super::{item_count, rate, sketch_file};
-use crate::input::{Batch, Consumer, Input, Request};
+use super::{item_count, rate};
+use crate::items::{self, Batch, Consumer, Request};
+use crate::options::Input;
 use crate::output::{self, RowWriter};
+use crate::sketch::file::{self, Loader};
 
 const DEFAULT_ERROR: f64 = 1e-6;
 
@@ -30,6 +32,8 @@ pub(crate) struct Dedup {
     capacity: u64,
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    loader: Loader,
 }
 
 impl Dedup {
@@ -40,22 +44,32 @@ impl Dedup {
         };
         let hasher = Hasher { seed: seen.seed() };
         let mut state = State { seen, new: Vec::new(), out: RowWriter::new() };
-        self.input.read(Request { streaming: true, ..Request::default() }, &hasher, &mut state)?;
+        items::read(
+            &self.input,
+            Request { streaming: true, ..Request::default() },
+            &hasher,
+            &mut state,
+        )?;
         let Some(path) = &self.state else { return Ok(()) };
         // The state must never hold a row that was not delivered, even after a power cut.
         output::sync()?;
-        sketch_file::save(path, &state.seen.into())
+        file::save(path, &state.seen.into())
     }
 
     fn saved(&self) -> Result<Option<ScalableBloom>> {
         let Some(path) = &self.state else { return Ok(None) };
-        sketch_file::require_destination_for(&self.input, path)?;
+        file::require_destination_for(&self.input, path)?;
         // An empty file is what `mktemp` makes. A saved state is never one.
         if !path.try_exists()? || path.metadata()?.len() == 0 {
             return Ok(None);
         }
         let name = path.display();
-        let seen = ScalableBloom::try_from(sketch_file::load(path)?)
+        // A state with room for many more items than it holds is a small file.
+        let planned =
+            sizing::bloom_bytes(self.capacity, self.error.unwrap_or(DEFAULT_ERROR) / 2.0)?;
+        let saved =
+            self.loader.load_allowing(path, usize::try_from(planned).unwrap_or(usize::MAX))?;
+        let seen = ScalableBloom::try_from(saved)
             .with_context(|| format!("{name} is not the state of a dedup"))?;
         for parameter in seen.summary().parameters {
             if let (("target-error", Parameter::Real(kept)), Some(asked)) = (parameter, self.error)

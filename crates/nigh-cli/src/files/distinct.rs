@@ -1,11 +1,12 @@
 use anyhow::Result;
-use nigh::{Cardinality, Kind, Sketch};
+use nigh::host::Either;
+use nigh::{Cardinality, HyperLogLog, Kind, either, redis};
 
 use super::rate;
-use super::recipe::Recipe;
 use super::summarize::Summarize;
-use crate::input::Request;
+use crate::items::Request;
 use crate::output::Cell;
+use crate::sketch::kinds::Parameters;
 
 /// Count distinct items, with a 95% interval
 #[derive(clap::Args)]
@@ -29,12 +30,11 @@ pub(super) fn cells(count: Cardinality) -> [Cell<'static>; 3] {
 
 impl Distinct {
     pub(super) fn run(self) -> Result<()> {
-        let empty = Recipe::native(Kind::HyperLogLog, self.error).empty()?;
+        let empty = Parameters::native(Kind::HyperLogLog, self.error).empty()?;
         let groups = self.summarize.groups(empty, Request::default())?;
-        let counts = Vec::from_iter(groups.iter().map(|group| match &group.sketch {
-            Sketch::HyperLogLog(counter) => counter.cardinality(),
-            Sketch::RedisHyperLogLog(counter) => counter.cardinality(),
-            other => unreachable!("a {} among counters", other.kind()),
+        let counts = Vec::from_iter(groups.iter().map(|group| {
+            let counter = Either::<&HyperLogLog, &redis::HyperLogLog>::of(&group.sketch);
+            either!(counter.expect("the kind has been checked"), counter => counter.cardinality())
         }));
         let most = counts.iter().map(|count| count.estimate).max().unwrap_or(0);
         let mut table = self.summarize.table(COLUMNS);

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use nigh::{Parameter, Summary};
 
-use super::sketch_file;
 use crate::output::{Cell, Output};
+use crate::sketch::file::Mapped;
 
 /// Show a sketch file's kind, size, fill, present error and parameters
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self) -> Result<()> {
-        let summaries = self.sketches.iter().map(|path| Ok(sketch_file::load(path)?.summary()));
+        let summaries = self.sketches.iter().map(|path| Ok(Mapped::open(path)?.view()?.summary()));
         let summaries: Vec<Summary> = summaries.collect::<Result<_>>()?;
         let mut table = self.output.table(["property", "value"]);
         for (path, summary) in self.sketches.iter().zip(&summaries) {

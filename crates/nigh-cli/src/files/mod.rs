@@ -4,13 +4,10 @@ mod build;
 mod combine;
 mod dedup;
 mod distinct;
-mod fill;
 mod inspect;
 mod plan;
 mod quantiles;
 mod query;
-mod recipe;
-pub(crate) mod sketch_file;
 mod summarize;
 mod top;
 

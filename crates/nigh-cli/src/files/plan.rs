@@ -1,10 +1,11 @@
 use anyhow::{Result, bail};
-use nigh::{HyperLogLog, Kind, TDigest, TopK, sizing};
+use nigh::{HyperLogLog, Kind};
 use nigh_server::parse_size;
 
-use super::recipe::{COUNT_MIN_PROBABILITY, DEFAULT_K, default_error, list_length};
 use super::{item_count, rate};
-use crate::output::{Cell, Output, note, print};
+use crate::message::note;
+use crate::output::{Cell, Output, print};
+use crate::sketch::kinds::{DEFAULT_K, Question, Workload, default_error, list_length, profile};
 
 /// The most that a key adds to a hash table that keeps it whole: a pointer and a length.
 const TABLE_OVERHEAD: u64 = 16;
@@ -44,48 +45,6 @@ pub(crate) struct Plan {
     output: Output,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Question {
-    /// Has this item been seen?
-    #[value(alias = "seen")]
-    Membership,
-    /// How many distinct items are there?
-    Distinct,
-    /// How often did this item come?
-    #[value(alias = "count")]
-    Frequency,
-    /// Which items are the heaviest?
-    Top,
-    /// What is the median, or p99?
-    Quantiles,
-    /// What number belongs to this item?
-    Lookup,
-}
-
-impl Question {
-    /// The kinds that answer it, the usual choice first, and what each is for.
-    fn choices(self) -> &'static [(Kind, &'static str)] {
-        match self {
-            Self::Membership => &[
-                (Kind::Bloom, "items are only added; merges and intersects"),
-                (Kind::Cuckoo, "items are also removed"),
-                (Kind::Bloomier, "the set never changes"),
-            ],
-            Self::Distinct => &[(Kind::HyperLogLog, "the error is a share of the count")],
-            Self::Frequency => {
-                &[(Kind::CountMin, "the error is a share of the total of all counts")]
-            }
-            Self::Top => &[(Kind::TopK, "the error is a share of the total of all counts")],
-            Self::Quantiles => {
-                &[(Kind::TDigest, "the error is in rank, and far less in the tails")]
-            }
-            Self::Lookup => {
-                &[(Kind::Bloomier, "the error is the chance of a value for a stranger")]
-            }
-        }
-    }
-}
-
 struct Choice {
     kind: Kind,
     error: f64,
@@ -98,7 +57,7 @@ struct Choice {
 impl Plan {
     pub(super) fn run(self) -> Result<()> {
         let (mut choices, mut refusals) = (Vec::new(), Vec::new());
-        for &(kind, note) in self.question.choices() {
+        for (_, kind, note) in self.candidates() {
             match self.choice(kind, note) {
                 Ok(choice) => choices.push(choice),
                 Err(error) => refusals.push(format!("no {kind} fits: {error}")),
@@ -148,80 +107,36 @@ impl Plan {
         })
     }
 
-    fn value_bits(&self) -> u32 {
-        if self.question == Question::Lookup { self.value_bits } else { 0 }
+    /// The kinds that answer the question, the usual choice first, and what each is for.
+    fn candidates(&self) -> Vec<(u8, Kind, &'static str)> {
+        let uses = |kind: &Kind| {
+            let (kind, uses) = (*kind, profile(*kind).uses.iter());
+            uses.filter(|(question, ..)| *question == self.question)
+                .map(move |&(_, place, note)| (place, kind, note))
+        };
+        let mut candidates = Vec::from_iter(Kind::ALL.iter().flat_map(uses));
+        candidates.sort_by_key(|(place, ..)| *place);
+        candidates
     }
 
     fn choice(&self, kind: Kind, note: &'static str) -> Result<Choice> {
+        let value_bits = if self.question == Question::Lookup { self.value_bits } else { 0 };
+        let workload = Workload { items: self.items, k: self.k, value_bits };
         let error = match (self.error, self.memory) {
             (Some(error), _) => error,
-            (None, Some(memory)) => rounded_up(self.error_within(kind, memory)?),
+            (None, Some(memory)) => rounded_up(workload.error_within(kind, memory)?),
             (None, None) => rounded_up(default_error(kind)?),
         };
-        let bytes = self.bytes_for(kind, error)?;
-        let (items, k) = (self.items, self.k);
-        let (flags, server_command) = match kind {
-            Kind::Bloom => (
-                format!(" --capacity {items}"),
-                format!("BF.RESERVE key {error:?} {items} NONSCALING LAYOUT NATIVE"),
-            ),
-            Kind::Cuckoo => (
-                format!(" --capacity {items}"),
-                format!("CF.RESERVE key {items} ERROR {error:?} EXPANSION 0 LAYOUT NATIVE"),
-            ),
-            Kind::HyperLogLog => (String::new(), format!("DISTINCT.RESERVE key {error:?}")),
-            Kind::CountMin => (
-                String::new(),
-                format!("CMS.INITBYPROB key {error:?} {COUNT_MIN_PROBABILITY} LAYOUT NATIVE"),
-            ),
-            Kind::TopK => {
-                let counters = TopK::new(k, error)?.counters();
-                (format!(" -k {k}"), format!("TOPK.RESERVE key {k} {counters} 1 0.9 LAYOUT NATIVE"))
-            }
-            Kind::TDigest => {
-                let compression = TDigest::new(error)?.compression();
-                (
-                    String::new(),
-                    format!("TDIGEST.CREATE key COMPRESSION {compression} LAYOUT NATIVE"),
-                )
-            }
-            _ => {
-                let flags = if self.value_bits() > 0 { " -c ITEM --value VALUE" } else { "" };
-                (flags.to_owned(), format!("BLOOMIER.BUILD key {error:?} item value ..."))
-            }
-        };
+        let bytes = workload.bytes_for(kind, error)?;
+        let (flags, server_command) = workload.commands(kind, error)?;
         let command = format!("nigh build {kind}{flags} --error {error:?} -o sketch.nigh");
         // Registers come in powers of two, so the error may be well under what was asked.
-        let error = match kind {
-            Kind::HyperLogLog => HyperLogLog::new(error)?.standard_error(),
-            _ => error,
+        let error = if kind == Kind::HyperLogLog {
+            HyperLogLog::new(error)?.standard_error()
+        } else {
+            error
         };
         Ok(Choice { kind, error, bytes, note, command, server_command })
-    }
-
-    fn bytes_for(&self, kind: Kind, error: f64) -> nigh::Result<u64> {
-        match kind {
-            Kind::Bloom => sizing::bloom_bytes(self.items, error),
-            Kind::Cuckoo => sizing::cuckoo_bytes(self.items, error),
-            Kind::HyperLogLog => sizing::hyperloglog_bytes(error),
-            Kind::CountMin => sizing::count_min_bytes(error, COUNT_MIN_PROBABILITY),
-            Kind::TopK => sizing::top_k_bytes(self.k, error),
-            Kind::TDigest => sizing::t_digest_bytes(error),
-            _ => sizing::bloomier_bytes(self.items, error, self.value_bits()),
-        }
-    }
-
-    fn error_within(&self, kind: Kind, memory: usize) -> nigh::Result<f64> {
-        let bytes = memory as u64;
-        match kind {
-            Kind::Bloom => sizing::bloom_error(self.items, bytes),
-            Kind::Cuckoo => sizing::cuckoo_error(self.items, bytes),
-            Kind::HyperLogLog => sizing::hyperloglog_error(bytes),
-            Kind::CountMin => sizing::count_min_error(bytes, COUNT_MIN_PROBABILITY),
-            Kind::TopK => sizing::top_k_error(self.k, bytes),
-            Kind::TDigest => sizing::t_digest_error(bytes),
-            _ => sizing::bloomier_error(self.items, bytes, self.value_bits()),
-        }
     }
 }
 

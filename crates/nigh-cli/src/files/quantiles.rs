@@ -1,13 +1,12 @@
-use std::borrow::Cow;
-
 use anyhow::Result;
-use nigh::{Distribution, Kind, Sketch, redis};
+use nigh::host::Either;
+use nigh::{Kind, Sketch, TDigest, either, redis};
 
-use super::recipe::Recipe;
 use super::summarize::{Group, Summarize};
 use super::{rate, share};
-use crate::input::Request;
+use crate::items::Request;
 use crate::output::Cell;
+use crate::sketch::kinds::Parameters;
 
 /// Give the percentiles, minimum, maximum and count of numbers
 #[derive(clap::Args)]
@@ -45,7 +44,7 @@ fn quantile(text: &str) -> Result<f64, &'static str> {
 
 impl Quantiles {
     pub(super) fn run(self) -> Result<()> {
-        let empty = Recipe::native(Kind::TDigest, self.error).empty()?;
+        let empty = Parameters::native(Kind::TDigest, self.error).empty()?;
         let request =
             Request { numeric: true, amount: self.weight.as_deref(), ..Request::default() };
         let groups = self.summarize.groups(empty, request)?;
@@ -59,7 +58,7 @@ impl Quantiles {
     fn print_quantiles(&self, groups: &[Group]) -> Result<()> {
         let mut table = self.summarize.table(["quantile", "value"]);
         for group in groups {
-            let values = Ranked::of(&group.sketch);
+            let values = Digest::of(&group.sketch);
             for &q in &self.quantiles {
                 table.row(group.row([Cell::Real(q), values.quantile(q)]))?;
             }
@@ -81,7 +80,7 @@ impl Quantiles {
             false => self.summarize.table(["statistic", "value"]),
         };
         for group in groups {
-            let values = Ranked::of(&group.sketch);
+            let values = Digest::of(&group.sketch);
             let quantiles = [0.0].iter().chain(&self.quantiles).chain(&[1.0]);
             let count = [Cell::Count(values.len())].into_iter();
             let cells = count.chain(quantiles.map(|q| values.quantile(*q)));
@@ -99,7 +98,7 @@ impl Quantiles {
     fn print_histogram(&self, groups: &[Group]) -> Result<()> {
         let mut table = self.summarize.table(["from", "to", "count"]);
         for group in groups {
-            let bins = Ranked::of(&group.sketch).histogram(self.bins);
+            let bins = Digest::of(&group.sketch).histogram(self.bins);
             let most = bins.iter().map(|(_, _, count)| *count).max().unwrap_or(0);
             for (from, to, count) in bins {
                 let bar = Cell::bar(count, most);
@@ -115,48 +114,27 @@ impl Quantiles {
     }
 }
 
-/// A digest of either layout, ready for many questions.
-pub(super) enum Ranked<'a> {
-    Native(Distribution, u64),
-    Redis(Cow<'a, redis::TDigest>),
-}
+pub(super) struct Digest<'a>(Either<&'a TDigest, &'a redis::TDigest>);
 
-impl<'a> Ranked<'a> {
+impl<'a> Digest<'a> {
     pub(super) fn of(sketch: &'a Sketch) -> Self {
-        match sketch {
-            Sketch::TDigest(digest) => Self::Native(digest.distribution(), digest.len()),
-            Sketch::RedisTDigest(digest) => Self::Redis(digest.compressed()),
-            other => unreachable!("a {} among digests", other.kind()),
-        }
+        Self(Either::of(sketch).expect("the kind has been checked"))
     }
 
     pub(super) fn cdf(&self, value: f64) -> Option<f64> {
-        match self {
-            Self::Native(values, _) => values.cdf(value),
-            Self::Redis(digest) => digest.cdf(value),
-        }
+        either!(self.0, digest => digest.cdf(value))
     }
 
     fn len(&self) -> u64 {
-        match self {
-            Self::Native(_, len) => *len,
-            Self::Redis(digest) => digest.len(),
-        }
+        either!(self.0, digest => digest.len())
     }
 
     fn quantile(&self, q: f64) -> Cell<'static> {
-        let value = match self {
-            Self::Native(values, _) => values.quantile(q),
-            Self::Redis(digest) => digest.quantile(q),
-        };
-        value.map_or(Cell::Null, Cell::Real)
+        either!(self.0, digest => digest.quantile(q)).map_or(Cell::Null, Cell::Real)
     }
 
     fn value_at_rank(&self, rank: u64) -> Option<f64> {
-        match self {
-            Self::Native(values, _) => values.value_at_rank(rank),
-            Self::Redis(digest) => digest.value_at_rank(rank),
-        }
+        either!(self.0, digest => digest.value_at_rank(rank))
     }
 
     /// Unlike a rank, this leaves out all values equal to `edge`, and not half of them.
@@ -177,7 +155,7 @@ impl<'a> Ranked<'a> {
         let ends = self.value_at_rank(0).zip(self.value_at_rank(self.len().saturating_sub(1)));
         let Some((min, max)) = ends else { return Vec::new() };
         let bins = if min == max { 1 } else { bins };
-        // In halves, since the whole range may pass the largest float.
+        // In halves, since the whole range may exceed the largest float.
         let half_step = (max / 2.0 - min / 2.0) / f64::from(bins);
         let (mut from, mut before) = (min, 0);
         let bin = |number: u32| {

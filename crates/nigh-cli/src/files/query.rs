@@ -1,12 +1,17 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use nigh::{Kind, Sketch};
+use nigh::host::Either;
+use nigh::{Kind, Parameter, Sketch, SketchView, TopK, either, redis};
 
-use super::quantiles::Ranked;
-use super::sketch_file;
-use crate::input::{Batch, Consumer, Input, Request, Values};
+use super::quantiles::Digest;
+use crate::items::{self, Batch, Consumer, Request, Values};
+use crate::options::Input;
 use crate::output::{Cell, Output, RowWriter, Table};
+use crate::sketch::file::{Loader, Mapped};
+use crate::sketch::kinds::{Profile, profile};
+
+const NO_VALUES: (&str, Parameter) = ("value-bits", Parameter::Integer(0));
 
 /// Look up each item in a sketch file
 ///
@@ -30,91 +35,101 @@ pub(crate) struct Query {
     output: Output,
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    loader: Loader,
 }
 
 impl Query {
     /// Whether an item was found, or under `--missing` whether one was not.
     pub(super) fn run(self) -> Result<bool> {
-        let sketch = sketch_file::load(&self.sketch)?;
-        let (name, kind) = (self.sketch.display(), sketch.kind());
-        let column = match &sketch {
-            Sketch::Bloomier(map) if map.value_bits() > 0 => "value",
-            _ => match kind {
-                Kind::CountingBloom | Kind::CountMin | Kind::TopK => "count",
-                Kind::TDigest => "quantile",
-                Kind::HyperLogLog => {
-                    bail!(
-                        "a {kind} cannot tell which items it saw; try `nigh distinct --load {name}`"
-                    )
-                }
-                _ => "present",
-            },
+        let file = Mapped::open(&self.sketch)?;
+        let view = file.view()?;
+        let (name, kind) = (self.sketch.display(), view.kind());
+        let Profile { answer, numeric, .. } = profile(kind);
+        let Some(mut column) = answer else {
+            bail!("a {kind} cannot tell which items it saw; try `nigh distinct --load {name}`")
         };
-        let request =
-            Request { numeric: kind == Kind::TDigest, streaming: true, ..Request::default() };
+        let sketch = if !view.is_filter() {
+            Queried::Loaded(file.load(self.loader)?)
+        } else if kind == Kind::Bloomier && !view.summary().parameters.contains(&NO_VALUES) {
+            column = "value";
+            Queried::Values(view)
+        } else if kind == Kind::CountingBloom {
+            Queried::Copies(view)
+        } else {
+            Queried::Presence(view)
+        };
+        let request = Request { numeric, streaming: true, ..Request::default() };
         if self.matching || self.missing {
-            ensure!(kind != Kind::TDigest, "a {kind} cannot tell which values it saw");
+            ensure!(!numeric, "a {kind} cannot tell which values it saw");
             let mut out = RowWriter::new();
-            self.input.read(request, &Filter { sketch, wanted: self.matching }, &mut out)?;
+            items::read(&self.input, request, &Filter { sketch, wanted: self.matching }, &mut out)?;
             return Ok(out.wrote_rows());
         }
         let mut state = (self.output.table(["item", column]), false);
-        self.input.read(request, &Lookup { sketch }, &mut state)?;
+        items::read(&self.input, request, &Lookup { sketch }, &mut state)?;
         state.0.finish()?;
         Ok(state.1)
     }
 }
 
-fn answers(sketch: &Sketch, values: &Values<'_>) -> Result<Vec<Cell<'static>>> {
-    let items = &values.items[..];
-    let flags = |flags: Vec<bool>| flags.into_iter().map(Cell::Flag).collect();
-    let counts = |counts: Vec<u64>| counts.into_iter().map(Cell::Count).collect();
-    Ok(match sketch {
-        Sketch::Bloom(filter) => flags(filter.contains_many(items)),
-        Sketch::ScalableBloom(filter) => flags(filter.contains_many(items)),
-        Sketch::RedisBloom(filter) => flags(filter.contains_many(items)),
-        Sketch::Cuckoo(filter) => flags(filter.contains_many(items)),
-        Sketch::RedisCuckoo(filter) => flags(filter.contains_many(items)),
-        Sketch::Bloomier(filter) if filter.value_bits() == 0 => flags(filter.contains_many(items)),
-        Sketch::Bloomier(map) => {
-            let values = map.get_many(items).into_iter();
-            values.map(|value| value.map_or(Cell::Null, Cell::Count)).collect()
-        }
-        Sketch::CountingBloom(filter) => counts(filter.count_many(items)),
-        Sketch::CountMin(table) => counts(table.count_many(items)),
-        Sketch::RedisCountMin(table) => counts(table.count_many(items)),
-        Sketch::TopK(top) => counts(items.iter().map(|item| top.count(item)).collect()),
-        Sketch::RedisTopK(top) => counts(items.iter().map(|item| top.count(item)).collect()),
-        Sketch::TDigest(_) | Sketch::RedisTDigest(_) => {
-            let ranked = Ranked::of(sketch);
-            let shares = values.numbers.iter().map(|number| ranked.cdf(*number));
-            shares.map(|share| share.map_or(Cell::Null, Cell::Real)).collect()
-        }
-        other => bail!("a {} cannot be queried", other.kind()),
-    })
+/// A filter stays in its file.
+enum Queried<'a> {
+    Presence(SketchView<'a>),
+    Copies(SketchView<'a>),
+    Values(SketchView<'a>),
+    Loaded(Sketch),
 }
 
-fn is_found(sketch: &Sketch, item: &[u8], answer: Cell<'_>) -> bool {
-    match (sketch, answer) {
-        // These count more items than they list.
-        (Sketch::TopK(top), _) => top.contains(item),
-        (Sketch::RedisTopK(top), _) => top.contains(item),
-        (Sketch::Bloomier(_), Cell::Count(_)) => true,
-        (_, answer) => !matches!(answer, Cell::Flag(false) | Cell::Count(0) | Cell::Null),
+impl Queried<'_> {
+    fn answers(&self, values: &Values<'_>) -> Result<Vec<Cell<'static>>> {
+        let items = &values.items[..];
+        let counts = |counts: Vec<u64>| counts.into_iter().map(Cell::Count).collect();
+        Ok(match self {
+            Self::Presence(filter) => {
+                filter.contains_many(items)?.into_iter().map(Cell::Flag).collect()
+            }
+            Self::Copies(filter) => counts(filter.count_many(items)?),
+            Self::Values(map) => {
+                let values = map.get_many(items)?.into_iter();
+                values.map(|value| value.map_or(Cell::Null, Cell::Count)).collect()
+            }
+            Self::Loaded(sketch) => match sketch.as_frequency() {
+                Some(sketch) => counts(sketch.count_items(items)),
+                None => {
+                    let digest = Digest::of(sketch);
+                    let shares = values.numbers.iter().map(|number| digest.cdf(*number));
+                    shares.map(|share| share.map_or(Cell::Null, Cell::Real)).collect()
+                }
+            },
+        })
+    }
+
+    fn is_found(&self, item: &[u8], answer: Cell<'_>) -> bool {
+        // A Top-K counts more items than it lists.
+        if let Self::Loaded(sketch) = self
+            && let Some(top) = Either::<&TopK, &redis::TopK>::of(sketch)
+        {
+            return either!(top, top => top.contains(item));
+        }
+        match answer {
+            Cell::Count(0) => matches!(self, Self::Values(_)),
+            answer => !matches!(answer, Cell::Flag(false) | Cell::Null),
+        }
     }
 }
 
-struct Lookup {
-    sketch: Sketch,
+struct Lookup<'a> {
+    sketch: Queried<'a>,
 }
 
-impl Consumer for Lookup {
+impl Consumer for Lookup<'_> {
     type Prepared = Vec<Cell<'static>>;
     /// The output, and whether any item was found.
     type State = (Table, bool);
 
     fn prepare(&self, batch: &Batch<'_>) -> Result<Self::Prepared> {
-        answers(&self.sketch, batch.values())
+        self.sketch.answers(batch.values())
     }
 
     fn commit(
@@ -124,26 +139,26 @@ impl Consumer for Lookup {
         answers: Self::Prepared,
     ) -> Result<()> {
         for (item, answer) in batch.values().items.iter().zip(answers) {
-            *found = *found || is_found(&self.sketch, item, answer);
+            *found = *found || self.sketch.is_found(item, answer);
             table.row([Cell::Text(item), answer])?;
         }
         table.flush()
     }
 }
 
-struct Filter {
-    sketch: Sketch,
+struct Filter<'a> {
+    sketch: Queried<'a>,
     wanted: bool,
 }
 
-impl Consumer for Filter {
+impl Consumer for Filter<'_> {
     type Prepared = Vec<bool>;
     type State = RowWriter;
 
     fn prepare(&self, batch: &Batch<'_>) -> Result<Vec<bool>> {
-        let answered = batch.values().items.iter().zip(answers(&self.sketch, batch.values())?);
+        let answered = batch.values().items.iter().zip(self.sketch.answers(batch.values())?);
         Ok(answered
-            .map(|(item, answer)| is_found(&self.sketch, item, answer) == self.wanted)
+            .map(|(item, answer)| self.sketch.is_found(item, answer) == self.wanted)
             .collect())
     }
 

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use nigh::Sketch;
 
-use super::{fill, item_count, sketch_file};
-use crate::input::{Input, Request};
+use super::item_count;
+use crate::items::Request;
+use crate::options::Input;
 use crate::output::{Cell, Output, Table};
+use crate::sketch::file::{self, Loader};
+use crate::sketch::fill;
 
 #[derive(clap::Args)]
 pub(super) struct Summarize {
@@ -27,6 +30,8 @@ pub(super) struct Summarize {
     pub(super) output: Output,
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    loader: Loader,
 }
 
 pub(super) struct Group {
@@ -53,10 +58,10 @@ impl Summarize {
     /// The groups in the order of their names, each with a sketch of the kind of `empty`.
     pub(super) fn groups(&self, empty: Sketch, request: Request<'_>) -> Result<Vec<Group>> {
         if let Some(path) = &self.save {
-            sketch_file::require_destination_for(&self.input, path)?;
+            file::require_destination_for(&self.input, path)?;
         }
         let request = Request { group: self.by.as_deref(), ..request };
-        let start = self.load.as_deref().map(sketch_file::load).transpose()?;
+        let start = self.load.as_deref().map(|path| self.loader.load(path)).transpose()?;
         if let Some((path, start)) = self.load.as_ref().zip(start.as_ref()) {
             let (name, found, wanted) = (path.display(), start.kind(), empty.kind());
             ensure!(found == wanted, "{name} holds a {found} sketch, and not a {wanted}");
@@ -70,7 +75,7 @@ impl Summarize {
         let mut groups = Vec::from_iter(groups.into_iter().map(named));
         groups.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         if let Some(path) = &self.save {
-            sketch_file::save(path, &groups[0].sketch)?;
+            file::save(path, &groups[0].sketch)?;
         }
         Ok(groups)
     }

@@ -1,11 +1,12 @@
 use anyhow::Result;
-use nigh::{Kind, Sketch};
+use nigh::host::Either;
+use nigh::{Kind, Sketch, TopK, redis};
 
 use super::rate;
-use super::recipe::{Recipe, list_length};
 use super::summarize::Summarize;
-use crate::input::Request;
+use crate::items::Request;
 use crate::output::Cell;
+use crate::sketch::kinds::{Parameters, list_length};
 
 /// List the heaviest items, with bounds that always hold
 #[derive(clap::Args)]
@@ -29,7 +30,8 @@ pub(crate) struct Top {
 
 impl Top {
     pub(super) fn run(self) -> Result<()> {
-        let empty = Recipe { k: self.k, ..Recipe::native(Kind::TopK, self.error) }.empty()?;
+        let empty =
+            Parameters { k: self.k, ..Parameters::native(Kind::TopK, self.error) }.empty()?;
         let request = Request { amount: self.weight.as_deref(), ..Request::default() };
         let groups = self.summarize.groups(empty, request)?;
         let mut table = self.summarize.table(["item", "count", "low", "high"]);
@@ -48,14 +50,13 @@ impl Top {
 
 /// Each item with its count and bounds, of which the Redis layout has none.
 fn listed(sketch: &Sketch) -> Vec<(&[u8], u64, [Cell<'static>; 2])> {
-    match sketch {
-        Sketch::TopK(top) => {
+    match Either::<&TopK, &redis::TopK>::of(sketch).expect("the kind has been checked") {
+        Either::Native(top) => {
             let rows = top.top().into_iter();
             rows.map(|row| (row.item, row.count, [row.low, row.high].map(Cell::Count))).collect()
         }
-        Sketch::RedisTopK(top) => {
+        Either::Redis(top) => {
             top.top().into_iter().map(|(item, count)| (item, count, [Cell::Null; 2])).collect()
         }
-        other => unreachable!("a {} among top lists", other.kind()),
     }
 }

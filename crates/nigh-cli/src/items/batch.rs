@@ -1,65 +1,13 @@
 //! The items of one chunk, borrowed from its text.
 
-use std::ops::AddAssign;
-
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 use foldhash::HashMap;
-use memchr::memchr_iter;
 
-use super::totals::LastRow;
-use super::{Input, Request, number};
-
-/// What is wrong at a place in a chunk.
-pub(super) struct Fault {
-    pub(super) offset: usize,
-    pub(super) cause: String,
-}
-
-impl Fault {
-    pub(super) fn at(self, name: &str, first_line: u64, text: &[u8]) -> anyhow::Error {
-        let line = first_line + memchr_iter(b'\n', &text[..self.offset]).count() as u64;
-        anyhow::anyhow!("{name}, line {line}: {}", self.cause)
-    }
-}
-
-/// Where `part` starts in `whole`, of which it is a slice.
-#[inline(always)]
-pub(super) fn offset_in(whole: &[u8], part: &[u8]) -> usize {
-    part.as_ptr().addr() - whole.as_ptr().addr()
-}
-
-/// Rows that gave no item.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Skipped {
-    pub(super) empty: u64,
-    pub(super) invalid: u64,
-    pub(super) headers: u64,
-    pub(super) totals: u64,
-}
-
-impl AddAssign for Skipped {
-    fn add_assign(&mut self, other: Self) {
-        self.empty += other.empty;
-        self.invalid += other.invalid;
-        self.headers += other.headers;
-        self.totals += other.totals;
-    }
-}
-
-impl Skipped {
-    pub(super) fn notes(self) -> impl Iterator<Item = String> {
-        let counts = [
-            (self.empty, "empty value"),
-            (self.invalid, "invalid row"),
-            (self.headers, "repeated header"),
-            (self.totals, "totals row"),
-        ];
-        counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| {
-            format!("skipped {count} {what}{}", if count == 1 { "" } else { "s" })
-        })
-    }
-}
+use crate::columns::{Request, Sink, Skipped};
+use crate::number;
+use crate::options::Input;
+use crate::records::{Chunk, Fault, offset_in, with_ending};
 
 /// The rows of one group. What the request did not ask for is empty.
 pub(crate) struct Values<'a> {
@@ -89,15 +37,11 @@ impl<'a> Values<'a> {
 }
 
 pub(crate) struct Batch<'a> {
-    /// Whole rows, so it ends in a line feed.
-    pub(super) text: &'a [u8],
-    /// For cells that had to be unescaped.
-    pub(super) arena: &'a Bump,
+    text: &'a [u8],
+    arena: &'a Bump,
     pub(super) skipped: Skipped,
-    pub(super) last_row: LastRow,
     input: &'a Input,
     request: Request<'a>,
-    lines: usize,
     /// Rows have only an item, which needs no conversion.
     plain: bool,
     /// Without grouping, this has all rows.
@@ -107,22 +51,15 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(
-        text: &'a [u8],
-        arena: &'a Bump,
-        input: &'a Input,
-        request: Request<'a>,
-    ) -> Self {
-        let lines = memchr_iter(b'\n', text).count();
+    pub(super) fn new(chunk: Chunk<'a>, input: &'a Input, request: Request<'a>) -> Self {
+        let Chunk { text, arena, line_count: lines } = chunk;
         let Request { numeric, group, amount, streaming } = request;
         Self {
             text,
             arena,
             skipped: Skipped::default(),
-            last_row: LastRow::None,
             input,
             request,
-            lines,
             plain: !numeric && group.is_none() && amount.is_none() && !streaming,
             ungrouped: Values::new(b"", arena, request, if group.is_some() { 0 } else { lines }),
             groups: Vec::new(),
@@ -147,20 +84,6 @@ impl<'a> Batch<'a> {
     #[inline]
     pub(crate) fn with_ending(&self, row: &[u8]) -> &'a [u8] {
         with_ending(self.text, row)
-    }
-
-    pub(super) fn lines(&self) -> usize {
-        self.lines
-    }
-
-    /// Takes a row's item, group and amount. Those that were not asked for are ignored.
-    #[inline(always)]
-    pub(super) fn push(&mut self, row: &'a [u8], cells: [&'a [u8]; 3]) -> Result<(), Fault> {
-        if self.plain && !is_blank(cells[0]) {
-            self.ungrouped.items.push(cells[0]);
-            return Ok(());
-        }
-        self.convert(row, cells).or_else(|cause| self.reject(row, cause))
     }
 
     #[inline(always)]
@@ -200,10 +123,20 @@ impl<'a> Batch<'a> {
         });
         &mut self.groups[position]
     }
+}
 
-    /// Stops at a row that cannot be read, or counts it under `--skip-invalid`.
+impl<'a> Sink<'a> for Batch<'a> {
+    #[inline(always)]
+    fn push(&mut self, row: &'a [u8], cells: [&'a [u8]; 3]) -> Result<(), Fault> {
+        if self.plain && !is_blank(cells[0]) {
+            self.ungrouped.items.push(cells[0]);
+            return Ok(());
+        }
+        self.convert(row, cells).or_else(|cause| self.reject(row, cause))
+    }
+
     #[cold]
-    pub(super) fn reject(&mut self, row: &[u8], cause: String) -> Result<(), Fault> {
+    fn reject(&mut self, row: &[u8], cause: String) -> Result<(), Fault> {
         if self.input.skip_invalid {
             self.skipped.invalid += 1;
             return Ok(());
@@ -211,17 +144,13 @@ impl<'a> Batch<'a> {
         let cause = format!("{cause}; --skip-invalid skips such rows");
         Err(Fault { offset: offset_in(self.text, row), cause })
     }
+
+    fn skipped(&mut self) -> &mut Skipped {
+        &mut self.skipped
+    }
 }
 
 #[inline(always)]
 fn is_blank(cell: &[u8]) -> bool {
     cell.first().is_none_or(|first| *first <= b' ' && cell.trim_ascii_start().is_empty())
-}
-
-/// A row of `text`, with the line ending that follows it.
-#[inline]
-pub(super) fn with_ending<'a>(text: &'a [u8], row: &[u8]) -> &'a [u8] {
-    let start = offset_in(text, row);
-    let end = start + row.len();
-    &text[start..end + 1 + usize::from(text[end] == b'\r')]
 }

@@ -7,11 +7,11 @@ use std::thread;
 use anyhow::Result;
 use bumpalo::Bump;
 
-use super::batch::{Batch, Skipped};
-use super::progress::Progress;
-use super::source::{Buffer, Source};
-use super::totals::LastRow;
-use super::{Consumer, Input, Parser, Request};
+use super::{Batch, Consumer};
+use crate::columns::{LastRow, Parser, Request, Skipped};
+use crate::options::Input;
+use crate::records::Chunk;
+use crate::source::{Buffer, Progress, Source};
 
 pub(super) struct Job<'a> {
     pub(super) input: &'a Input,
@@ -94,18 +94,21 @@ impl Job<'_> {
 
     fn work<C: Consumer>(&self, shared: &Shared<'_, C::State>, consumer: &C) {
         let _release = Release(shared);
-        let (mut chunk, mut arena) = (Buffer::default(), Bump::new());
+        let (mut buffer, mut arena) = (Buffer::default(), Bump::new());
         loop {
             let mut reading = lock(&shared.reading);
             let turn = reading.chunks;
             reading.chunks += 1;
-            let read = reading.source.next_chunk(&mut chunk, |text| self.parser.last_row_end(text));
+            let read =
+                reading.source.next_chunk(&mut buffer, |text| self.parser.last_row_end(text));
             drop(reading);
 
             arena.reset();
-            let text = if read.is_ok() { chunk.bytes() } else { &[] };
-            let mut batch = Batch::new(text, &arena, self.input, self.request);
-            let prepared = self.parser.parse(&mut batch).map(|()| consumer.prepare(&batch));
+            let text = if read.is_ok() { buffer.bytes() } else { &[] };
+            let (chunk, mut last_row) = (Chunk::new(text, &arena), LastRow::None);
+            let mut batch = Batch::new(chunk, self.input, self.request);
+            let parsed = self.parser.parse(chunk, &mut batch).map(|last| last_row = last);
+            let prepared = parsed.map(|()| consumer.prepare(&batch));
 
             let waiting =
                 |ours: &mut Committing<'_, _>| ours.chunks < turn && ours.outcome.is_none();
@@ -125,11 +128,11 @@ impl Job<'_> {
                 ours.outcome = Some(committed);
                 return;
             }
-            let (lines, first_line) = (batch.lines() as u64, ours.line);
+            let (lines, first_line) = (chunk.line_count as u64, ours.line);
             ours.chunks += 1;
             ours.line += lines;
             ours.skipped += batch.skipped;
-            match batch.last_row {
+            match last_row {
                 LastRow::None => {}
                 LastRow::Data => ours.totals = None,
                 LastRow::Totals(fault) => {

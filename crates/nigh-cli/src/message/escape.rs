@@ -6,7 +6,7 @@ const MOST_QUOTED_BYTES: usize = 60;
 const MOST_LISTED: usize = 50;
 
 /// A cell of a table. Backslashes are doubled, so the bytes can be recovered.
-pub(super) fn for_cell(bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn for_cell(bytes: &[u8], out: &mut Vec<u8>) {
     match bytes.iter().all(|byte| matches!(byte, b' '..=b'~') && *byte != b'\\') {
         true => out.extend_from_slice(bytes),
         false => escape(bytes, out, |c| c == '\\' || acts(c)),
@@ -21,12 +21,12 @@ pub(crate) fn escaped(bytes: &[u8]) -> String {
 }
 
 /// Text that only a person will read.
-pub(super) fn for_reading(bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn for_reading(bytes: &[u8], out: &mut Vec<u8>) {
     escape(bytes, out, |c| c != '\t' && acts(c));
 }
 
 /// A JSON string, in which a byte that is not UTF-8 becomes the four characters `\xe9`.
-pub(super) fn for_json(bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn for_json(bytes: &[u8], out: &mut Vec<u8>) {
     let mut valid = Vec::new();
     escape(bytes, &mut valid, |_| false);
     let json = serde_json::Value::from(String::from_utf8_lossy(&valid)).to_string();
@@ -57,7 +57,7 @@ pub(crate) fn listed(names: &[impl AsRef<[u8]>]) -> String {
     }
 }
 
-pub(super) fn append(out: &mut Vec<u8>, text: std::fmt::Arguments<'_>) {
+pub(crate) fn append(out: &mut Vec<u8>, text: std::fmt::Arguments<'_>) {
     out.write_fmt(text).expect("memory can be written");
 }
 

@@ -1,6 +1,5 @@
-//! Results on standard output, and notes on standard error.
+//! Results on standard output.
 
-mod escape;
 mod rows;
 mod table;
 
@@ -11,22 +10,10 @@ use std::os::fd::AsFd;
 
 use anyhow::Context;
 
-pub(crate) use self::escape::{escaped, listed, quoted};
 pub(crate) use self::rows::RowWriter;
 pub(crate) use self::table::{Cell, Output, Table};
 
 const UNWRITABLE: &str = "cannot write to standard output";
-
-/// Writes a line on standard error. It may hold anything from the input.
-pub(crate) fn note(message: impl Display) {
-    let mut line = b"nigh: ".to_vec();
-    for part in message.to_string().lines() {
-        escape::for_reading(part.as_bytes(), &mut line);
-        line.push(b'\n');
-    }
-    // There is nowhere left to report that this failed.
-    let _ = io::stderr().write_all(&line);
-}
 
 /// The reader of standard output has had enough, as `head` does.
 #[derive(Debug)]

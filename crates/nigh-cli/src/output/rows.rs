@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 
-use super::{escape, print};
-use crate::input::Batch;
+use super::print;
+use crate::items::Batch;
+use crate::message::escape;
 
 pub(crate) struct RowWriter {
     terminal: bool,

@@ -6,8 +6,9 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 use unicode_width::UnicodeWidthStr;
 
-use super::escape::{self, append};
-use super::{escaped, print};
+use super::print;
+use crate::message::escape::{self, append};
+use crate::message::escaped;
 
 const BAR_WIDTH: f64 = 30.0;
 /// A longer cell pushes only its own row out of line.

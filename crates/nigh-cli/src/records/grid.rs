@@ -5,7 +5,7 @@
 
 use wide::u8x64;
 
-use super::batch::Batch;
+use super::Chunk;
 use super::quotes::Dialect;
 
 const BLOCK: usize = 64;
@@ -17,14 +17,10 @@ const NOT_ASCII: u8 = 0x80;
 /// The offset of the separator or line feed after each cell, row by row. There are none if a line
 /// has another width, or a quotation mark that is stray, padded or closed on a later line.
 #[inline(always)]
-pub(super) fn cell_ends<'a>(
-    batch: &Batch<'a>,
-    dialect: Dialect,
-    width: usize,
-) -> Option<&'a [u32]> {
-    let text = batch.text;
-    let cells = batch.lines().checked_mul(width).filter(|cells| *cells <= text.len())?;
-    let ends = batch.arena.alloc_slice_fill_copy(cells + BLOCK, 0);
+pub(crate) fn cell_ends<'a>(chunk: Chunk<'a>, dialect: Dialect, width: usize) -> Option<&'a [u32]> {
+    let text = chunk.text;
+    let cells = chunk.line_count.checked_mul(width).filter(|cells| *cells <= text.len())?;
+    let ends = chunk.arena.alloc_slice_fill_copy(cells + BLOCK, 0);
     let (blocks, rest) = text.as_chunks::<BLOCK>();
     let mut last = [NOT_ASCII; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
@@ -86,7 +82,7 @@ fn write_places(mut bits: u64, start: usize, places: &mut [u32; BLOCK]) -> usize
 
 /// The line from `start` to the line feed at `end`, without the CR of a CRLF.
 #[inline(always)]
-pub(super) fn line(text: &[u8], start: usize, end: u32) -> &[u8] {
+pub(crate) fn line(text: &[u8], start: usize, end: u32) -> &[u8] {
     let line = &text[start..end as usize];
     line.strip_suffix(b"\r").unwrap_or(line)
 }

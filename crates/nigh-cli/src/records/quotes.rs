@@ -7,12 +7,12 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::batch::Fault;
+use super::Fault;
 
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
-    pub(super) separator: u8,
-    pub(super) quoting: bool,
+pub(crate) struct Dialect {
+    pub(crate) separator: u8,
+    pub(crate) quoting: bool,
 }
 
 enum Mark {
@@ -70,7 +70,7 @@ impl Dialect {
 }
 
 /// Where the last whole row ends, in text that starts with a row.
-pub(super) fn last_row_end(text: &[u8], dialect: Dialect) -> Option<usize> {
+pub(crate) fn last_row_end(text: &[u8], dialect: Dialect) -> Option<usize> {
     let last_break = memrchr(b'\n', text)?;
     let text = &text[..last_break];
     if !dialect.ends_quoted(text) {
@@ -88,7 +88,7 @@ pub(super) fn last_row_end(text: &[u8], dialect: Dialect) -> Option<usize> {
 
 /// The text with its stray marks blanked out, since the CSV reader takes every mark for quoting,
 /// and the first mark that would swallow the rows after it.
-pub(super) fn without_strays(text: &[u8], dialect: Dialect) -> (Cow<'_, [u8]>, Option<Fault>) {
+pub(crate) fn without_strays(text: &[u8], dialect: Dialect) -> (Cow<'_, [u8]>, Option<Fault>) {
     let mut masked = Cow::Borrowed(text);
     for mark in dialect.marks(text) {
         match mark {

@@ -82,7 +82,7 @@ impl Chunks<'_> {
             _ if step > 0 && next.checked_sub(step) == Some(cursor) => {
                 Ok(Some(Chunk { next, bytes }))
             }
-            _ => bail!(Skip("SCANDUMP gave a cursor that does not fit its chunk".into())),
+            _ => bail!(Skip::new("SCANDUMP gave a cursor that does not fit its chunk".into())),
         }
     }
 
@@ -141,7 +141,7 @@ fn chunk_of(sketch: &Sketch, dialect: Dialect, cursor: u64) -> Result<(u64, Vec<
     let slots = match (sketch, dialect, cursor.checked_sub(1)) {
         (Sketch::RedisBloom(filter), Dialect::Bloom, None) => return Ok((1, filter.dump_header())),
         (Sketch::RedisCuckoo(filter), Dialect::Cuckoo, None) => {
-            return Ok((1, filter.dump_header().map_err(|error| Skip(error.to_string()))?));
+            return Ok((1, filter.dump_header().map_err(|error| Skip::new(error.to_string()))?));
         }
         (Sketch::RedisBloom(filter), Dialect::Bloom, Some(offset)) => filter.dump_chunk(offset),
         (Sketch::RedisCuckoo(filter), Dialect::Cuckoo, Some(offset)) => filter.dump_chunk(offset),

@@ -11,7 +11,8 @@ use redis::InfoDict;
 
 use super::abilities::Abilities;
 use super::copy::Copier;
-use super::endpoint::{Access, Endpoint, Timeout};
+use super::endpoint::{Access, Endpoint};
+use super::flags::Timeout;
 use super::report::Report;
 use super::server::Server;
 use super::target::Target;
@@ -169,7 +170,7 @@ impl Migrate {
         copier.report.database = route.from;
         copier.source.select(route.from)?;
         let nowhere = per_key(copier.target.server.select(route.to))?.err().map(|skip| {
-            Skip(format!("{skip}: end the URLs with /{} and /0 to copy into 0", route.from))
+            Skip::new(format!("{skip}: end the URLs with /{} and /0 to copy into 0", route.from))
         });
         for node in copier.source.primaries() {
             let mut cursor = b"0".to_vec();

@@ -8,6 +8,7 @@ mod abilities;
 mod chunks;
 mod copy;
 mod endpoint;
+mod flags;
 mod migrate;
 mod node;
 mod payload;
@@ -40,11 +41,21 @@ impl Command {
 
 /// Why one key cannot be moved, while others still may. Any other error ends the run.
 #[derive(Clone, Debug)]
-struct Skip(String);
+struct Skip {
+    reason: String,
+    /// The server's memory is full, so trying again would not help.
+    out_of_memory: bool,
+}
+
+impl Skip {
+    fn new(reason: String) -> Self {
+        Self { reason, out_of_memory: false }
+    }
+}
 
 impl std::fmt::Display for Skip {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.reason)
     }
 }
 

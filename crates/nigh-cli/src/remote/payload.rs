@@ -12,7 +12,7 @@ use super::{PerKey, Skip};
 const HYLL_CACHE: std::ops::Range<usize> = 8..16;
 
 fn unreadable() -> Skip {
-    Skip("its DUMP payload is damaged, or of a version that this release does not know".into())
+    Skip::new("its DUMP payload is damaged, or of a version that this release does not know".into())
 }
 
 fn decode(payload: &[u8]) -> PerKey<Restored> {
@@ -23,13 +23,13 @@ pub(super) fn to_sketch(payload: &[u8]) -> PerKey<Sketch> {
     match decode(payload)? {
         Restored::Module(ModuleValue::Sketch(sketch)) => Ok(sketch),
         Restored::Module(ModuleValue::Upload(_)) => {
-            Err(Skip("the sketch is incomplete: not all of its chunks are loaded".into()))
+            Err(Skip::new("the sketch is incomplete: not all of its chunks are loaded".into()))
         }
         Restored::String(bytes) if bytes.starts_with(b"HYLL") => {
             let counter = nigh::redis::HyperLogLog::from_redis_value(bytes);
-            counter.map(Sketch::from).map_err(|error| Skip(error.to_string()))
+            counter.map(Sketch::from).map_err(|error| Skip::new(error.to_string()))
         }
-        Restored::String(_) | Restored::Set(_) => Err(Skip("it is not a sketch".into())),
+        Restored::String(_) | Restored::Set(_) => Err(Skip::new("it is not a sketch".into())),
     }
 }
 

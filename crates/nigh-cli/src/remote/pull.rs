@@ -9,13 +9,13 @@ use nigh::Sketch;
 
 use super::abilities::Abilities;
 use super::chunks::{Chunks, Dialect};
-use super::endpoint::ConnectionFlags;
+use super::flags::ConnectionFlags;
 use super::payload;
 use super::report::{show_transfer, transfer_bar};
 use super::server::Server;
 use super::values::{self, KeyType};
-use crate::atomic_file;
-use crate::output::escaped;
+use crate::message::escaped;
+use crate::sketch::file;
 
 const MISSING: &str = "there is no such key";
 
@@ -44,7 +44,7 @@ impl Pull {
         let (mut server, key) = (self.connection.connect(&self.url)?, self.key.as_bytes());
         let sketch = fetch(&mut server, key)
             .with_context(|| format!("cannot pull the key {}", escaped(key)))?;
-        atomic_file::replace(&self.file, &sketch.to_bytes())
+        file::save(&self.file, &sketch)
     }
 }
 

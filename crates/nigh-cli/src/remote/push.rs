@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 use nigh::{Layout, Sketch};
 
 use super::chunks::Chunks;
-use super::endpoint::ConnectionFlags;
+use super::flags::ConnectionFlags;
 use super::payload;
 use super::report::{show_transfer, transfer_bar};
-use super::target::{Parcel, Target};
+use super::target::{Target, Transfer};
 use super::values::{Dump, Shape};
-use crate::files::sketch_file;
-use crate::output::escaped;
+use crate::message::escaped;
+use crate::sketch::file::Loader;
 
 /// Send a sketch file to a server or cluster
 ///
@@ -38,13 +38,15 @@ pub(crate) struct Push {
     replace: bool,
     #[command(flatten)]
     connection: ConnectionFlags,
+    #[command(flatten)]
+    loader: Loader,
 }
 
 impl Push {
     pub(crate) fn run(self) -> Result<()> {
         // The URL comes first, so that one given in the file's place is never quoted as a path.
         let server = self.connection.connect(&self.url)?;
-        let sketch = sketch_file::load(&self.file)?;
+        let sketch = self.loader.load(&self.file)?;
         let (key, progress) = (self.key.as_bytes(), transfer_bar());
         let shape =
             Shape { key_type: payload::key_type_of(&sketch), bytes: sketch.memory_bytes() as u64 };
@@ -69,6 +71,6 @@ fn store(target: &mut Target, key: &[u8], sketch: Sketch, shape: Shape) -> Resul
         return Ok(());
     }
     let dump = Dump { payload: payload::of_sketch(sketch), expiry: None };
-    target.store(&[Parcel { key, shape, dump }])?.remove(0)?;
+    target.store(&[Transfer { key, shape, dump }])?.remove(0)?;
     Ok(())
 }

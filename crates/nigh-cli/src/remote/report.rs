@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 
 use super::PerKey;
-use super::target::Fate;
-use crate::output::escaped;
+use super::target::Outcome;
+use crate::message::escaped;
 
 /// Between lines of progress where there is no terminal to draw on.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -85,11 +85,11 @@ impl Report {
         self.transfer.tick();
     }
 
-    pub(super) fn record(&mut self, key: &[u8], fate: PerKey<Fate>) {
-        match fate {
-            Ok(Fate::Copied) => self.copied += 1,
-            Ok(Fate::AlreadyThere) => self.already_there += 1,
-            Ok(Fate::Vanished) => self.vanished += 1,
+    pub(super) fn record(&mut self, key: &[u8], outcome: PerKey<Outcome>) {
+        match outcome {
+            Ok(Outcome::Copied) => self.copied += 1,
+            Ok(Outcome::AlreadyThere) => self.already_there += 1,
+            Ok(Outcome::Vanished) => self.vanished += 1,
             Err(reason) => {
                 self.skipped += 1;
                 _ = writeln!(self.unprinted, "{}\t{}\t{reason}", self.database, escaped(key));

@@ -10,7 +10,7 @@ use super::endpoint::{Address, Endpoint};
 use super::node::Node;
 use super::slots::{SLOTS, slot};
 use super::{PerKey, Skip};
-use crate::output::escaped;
+use crate::message::escaped;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// A request may meet MOVED and then ASK. Any more means that the cluster is unsettled.
@@ -126,7 +126,7 @@ impl Server {
             // Some refusals, such as that of a password, are not about the database.
             _ = self.judge::<()>(refusal)?;
             let what = if self.is_cluster() { " is a cluster, and" } else { "" };
-            bail!(Skip(format!("{}{what} has no database {database}", self.role())));
+            bail!(Skip::new(format!("{}{what} has no database {database}", self.role())));
         }
         self.database = database;
         Ok(())
@@ -263,7 +263,7 @@ impl Server {
         let message = format!("{role} replied: {}", escaped(text.trim_end().as_bytes()));
         let is_forbidden = error.code() == "NOPERM" && text.ends_with(" command");
         ensure!(!is_forbidden && !FATAL.iter().any(|start| text.starts_with(start)), message);
-        Ok(Err(Skip(message)))
+        Ok(Err(Skip { reason: message, out_of_memory: error.code() == "OOM" }))
     }
 }
 

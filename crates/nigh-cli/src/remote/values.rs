@@ -96,7 +96,7 @@ pub(super) fn dumps(server: &mut Server, keys: &[&[u8]]) -> Result<Vec<PerKey<Op
             Ok(expiry_of(expiry).map(|expiry| Dump { payload, expiry }))
         }
         (redis::Value::Nil, _) => Ok(None),
-        _ => Err(Skip("the reply to DUMP does not have the usual form".into())),
+        _ => Err(Skip::new("the reply to DUMP does not have the usual form".into())),
     };
     Ok(std::iter::from_fn(|| Some(pair(replies.next()?, replies.next()?))).collect())
 }

@@ -6,13 +6,13 @@ use anyhow::Result;
 
 /// Verify a stopped server's data folder
 ///
-/// Exits with 0 if it is sound or has been repaired, 1 if it is damaged, and 2 if it cannot be read.
+/// Exits with 0 if it is intact or has been repaired, 1 if it is damaged, and 2 if it cannot be read.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  nigh check nigh-data\n  nigh check nigh-data --repair")]
 pub(crate) struct Check {
     /// The data folder
     dir: PathBuf,
-    /// Keep what is sound in a new snapshot, and set the old files aside
+    /// Keep what is intact in a new snapshot, and set the old files aside
     #[arg(long)]
     repair: bool,
 }

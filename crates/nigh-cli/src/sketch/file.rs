@@ -5,43 +5,116 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use nigh::Sketch;
-use nigh::host::{HEADER_LEN, file_len};
+use nigh::{ErrorDetail, Sketch, SketchView};
+use nigh_server::parse_size;
 
+use super::mapping;
 use crate::atomic_file;
-use crate::input::Input;
-use crate::output::note;
+use crate::message::note;
+use crate::options::Input;
 
 /// A Bloom filter's fill is an estimate, so one that is exactly full may seem a little over.
 const OVERFULL: f64 = 1.05;
 
-pub(crate) fn load(path: &Path) -> Result<Sketch> {
-    let read = || -> Result<Sketch> {
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-        // The header refuses a big file of another sort before all of it is read.
-        file.by_ref().take(HEADER_LEN as u64).read_to_end(&mut bytes)?;
-        file_len(&bytes)?;
-        file.read_to_end(&mut bytes)?;
-        Ok(Sketch::from_bytes(&bytes)?)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+/// The flag of every command that loads a sketch.
+#[derive(clap::Args, Clone, Copy)]
+pub(crate) struct Loader {
+    /// The most memory that a sketch file may expand to [default: 256mb, or 256 times its length]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    max_sketch_size: Option<usize>,
+}
+
+impl Loader {
+    /// As [`load`](Self::load), but the default limit is at least `bytes`.
+    pub(crate) fn load_allowing(self, path: &Path, bytes: usize) -> Result<Sketch> {
+        match self.load(path) {
+            Err(error) if is_over_limit(&error) => {
+                Self { max_sketch_size: Some(bytes) }.load(path).or(Err(error))
+            }
+            loaded => loaded,
+        }
+    }
+
+    pub(crate) fn load(self, path: &Path) -> Result<Sketch> {
+        let read = || {
+            let mut file = File::open(path)?;
+            let sketch = self.within_limit(|| Sketch::read_from(&file))?;
+            ensure!(file.read(&mut [0])? == 0, "there are bytes after the sketch");
+            Ok(sketch)
+        };
+        read().with_context(|| unreadable(path))
+    }
+
+    fn within_limit(self, decode: impl FnOnce() -> nigh::Result<Sketch>) -> Result<Sketch> {
+        let decoded = match self.max_sketch_size {
+            Some(bytes) => nigh::with_memory_budget(bytes, decode),
+            None => decode(),
+        };
+        decoded.map_err(|error| match error.detail() {
+            Some(&ErrorDetail::Expansion { bytes, .. }) => {
+                let advice = format!(
+                    "if you trust it, pass --max-sketch-size {}mb or more",
+                    (bytes >> 20) + 1
+                );
+                anyhow::Error::new(error).context(advice)
+            }
+            Some(ErrorDetail::Allocation(_)) if self.max_sketch_size.is_some() => {
+                anyhow::Error::new(error).context("it exceeds --max-sketch-size")
+            }
+            _ => error.into(),
+        })
+    }
+}
+
+fn is_over_limit(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref().and_then(nigh::Error::detail),
+        Some(ErrorDetail::Expansion { .. })
+    )
+}
+
+fn unreadable(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+/// A sketch file that is read where it lies.
+pub(crate) struct Mapped<'p> {
+    path: &'p Path,
+    bytes: Box<dyn AsRef<[u8]> + Sync>,
+}
+
+impl<'p> Mapped<'p> {
+    pub(crate) fn open(path: &'p Path) -> Result<Self> {
+        let open = || mapping::bytes_of(File::open(path)?);
+        Ok(Self { path, bytes: open().with_context(|| unreadable(path))? })
+    }
+
+    pub(crate) fn view(&self) -> Result<SketchView<'_>> {
+        SketchView::new((*self.bytes).as_ref()).with_context(|| unreadable(self.path))
+    }
+
+    pub(crate) fn load(&self, loader: Loader) -> Result<Sketch> {
+        loader
+            .within_limit(|| Sketch::from_bytes((*self.bytes).as_ref()))
+            .with_context(|| unreadable(self.path))
+    }
 }
 
 pub(crate) fn save(path: &Path, sketch: &Sketch) -> Result<()> {
-    atomic_file::replace(path, &sketch.to_bytes())
+    atomic_file::replace(path, |file| sketch.write_to(file))
 }
 
 /// Stays quiet while the error is near `asked`, since a small filter's fill is a rough estimate.
-pub(super) fn warn_if_overfull(sketch: &Sketch, asked: Option<f64>) {
+pub(crate) fn warn_if_overfull(sketch: &Sketch, asked: Option<f64>) {
     let summary = sketch.summary();
     let is_worse = |error: &f64| asked.is_none_or(|asked| *error > asked * OVERFULL);
     if let Some(error) = summary.error.filter(|_| summary.fill > Some(OVERFULL)).filter(is_worse) {
-        note(format!("the items pass the filter's --capacity, so its error is now {error:.2e}"));
+        note(format!("the items exceed the filter's --capacity, so its error is now {error:.2e}"));
     }
 }
 
 /// As [`require_destination`], for a sketch of `input`, which it must not overwrite.
-pub(super) fn require_destination_for(input: &Input, path: &Path) -> Result<()> {
+pub(crate) fn require_destination_for(input: &Input, path: &Path) -> Result<()> {
     ensure!(!input.includes(path), "cannot write {}: it is one of the inputs", path.display());
     require_destination(path)
 }

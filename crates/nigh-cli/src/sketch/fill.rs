@@ -1,11 +1,12 @@
 //! Fills one sketch, or one for each group, from the input.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
-use nigh::host::Insertion;
-use nigh::{Sketch, TDigest};
+use nigh::host::{Either, Insertion};
+use nigh::{Cuckoo, Sketch, TDigest, either, redis};
 
-use crate::input::{Batch, Consumer, Input, Request, Values};
+use crate::items::{self, Batch, Consumer, Request, Values};
+use crate::options::Input;
 
 /// Fewer rows of a group are quicker to insert directly than to prepare apart.
 const LEAST_ROWS_APART: usize = 2048;
@@ -13,15 +14,15 @@ const LEAST_ROWS_APART: usize = 2048;
 type Groups = HashMap<Vec<u8>, Sketch>;
 
 /// Adds the whole input to `sketch`.
-pub(super) fn one(sketch: Sketch, input: &Input, request: Request<'_>) -> Result<Sketch> {
+pub(crate) fn one(sketch: Sketch, input: &Input, request: Request<'_>) -> Result<Sketch> {
     let fill = Fill { sharing: Sharing::of(&sketch), new_group: None, max_groups: 1 };
     let mut groups = Groups::from_iter([(Vec::new(), sketch)]);
-    input.read(request, &fill, &mut groups)?;
+    items::read(input, request, &fill, &mut groups)?;
     Ok(groups.into_values().next().expect("the sketch is still there"))
 }
 
 /// Gives each group a copy of `empty`, and adds its rows.
-pub(super) fn groups(
+pub(crate) fn groups(
     empty: Sketch,
     max_groups: u64,
     input: &Input,
@@ -29,7 +30,7 @@ pub(super) fn groups(
 ) -> Result<Vec<(Vec<u8>, Sketch)>> {
     let fill = Fill { sharing: Sharing::of(&empty), new_group: Some(empty), max_groups };
     let mut groups = Groups::default();
-    input.read(request, &fill, &mut groups)?;
+    items::read(input, request, &fill, &mut groups)?;
     Ok(groups.into_iter().collect())
 }
 
@@ -125,43 +126,33 @@ fn weighted<T: Copy>(items: &[T], weights: &[u64]) -> Vec<(T, u64)> {
 
 fn insert(sketch: &mut Sketch, values: &Values<'_>) -> Result<()> {
     let Values { items, numbers, amounts, .. } = values;
-    if amounts.is_empty() {
-        return match sketch {
-            Sketch::TDigest(digest) => Ok(digest.insert_many(numbers)?),
-            Sketch::RedisTDigest(digest) => Ok(digest.insert_many(numbers)?),
-            _ => insert_items(sketch, items),
-        };
-    }
-    match sketch {
-        Sketch::TDigest(digest) => digest.insert_weighted_many(&weighted(numbers, amounts))?,
-        Sketch::TopK(top) => top.insert_weighted_many(&weighted(items, amounts))?,
-        Sketch::RedisTopK(top) => top.insert_weighted_many(&weighted(items, amounts))?,
-        Sketch::CountMin(counts) => counts.insert_weighted_many(&weighted(items, amounts)),
-        Sketch::RedisCountMin(counts) => counts.insert_weighted_many(&weighted(items, amounts)),
-        other => bail!("a {} {} sketch takes no weights", other.layout(), other.kind()),
+    let (layout, kind) = (sketch.layout(), sketch.kind());
+    let no_weights = || format!("a {layout} {kind} sketch takes no weights");
+    match (Either::<&mut TDigest, &mut redis::TDigest>::of_mut(sketch), amounts.is_empty()) {
+        (Some(digest), true) => either!(digest, digest => digest.insert_many(numbers))?,
+        (Some(Either::Native(digest)), false) => {
+            digest.insert_weighted_many(&weighted(numbers, amounts))?
+        }
+        (Some(Either::Redis(_)), false) => bail!(no_weights()),
+        (None, true) => insert_items(sketch, items)?,
+        (None, false) => sketch
+            .as_insert()
+            .with_context(no_weights)?
+            .insert_weighted_items(&weighted(items, amounts))?,
     }
     Ok(())
 }
 
-pub(super) fn insert_items(sketch: &mut Sketch, items: &[&[u8]]) -> Result<()> {
+pub(crate) fn insert_items(sketch: &mut Sketch, items: &[&[u8]]) -> Result<()> {
+    let kind = sketch.kind();
+    let Some(filter) = Either::<&mut Cuckoo, &mut redis::Cuckoo>::of_mut(sketch) else {
+        let sketch =
+            sketch.as_insert().with_context(|| format!("a {kind} sketch takes no more items"))?;
+        return Ok(sketch.insert_items(items)?);
+    };
+    // A cuckoo filter has room for only a few copies of an item.
     let mut full = false;
-    let offered = |outcome| full |= matches!(outcome, Insertion::Refused);
-    match sketch {
-        Sketch::Bloom(filter) => filter.insert_many(items),
-        Sketch::ScalableBloom(filter) => filter.insert_many(items)?,
-        Sketch::RedisBloom(filter) => filter.insert_many(items)?,
-        Sketch::CountingBloom(filter) => filter.insert_many(items),
-        // A cuckoo filter has room for only a few copies of an item.
-        Sketch::Cuckoo(filter) => filter.offer_each(items, true, offered)?,
-        Sketch::RedisCuckoo(filter) => filter.offer_each(items, true, offered)?,
-        Sketch::HyperLogLog(counter) => _ = counter.insert_many(items)?,
-        Sketch::RedisHyperLogLog(counter) => _ = counter.insert_many(items)?,
-        Sketch::CountMin(counts) => counts.insert_many(items),
-        Sketch::RedisCountMin(counts) => counts.insert_many(items),
-        Sketch::TopK(top) => top.insert_many(items)?,
-        Sketch::RedisTopK(top) => top.insert_many(items)?,
-        other => bail!("a {} sketch takes no more items", other.kind()),
-    }
+    either!(filter, filter => filter.offer_each(items, true, |outcome| full |= outcome == Insertion::Refused))?;
     ensure!(!full, "the filter is full: raise --capacity, or leave it out to fit the input");
     Ok(())
 }

@@ -1,17 +1,20 @@
-//! From the flags to an empty sketch, with the defaults of every kind.
+//! All that differs between kinds: their defaults, flags, constructors and sizes.
+
+#![warn(clippy::wildcard_enum_match_arm)]
 
 use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, RangedI64ValueParser, TypedValueParser};
+use nigh::host::ExhaustiveKind as K;
 use nigh::{
     Bloom, CountMin, CountingBloom, Cuckoo, DEFAULT_SEED, HyperLogLog, Kind, Layout, ScalableBloom,
-    Sketch, TDigest, TopK, redis,
+    Sketch, TDigest, TopK, redis, sizing,
 };
 
 const FILTER_ERROR: f64 = 0.001;
 const COUNT_MIN_ERROR: f64 = 0.0001;
-/// The chance that a count passes its error.
-pub(super) const COUNT_MIN_PROBABILITY: f64 = 0.01;
-pub(super) const DEFAULT_K: u32 = 10;
+/// The chance that a count exceeds its error.
+const COUNT_MIN_PROBABILITY: f64 = 0.01;
+pub(crate) const DEFAULT_K: u32 = 10;
 /// Finer than the library's default, since files are merged from many chunks and 56 KB is cheap.
 const RANK_ERROR: f64 = 0.01;
 /// Where a filter that grows starts.
@@ -19,24 +22,12 @@ const FIRST_CAPACITY: u64 = 1_000_000;
 /// Redis's default width of 8 loses most of any real top list.
 const REDIS_TOP_DEPTH: u32 = 5;
 
-const KINDS: [Kind; 9] = [
-    Kind::Bloom,
-    Kind::ScalableBloom,
-    Kind::CountingBloom,
-    Kind::Cuckoo,
-    Kind::Bloomier,
-    Kind::HyperLogLog,
-    Kind::CountMin,
-    Kind::TopK,
-    Kind::TDigest,
-];
-
-pub(super) fn kind() -> impl TypedValueParser<Value = Kind> {
-    one_of(&KINDS, Kind::name)
+pub(crate) fn kind() -> impl TypedValueParser<Value = Kind> {
+    one_of(Kind::ALL, Kind::name)
 }
 
-pub(super) fn layout() -> impl TypedValueParser<Value = Layout> {
-    one_of(&[Layout::Native, Layout::Redis], Layout::name)
+pub(crate) fn layout() -> impl TypedValueParser<Value = Layout> {
+    one_of(Layout::ALL, Layout::name)
 }
 
 fn one_of<T: Copy + Send + Sync>(
@@ -50,61 +41,140 @@ fn one_of<T: Copy + Send + Sync>(
     })
 }
 
-pub(super) fn list_length() -> RangedI64ValueParser<u32> {
+pub(crate) fn list_length() -> RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=1_000_000)
 }
 
-pub(super) fn default_error(kind: Kind) -> Result<f64> {
-    Ok(match kind {
-        Kind::HyperLogLog => HyperLogLog::default().standard_error(),
-        Kind::CountMin => COUNT_MIN_ERROR,
-        Kind::TopK => 2.0 / f64::from(TopK::with_k(DEFAULT_K)?.counters()),
-        Kind::TDigest => RANK_ERROR,
-        _ => FILTER_ERROR,
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Question {
+    /// Has this item been seen?
+    #[value(alias = "seen")]
+    Membership,
+    /// How many distinct items are there?
+    Distinct,
+    /// How often did this item come?
+    #[value(alias = "count")]
+    Frequency,
+    /// Which items are the heaviest?
+    Top,
+    /// What is the median, or p99?
+    Quantiles,
+    /// What number belongs to this item?
+    Lookup,
+}
+
+/// What the commands need to know of a kind.
+#[derive(Clone, Copy)]
+pub(crate) struct Profile {
+    /// The options of `build` that apply to it.
+    pub(crate) options: &'static [&'static str],
+    /// The heading of what `query` says of an item, if it can say anything.
+    pub(crate) answer: Option<&'static str>,
+    /// Its items are numbers.
+    pub(crate) numeric: bool,
+    /// The questions for which `plan` offers it, each with its place in the list and a note.
+    pub(crate) uses: &'static [(Question, u8, &'static str)],
+}
+
+pub(crate) fn profile(kind: Kind) -> Profile {
+    use Question::{Distinct, Frequency, Lookup, Membership, Quantiles, Top};
+    const OF_TOTAL: &str = "the error is a share of the total of all counts";
+    let filter = Profile {
+        options: &["--capacity", "--seed"],
+        answer: Some("present"),
+        numeric: false,
+        uses: &[],
+    };
+    let counts = Profile { answer: Some("count"), ..filter };
+    match kind.exhaustive() {
+        K::Bloom => Profile {
+            uses: &[(Membership, 1, "items are only added; merges and intersects")],
+            ..filter
+        },
+        K::ScalableBloom => filter,
+        K::CountingBloom => counts,
+        K::Cuckoo => Profile { uses: &[(Membership, 2, "items are also removed")], ..filter },
+        K::Bloomier => Profile {
+            options: &["--value", "--seed"],
+            uses: &[
+                (Membership, 3, "the set never changes"),
+                (Lookup, 1, "the error is the chance of a value for an absent item"),
+            ],
+            ..filter
+        },
+        K::HyperLogLog => Profile {
+            options: &["--seed"],
+            answer: None,
+            numeric: false,
+            uses: &[(Distinct, 1, "the error is a share of the count")],
+        },
+        K::CountMin => Profile {
+            options: &["--weight", "--seed"],
+            uses: &[(Frequency, 1, OF_TOTAL)],
+            ..counts
+        },
+        K::TopK => Profile { options: &["-k", "--weight"], uses: &[(Top, 1, OF_TOTAL)], ..counts },
+        K::TDigest => Profile {
+            options: &["--weight"],
+            answer: Some("quantile"),
+            numeric: true,
+            uses: &[(Quantiles, 1, "the error is in rank, and far less in the tails")],
+        },
+    }
+}
+
+pub(crate) fn default_error(kind: Kind) -> Result<f64> {
+    Ok(match kind.exhaustive() {
+        K::Bloom | K::ScalableBloom | K::CountingBloom | K::Bloomier | K::Cuckoo => FILTER_ERROR,
+        K::HyperLogLog => HyperLogLog::default().standard_error(),
+        K::CountMin => COUNT_MIN_ERROR,
+        K::TopK => 2.0 / f64::from(TopK::with_k(DEFAULT_K)?.counters()),
+        K::TDigest => RANK_ERROR,
     })
 }
 
+/// What the flags say of a new sketch.
 #[derive(Clone, Copy)]
-pub(super) struct Recipe {
-    pub(super) kind: Kind,
-    pub(super) layout: Layout,
-    pub(super) error: Option<f64>,
-    pub(super) capacity: Option<u64>,
-    pub(super) k: Option<u32>,
-    pub(super) seed: Option<u64>,
+pub(crate) struct Parameters {
+    pub(crate) kind: Kind,
+    pub(crate) layout: Layout,
+    pub(crate) error: Option<f64>,
+    pub(crate) capacity: Option<u64>,
+    pub(crate) k: Option<u32>,
+    pub(crate) seed: Option<u64>,
 }
 
-impl Recipe {
-    pub(super) fn native(kind: Kind, error: Option<f64>) -> Self {
+impl Parameters {
+    pub(crate) fn native(kind: Kind, error: Option<f64>) -> Self {
         Self { kind, layout: Layout::Native, error, capacity: None, k: None, seed: None }
     }
 
-    pub(super) fn error(&self) -> Result<f64> {
+    pub(crate) fn error(&self) -> Result<f64> {
         self.error.map_or_else(|| default_error(self.kind), Ok)
     }
 
-    pub(super) fn seed(&self) -> u64 {
+    pub(crate) fn seed(&self) -> u64 {
         self.seed.unwrap_or(DEFAULT_SEED)
     }
 
-    pub(super) fn empty(&self) -> Result<Sketch> {
+    pub(crate) fn empty(&self) -> Result<Sketch> {
         if self.layout == Layout::Redis { self.empty_redis() } else { self.empty_native() }
     }
 
     fn empty_native(&self) -> Result<Sketch> {
         let (error, seed) = (self.error()?, self.seed());
         let (capacity, k) = (self.capacity.unwrap_or(FIRST_CAPACITY), self.k.unwrap_or(DEFAULT_K));
-        Ok(match self.kind {
-            Kind::Bloom => Bloom::new(capacity, error)?.seeded(seed)?.into(),
-            Kind::ScalableBloom => ScalableBloom::new(capacity, error)?.seeded(seed)?.into(),
-            Kind::CountingBloom => CountingBloom::new(capacity, error)?.seeded(seed)?.into(),
-            Kind::Cuckoo => Cuckoo::new(capacity, error)?.seeded(seed)?.into(),
-            Kind::HyperLogLog => HyperLogLog::new(error)?.seeded(seed)?.into(),
-            Kind::CountMin => CountMin::new(error, COUNT_MIN_PROBABILITY)?.seeded(seed)?.into(),
-            Kind::TopK if self.error.is_none() => TopK::with_k(k)?.into(),
-            Kind::TopK => TopK::new(k, error)?.into(),
-            Kind::TDigest => TDigest::new(error)?.into(),
-            kind => bail!("a {kind} is built from all of its items at once"),
+        Ok(match self.kind.exhaustive() {
+            K::Bloom => Bloom::new(capacity, error)?.seeded(seed)?.into(),
+            K::ScalableBloom => ScalableBloom::new(capacity, error)?.seeded(seed)?.into(),
+            K::CountingBloom => CountingBloom::new(capacity, error)?.seeded(seed)?.into(),
+            K::Cuckoo => Cuckoo::new(capacity, error)?.seeded(seed)?.into(),
+            K::HyperLogLog => HyperLogLog::new(error)?.seeded(seed)?.into(),
+            K::CountMin => CountMin::new(error, COUNT_MIN_PROBABILITY)?.seeded(seed)?.into(),
+            K::TopK if self.error.is_none() => TopK::with_k(k)?.into(),
+            K::TopK => TopK::new(k, error)?.into(),
+            K::TDigest => TDigest::new(error)?.into(),
+            K::Bloomier => bail!("a {} is built from all of its items at once", self.kind),
         })
     }
 
@@ -117,20 +187,96 @@ impl Recipe {
             self.error.is_none() || !fixed_error,
             "a {kind} of the Redis layout cannot be sized by --error"
         );
-        Ok(match kind {
-            Kind::Bloom | Kind::ScalableBloom => redis::Bloom::new(capacity, error)?.into(),
+        Ok(match kind.exhaustive() {
+            K::Bloom | K::ScalableBloom => redis::Bloom::new(capacity, error)?.into(),
             // Its capacity counts slots, and it may grow once just over half are filled.
-            Kind::Cuckoo => redis::Cuckoo::new((2 * capacity).max(4))?.into(),
-            Kind::HyperLogLog => redis::HyperLogLog::new().into(),
-            Kind::CountMin => redis::CountMin::new(error, COUNT_MIN_PROBABILITY)?.into(),
-            Kind::TopK => {
+            K::Cuckoo => redis::Cuckoo::new((2 * capacity).max(4))?.into(),
+            K::HyperLogLog => redis::HyperLogLog::new().into(),
+            K::CountMin => redis::CountMin::new(error, COUNT_MIN_PROBABILITY)?.into(),
+            K::TopK => {
                 let width = TopK::with_k(k)?.counters() / 2;
                 redis::TopK::with_dimensions(k, width, REDIS_TOP_DEPTH, 0.9)?.into()
             }
-            Kind::TDigest => {
+            K::TDigest => {
                 redis::TDigest::with_compression(TDigest::new(error)?.compression())?.into()
             }
-            kind => bail!("Redis has no {kind}: leave out --layout"),
+            K::CountingBloom | K::Bloomier => bail!("Redis has no {kind}: leave out --layout"),
         })
+    }
+}
+
+/// The job that `plan` sizes a kind for.
+pub(crate) struct Workload {
+    pub(crate) items: u64,
+    pub(crate) k: u32,
+    pub(crate) value_bits: u32,
+}
+
+fn unplanned(kind: Kind) -> anyhow::Error {
+    anyhow::anyhow!("a {kind} is offered for no question")
+}
+
+impl Workload {
+    /// The flags of `nigh build`, and the server's command.
+    pub(crate) fn commands(&self, kind: Kind, error: f64) -> Result<(String, String)> {
+        let (items, k) = (self.items, self.k);
+        Ok(match kind.exhaustive() {
+            K::Bloom => (
+                format!(" --capacity {items}"),
+                format!("BF.RESERVE key {error:?} {items} NONSCALING LAYOUT NATIVE"),
+            ),
+            K::Cuckoo => (
+                format!(" --capacity {items}"),
+                format!("CF.RESERVE key {items} ERROR {error:?} EXPANSION 0 LAYOUT NATIVE"),
+            ),
+            K::HyperLogLog => (String::new(), format!("DISTINCT.RESERVE key {error:?}")),
+            K::CountMin => (
+                String::new(),
+                format!("CMS.INITBYPROB key {error:?} {COUNT_MIN_PROBABILITY} LAYOUT NATIVE"),
+            ),
+            K::TopK => {
+                let counters = TopK::new(k, error)?.counters();
+                (format!(" -k {k}"), format!("TOPK.RESERVE key {k} {counters} 1 0.9 LAYOUT NATIVE"))
+            }
+            K::TDigest => {
+                let compression = TDigest::new(error)?.compression();
+                (
+                    String::new(),
+                    format!("TDIGEST.CREATE key COMPRESSION {compression} LAYOUT NATIVE"),
+                )
+            }
+            K::ScalableBloom | K::CountingBloom => return Err(unplanned(kind)),
+            K::Bloomier => {
+                let flags = if self.value_bits > 0 { " -c ITEM --value VALUE" } else { "" };
+                (flags.to_owned(), format!("BLOOMIER.BUILD key {error:?} item value ..."))
+            }
+        })
+    }
+
+    pub(crate) fn bytes_for(&self, kind: Kind, error: f64) -> Result<u64> {
+        Ok(match kind.exhaustive() {
+            K::Bloom => sizing::bloom_bytes(self.items, error),
+            K::Cuckoo => sizing::cuckoo_bytes(self.items, error),
+            K::HyperLogLog => sizing::hyperloglog_bytes(error),
+            K::CountMin => sizing::count_min_bytes(error, COUNT_MIN_PROBABILITY),
+            K::TopK => sizing::top_k_bytes(self.k, error),
+            K::TDigest => sizing::t_digest_bytes(error),
+            K::ScalableBloom | K::CountingBloom => return Err(unplanned(kind)),
+            K::Bloomier => sizing::bloomier_bytes(self.items, error, self.value_bits),
+        }?)
+    }
+
+    pub(crate) fn error_within(&self, kind: Kind, memory: usize) -> Result<f64> {
+        let bytes = memory as u64;
+        Ok(match kind.exhaustive() {
+            K::Bloom => sizing::bloom_error(self.items, bytes),
+            K::Cuckoo => sizing::cuckoo_error(self.items, bytes),
+            K::HyperLogLog => sizing::hyperloglog_error(bytes),
+            K::CountMin => sizing::count_min_error(bytes, COUNT_MIN_PROBABILITY),
+            K::TopK => sizing::top_k_error(self.k, bytes),
+            K::TDigest => sizing::t_digest_error(bytes),
+            K::ScalableBloom | K::CountingBloom => return Err(unplanned(kind)),
+            K::Bloomier => sizing::bloomier_error(self.items, bytes, self.value_bits),
+        }?)
     }
 }

@@ -1,5 +1,7 @@
 //! One file's text, decompressed and decoded, in chunks of whole rows.
 
+mod progress;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::os::fd::AsFd;
@@ -10,8 +12,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::options::{Input, STANDARD_INPUT};
-use super::progress::Progress;
+pub(crate) use self::progress::Progress;
+use crate::options::{Input, STANDARD_INPUT};
 
 /// Small enough to stay in a core's cache from reading to hashing. A t-digest's answers depend,
 /// within their error, on where the chunks end.
@@ -32,13 +34,13 @@ type Reader = Box<dyn Read + Send>;
 
 /// Bytes in an allocation that is zeroed only once.
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     space: Vec<u8>,
     len: usize,
 }
 
 impl Buffer {
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.space[..self.len]
     }
 
@@ -56,7 +58,7 @@ impl Buffer {
 }
 
 /// Why there is no next chunk, though the file goes on.
-pub(super) enum Stall {
+pub(crate) enum Stall {
     LongRow,
     /// A long row whose line breaks are all quoted.
     LongQuote,
@@ -64,7 +66,7 @@ pub(super) enum Stall {
 }
 
 impl Stall {
-    pub(super) fn at(self, name: &str, line: u64) -> anyhow::Error {
+    pub(crate) fn at(self, name: &str, line: u64) -> anyhow::Error {
         match self {
             Self::LongRow => anyhow::anyhow!(
                 "{name}, line {line}: the row is longer than the limit of {} MiB",
@@ -82,7 +84,7 @@ impl Stall {
     }
 }
 
-pub(super) struct Source {
+pub(crate) struct Source {
     name: String,
     reader: Reader,
     /// Read and not yet handed out. It starts a row, and at the end of the file it ends one.
@@ -97,7 +99,7 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub(super) fn open(
+    pub(crate) fn open(
         path: &Path,
         input: &Input,
         streaming: bool,
@@ -131,40 +133,40 @@ impl Source {
         Ok(source)
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
-    pub(super) fn line(&self) -> u64 {
+    pub(crate) fn line(&self) -> u64 {
         self.line
     }
 
-    pub(super) fn is_live(&self) -> bool {
+    pub(crate) fn is_live(&self) -> bool {
         self.live
     }
 
     /// Whether [`head`](Self::head) is all that is left.
-    pub(super) fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.ended
     }
 
     /// The text ahead, which may stop in the middle of a row.
-    pub(super) fn head(&self) -> &[u8] {
+    pub(crate) fn head(&self) -> &[u8] {
         self.pending.bytes()
     }
 
     /// Makes the head longer, unless the file has ended.
-    pub(super) fn read_more(&mut self) -> Result<()> {
+    pub(crate) fn read_more(&mut self) -> Result<()> {
         self.fill().map_err(|stall| stall.at(&self.name, self.line))
     }
 
-    pub(super) fn consume(&mut self, len: usize) {
+    pub(crate) fn consume(&mut self, len: usize) {
         self.line += memchr_iter(b'\n', &self.head()[..len]).count() as u64;
         self.pending.space.copy_within(len..self.pending.len, 0);
         self.pending.len -= len;
     }
 
-    pub(super) fn first_visible_byte(&mut self) -> Result<Option<u8>> {
+    pub(crate) fn first_visible_byte(&mut self) -> Result<Option<u8>> {
         loop {
             let first = self.head().trim_ascii_start().first().copied();
             if first.is_some() || self.ended {
@@ -175,7 +177,7 @@ impl Source {
     }
 
     /// Puts the next whole rows in `chunk`, which is left empty at the end of the file.
-    pub(super) fn next_chunk(
+    pub(crate) fn next_chunk(
         &mut self,
         chunk: &mut Buffer,
         last_row_end: impl Fn(&[u8]) -> Option<usize>,

@@ -8,19 +8,19 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::options::STANDARD_INPUT;
-use crate::output;
+use crate::message;
+use crate::options::STANDARD_INPUT;
 
 const DELAY: Duration = Duration::from_secs(1);
 
-pub(super) struct Progress {
+pub(crate) struct Progress {
     bar: ProgressBar,
     wanted: bool,
 }
 
 impl Progress {
     /// Fails for a missing file, before time is spent on those ahead of it.
-    pub(super) fn new(paths: &[&Path], streaming: bool) -> Result<Self> {
+    pub(crate) fn new(paths: &[&Path], streaming: bool) -> Result<Self> {
         let mut total = Some(0);
         for path in paths {
             let metadata = (*path != Path::new(STANDARD_INPUT)).then(|| fs::metadata(path));
@@ -39,18 +39,18 @@ impl Progress {
         Ok(Self { bar, wanted: io::stderr().is_terminal() && !shares_screen })
     }
 
-    pub(super) fn counting<R: Read>(&self, reader: R) -> impl Read + use<R> {
+    pub(crate) fn counting<R: Read>(&self, reader: R) -> impl Read + use<R> {
         self.bar.wrap_read(reader)
     }
 
-    pub(super) fn show_if_due(&self) {
+    pub(crate) fn show_if_due(&self) {
         if self.wanted && self.bar.is_hidden() && self.bar.elapsed() > DELAY {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }
     }
 
-    pub(super) fn note(&self, message: String) {
-        self.bar.suspend(|| output::note(message));
+    pub(crate) fn note(&self, message: String) {
+        self.bar.suspend(|| message::note(message));
     }
 }
 

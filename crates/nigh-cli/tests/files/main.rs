@@ -4,6 +4,7 @@
 mod support;
 
 mod dedup;
+mod large;
 mod output;
 mod plan;
 mod replacing;

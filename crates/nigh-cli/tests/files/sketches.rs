@@ -178,11 +178,14 @@ fn sketches_that_do_not_combine_are_refused() {
 #[test]
 fn a_filter_past_its_capacity_says_so() {
     let shell = Shell::new();
-    shell.noted("seq 2000 | nigh build bloom --capacity 1000 -o f", "pass the filter's --capacity");
+    shell.noted(
+        "seq 2000 | nigh build bloom --capacity 1000 -o f",
+        "exceed the filter's --capacity",
+    );
     shell.refuses("seq 2000 | nigh build cuckoo --capacity 1000 -o f", &["full", "--capacity"]);
     shell.output("seq 1000 | nigh build bloom --capacity 1000 -o f");
     shell.output("seq 1001 2000 | nigh build bloom --capacity 1000 -o g");
-    shell.noted("nigh merge f g -o f", "pass the filter's --capacity");
+    shell.noted("nigh merge f g -o f", "exceed the filter's --capacity");
 }
 
 #[test]

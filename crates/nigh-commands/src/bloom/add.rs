@@ -1,20 +1,19 @@
 //! BF.ADD, BF.MADD and BF.INSERT.
 
-use std::borrow::Cow;
-
-use nigh::{ErrorKind, Sketch};
+use nigh::host::Hashing;
+use nigh::{ErrorKind, Sketch, either};
 
 use super::create::{self, Recipe, UNKNOWN_OPTION};
-use super::{Answers, NOT_FOUND, is_filter, read};
-use crate::effect::{Hashes, Sent};
+use super::{Answers, NOT_FOUND, ScalableMut, is_filter, read};
 use crate::fusion::{Commands, Progress, reply_booleans};
+use crate::recording::{Hashes, Sent};
 use crate::{Args, Context, Failure, FoundMut, Outcome, args, fill_answers};
 
 const FULL: &str = "ERR non scaling filter is full";
 
 /// Why a filter did not take an item.
 struct Refusal {
-    text: Cow<'static, str>,
+    failure: Failure,
     /// Whether each later item is present. Empty for a full non-scaling filter, where Redis stops.
     later: Vec<bool>,
 }
@@ -31,17 +30,13 @@ fn add_to(
     let mut flags = added.iter_mut();
     let each = |new| *flags.next().expect("each item has a flag") = new;
     let outcome = match sketch {
-        Sketch::RedisBloom(filter) => {
-            filter.insert_hashes_each(hashes.of(filter.hasher(), items), each)
-        }
-        Sketch::ScalableBloom(filter) => {
-            filter.insert_hashes_each(hashes.of(filter.hasher(), items), each)
-        }
         Sketch::Bloom(filter) => {
             filter.insert_hashes_each(hashes.of(filter.hasher(), items), each);
             Ok(())
         }
-        _ => Ok(()),
+        sketch => ScalableMut::of_mut(sketch).map_or(Ok(()), |filter| {
+            either!(filter, filter => filter.insert_hashes_each(hashes.of(filter.hasher(), items), each))
+        }),
     };
     let done = items.len() - flags.len();
     added.truncate(done);
@@ -49,17 +44,17 @@ fn add_to(
 }
 
 #[cold]
-fn refusal(sketch: &Sketch, error: &nigh::Error, later_items: Args<'_>) -> Refusal {
+fn refusal(sketch: &Sketch, error: nigh::Error, later_items: Args<'_>) -> Refusal {
     if read::expansion(sketch).is_none() {
-        return Refusal { text: FULL.into(), later: Vec::new() };
+        return Refusal { failure: FULL.into(), later: Vec::new() };
     }
-    let text = match error.kind() {
-        ErrorKind::OutOfMemory => Failure::describe(error).into(),
+    let failure = match error.kind() {
+        ErrorKind::OutOfMemory => error.into(),
         _ => "ERR problem inserting into filter".into(),
     };
     let mut later = Vec::new();
     read::test(sketch, later_items, |present| later.extend_from_slice(present));
-    Refusal { text, later }
+    Refusal { failure, later }
 }
 
 /// Adds the words from `first` on, and journals what changed. `recipe` is for a missing key.
@@ -79,11 +74,11 @@ fn add(
         _ => return Err(Failure::WRONG_TYPE),
     };
     let outcome = add_to(sketch, items, &mut hashes, added);
-    let refusal = outcome.err().map(|error| refusal(sketch, &error, &items[added.len() + 1..]));
+    let refusal = outcome.err().map(|error| refusal(sketch, error, &items[added.len() + 1..]));
     // A host that takes no effects must be told of just the items that went in.
     let wants_items = !cx.journal.takes_effects();
     if let (Some(sketch), Some(recipe)) = (created, recipe) {
-        cx.keys.put(key, sketch);
+        cx.keys.put(key, sketch)?;
         recipe.journal(cx, key, if wants_items { &items[..added.len()] } else { &[] });
         if wants_items {
             return Ok(refusal);
@@ -112,7 +107,7 @@ pub(super) fn one(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let mut added = Answers::new();
     if let Some(refusal) = add(cx, words, 2, Some(Recipe::from_settings(cx.settings)), &mut added)?
     {
-        return Err(Failure::Text(refusal.text));
+        return Err(refusal.failure);
     }
     cx.reply.boolean(added[0]);
     Ok(())
@@ -125,16 +120,16 @@ fn add_and_reply(
     recipe: Option<Recipe>,
 ) -> Outcome {
     let mut added = Answers::new();
-    let Some(Refusal { text, later }) = add(cx, words, first, recipe, &mut added)? else {
+    let Some(Refusal { failure, later }) = add(cx, words, first, recipe, &mut added)? else {
         cx.reply.array(added.len());
         cx.reply.booleans(&added);
         return Ok(());
     };
     cx.reply.array(added.len() + 1 + later.len());
     cx.reply.booleans(&added);
-    cx.reply.error(&text);
+    cx.reply.failure(&failure);
     for present in later {
-        if present { cx.reply.boolean(false) } else { cx.reply.error(&text) }
+        if present { cx.reply.boolean(false) } else { cx.reply.failure(&failure) }
     }
     Ok(())
 }
@@ -146,7 +141,7 @@ pub(super) fn many(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 pub(super) fn insert(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let (mut recipe, mut creates) = (Recipe::from_settings(cx.settings), true);
     let mut rest = words[2..].iter();
-    let mut next = || rest.next().copied().ok_or(Failure::Arity);
+    let mut next = || rest.next().copied().ok_or(Failure::ARITY);
     loop {
         let option = next()?;
         let is = |keyword| args::is(option, keyword);
@@ -169,7 +164,7 @@ pub(super) fn insert(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
         }
     }
     match rest.len() {
-        0 => Err(Failure::Arity),
+        0 => Err(Failure::ARITY),
         items => add_and_reply(cx, words, words.len() - items, creates.then_some(recipe)),
     }
 }

@@ -33,7 +33,7 @@ fn store(cx: &mut Context<'_>, words: Args<'_>, operation: &Operation) -> Outcom
         apply(operation, &mut result, source)?;
     }
     let count = item_count(&result)?;
-    cx.keys.put(words[1], result);
+    cx.keys.put(words[1], result)?;
     cx.journal.verbatim();
     cx.reply.count(count);
     Ok(())

@@ -1,11 +1,12 @@
 //! CBF.*.
 
-use nigh::{CountingBloom, Sketch};
+use nigh::host::Hashing;
+use nigh::{CountingBloom, Membership, Sketch};
 
 use super::create::{self, EXISTS};
 use super::{Answers, NOT_FOUND};
-use crate::effect::{Effect, Hashes, Sent};
 use crate::fusion::{Commands, Progress, reply_booleans};
+use crate::recording::{Hashes, Sent, journal_removal};
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, fill_answers};
 
 const NOT_RESERVED: Failure = Failure::fixed(
@@ -37,7 +38,7 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     if find(cx.keys, words[1])?.is_some() {
         return Err(EXISTS);
     }
-    cx.keys.put(words[1], CountingBloom::new(capacity, error)?.into());
+    cx.keys.put(words[1], CountingBloom::new(capacity, error)?.into())?;
     cx.journal.verbatim();
     cx.reply.ok();
     Ok(())
@@ -88,7 +89,9 @@ pub(super) fn exists_fused<const LISTED: bool>(
     commands: &Commands<'_>,
 ) -> Progress {
     let Ok(Some(filter)) = find(cx.keys, commands.key) else { return Progress::default() };
-    filter.contains_runs(commands.items, |present| reply_booleans::<LISTED>(cx.reply, present));
+    filter.contains_in_runs(commands.items, &mut |present| {
+        reply_booleans::<LISTED>(cx.reply, present)
+    });
     commands.items.len().into()
 }
 
@@ -120,7 +123,7 @@ pub(super) fn delete(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let hash = nigh::hash(words[2], filter.seed());
     let removed = filter.remove_hash(hash);
     if removed {
-        Effect::journal_removal(cx.journal, words[1], hash);
+        journal_removal(cx.journal, words[1], hash);
     }
     cx.reply.boolean(removed);
     Ok(())

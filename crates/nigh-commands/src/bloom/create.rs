@@ -102,7 +102,7 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let (words, layout) = args::split_layout(words, 4)?;
     let (key, options) = (words[1], &words[4..]);
     if options.len() > 3 {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     }
     let mut recipe = Recipe {
         error: error_rate(words[2])?,
@@ -128,7 +128,7 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     if find(cx.keys, key)?.is_some() {
         return Err(EXISTS);
     }
-    cx.keys.put(key, recipe.build()?);
+    cx.keys.put(key, recipe.build()?)?;
     recipe.journal(cx, key, &[]);
     cx.reply.ok();
     Ok(())

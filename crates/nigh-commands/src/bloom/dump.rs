@@ -4,7 +4,7 @@
 use nigh::{ErrorKind, Sketch, redis};
 
 use super::{NOT_FOUND, find, is_filter};
-use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, upload};
+use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks};
 
 const BAD_DATA: Failure = Failure::fixed("ERR received bad data");
 
@@ -12,7 +12,7 @@ pub(super) fn scan(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let sketch = find(cx.keys, words[1])?.ok_or(NOT_FOUND)?;
     let cursor = args::integer(words[2]).ok_or("Second argument must be numeric")?;
     let Sketch::RedisBloom(filter) = sketch else {
-        upload::scan(cx.reply, sketch, cursor);
+        chunks::scan(cx.reply, sketch, cursor);
         return Ok(());
     };
     cx.reply.array(2);
@@ -30,15 +30,15 @@ pub(super) fn scan(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 pub(super) fn load(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let (key, chunk) = (words[1], words[3]);
     let cursor = args::integer(words[2]).ok_or("ERR Second argument must be numeric")?;
-    if upload::is_start(cursor, chunk) || matches!(cx.keys.get(key), Found::Upload(_)) {
-        return upload::load(cx, key, cursor, chunk, is_filter);
+    if chunks::is_start(cursor, chunk) || matches!(cx.keys.get(key), Found::Upload(_)) {
+        return chunks::load(cx, key, cursor, chunk, is_filter);
     }
     match cx.keys.get_mut(key) {
         FoundMut::Missing if cursor == 1 => {
             let filter = redis::Bloom::from_dump_header(chunk).map_err(|error| {
                 if error.kind() == ErrorKind::OutOfMemory { error.into() } else { BAD_DATA }
             })?;
-            cx.keys.put(key, filter.into());
+            cx.keys.put(key, filter.into())?;
         }
         FoundMut::Missing => return Err(NOT_FOUND),
         FoundMut::Sketch(Sketch::RedisBloom(filter)) => load_chunk(filter, cursor, chunk)?,

@@ -11,13 +11,22 @@ mod create;
 mod dump;
 mod read;
 
-use nigh::Sketch;
+use nigh::host::Either;
+use nigh::{Kind, ScalableBloom, Sketch, either, redis};
 
+use crate::effect::{Action, Effect};
 use crate::fusion::{Fusion, fusions};
-use crate::{Answers, Command, Failure, Found, Keyspace, Outcome};
+use crate::{Answers, Command, Failure, Family, Found, Keyspace, Outcome};
+
+pub(crate) const FAMILY: Family = Family {
+    kinds: &[Kind::Bloom, Kind::ScalableBloom, Kind::CountingBloom],
+    commands: COMMANDS,
+    fusions: FUSIONS,
+    replay: Some(replay),
+};
 
 #[rustfmt::skip]
-pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
+const COMMANDS: &[Command] = crate::rows!(Command:
     Bloom {
         "BF.RESERVE key error capacity [EXPANSION factor] [NONSCALING] [LAYOUT NATIVE|REDIS]", -4, Write, First, create::reserve,
             "Creates an empty Bloom filter and replies `OK`. When full, it adds a sub-filter of `factor` times the last one's capacity; with `NONSCALING` or a factor of 0 it refuses new items instead. An error above 0.25 is taken as 0.25.";
@@ -62,7 +71,7 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
     }
 );
 
-pub(crate) const FUSIONS: &[Fusion] = fusions! {
+const FUSIONS: &[Fusion] = fusions! {
     "BF.ADD", 3, add::fused::<false>;
     "BF.MADD", 3, add::fused::<true>;
     "BF.EXISTS", 3, read::fused::<false>;
@@ -75,8 +84,11 @@ pub(crate) const FUSIONS: &[Fusion] = fusions! {
 
 const NOT_FOUND: Failure = Failure::fixed("ERR not found");
 
+type Scalable<'a> = Either<&'a ScalableBloom, &'a redis::Bloom>;
+type ScalableMut<'a> = Either<&'a mut ScalableBloom, &'a mut redis::Bloom>;
+
 fn is_filter(sketch: &Sketch) -> bool {
-    matches!(sketch, Sketch::RedisBloom(_) | Sketch::ScalableBloom(_) | Sketch::Bloom(_))
+    matches!(sketch.kind(), Kind::ScalableBloom | Kind::Bloom)
 }
 
 /// The Bloom filter at `key`, or `None` if there is no such key.
@@ -90,10 +102,24 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Option<&'a Sketch>> {
 
 /// What BF.CARD gives.
 fn item_count(sketch: &Sketch) -> Outcome<u64> {
-    match sketch {
-        Sketch::RedisBloom(filter) => Ok(filter.len()),
-        Sketch::ScalableBloom(filter) => Ok(filter.len()),
-        Sketch::Bloom(filter) => Ok(filter.estimate()),
-        _ => Err(Failure::WRONG_TYPE),
+    if let Sketch::Bloom(filter) = sketch {
+        return Ok(filter.estimate());
     }
+    Ok(either!(Scalable::of(sketch).ok_or(Failure::WRONG_TYPE)?, filter => filter.len()))
+}
+
+fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {
+    match (effect.action, sketch) {
+        (Action::Add, Sketch::CountingBloom(filter)) => filter.insert_hashes(&effect.hashes()?),
+        (Action::Remove, Sketch::CountingBloom(filter)) => {
+            return Ok(effect.hashes()?.into_iter().all(|hash| filter.remove_hash(hash)));
+        }
+        (Action::Add, Sketch::Bloom(filter)) => filter.insert_hashes(&effect.hashes()?),
+        (Action::Add, sketch) => {
+            let Some(filter) = ScalableMut::of_mut(sketch) else { return Ok(false) };
+            either!(filter, filter => filter.insert_hashes_each(&effect.hashes()?, drop))?;
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
 }

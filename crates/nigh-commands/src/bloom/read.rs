@@ -1,8 +1,9 @@
 //! BF.EXISTS, BF.MEXISTS, BF.CARD and BF.INFO.
 
-use nigh::Sketch;
+use nigh::host::Either;
+use nigh::{Membership, Sketch, either};
 
-use super::{Answers, NOT_FOUND, find, item_count};
+use super::{Answers, NOT_FOUND, Scalable, find, is_filter, item_count};
 use crate::fusion::{Commands, Progress, reply_booleans};
 use crate::{Args, Context, Failure, Found, Outcome, args};
 
@@ -15,15 +16,16 @@ const FIELDS: [(&str, &str); 5] = [
     ("EXPANSION", "Expansion rate"),
 ];
 
-/// Tells `sink` whether each item is present. Another kind of sketch gives no answer at all.
+/// Another kind of sketch gives no answer at all.
 #[inline]
-pub(super) fn test(sketch: &Sketch, items: Args<'_>, sink: impl FnMut(&[bool])) {
-    match sketch {
-        Sketch::RedisBloom(filter) => filter.contains_runs(items, sink),
-        Sketch::ScalableBloom(filter) => filter.contains_runs(items, sink),
-        Sketch::Bloom(filter) => filter.contains_runs(items, sink),
-        _ => {}
-    }
+fn membership(sketch: &Sketch) -> Option<&dyn Membership> {
+    sketch.as_membership().filter(|_| is_filter(sketch))
+}
+
+/// Tells `sink` whether each item is present.
+#[inline]
+pub(super) fn test(sketch: &Sketch, items: Args<'_>, mut sink: impl FnMut(&[bool])) {
+    membership(sketch).into_iter().for_each(|filter| filter.contains_in_runs(items, &mut sink));
 }
 
 pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
@@ -33,11 +35,12 @@ pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Command
 }
 
 pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let mut present = false;
-    match cx.keys.get(words[1]) {
-        Found::Sketch(sketch) => test(sketch, &words[2..3], |answers| present = answers[0]),
+    let present = match cx.keys.get(words[1]) {
+        Found::Sketch(sketch) => {
+            membership(sketch).is_some_and(|filter| filter.contains_item(words[2]))
+        }
         other => other.absent()?,
-    }
+    };
     cx.reply.boolean(present);
     Ok(())
 }
@@ -62,22 +65,18 @@ pub(super) fn card(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 
 /// `None` for a filter that cannot grow.
 pub(super) fn expansion(sketch: &Sketch) -> Option<u32> {
-    match sketch {
-        Sketch::RedisBloom(filter) => filter.expansion(),
-        Sketch::ScalableBloom(filter) => filter.expansion(),
-        _ => None,
-    }
+    either!(Scalable::of(sketch)?, filter => filter.expansion())
 }
 
 /// The values of [`FIELDS`].
 fn field_values(sketch: &Sketch) -> Outcome<[Option<u64>; 5]> {
     let memory = sketch.memory_bytes() as u64;
-    let (capacity, size, filters) = match sketch {
-        Sketch::RedisBloom(filter) => {
+    let (capacity, size, filters) = match (Scalable::of(sketch), sketch) {
+        (Some(Either::Redis(filter)), _) => {
             (filter.capacity(), filter.redis_size(), filter.sub_filters())
         }
-        Sketch::ScalableBloom(filter) => (filter.capacity(), memory, filter.sub_filters()),
-        Sketch::Bloom(filter) => (filter.capacity(), memory, 1),
+        (Some(Either::Native(filter)), _) => (filter.capacity(), memory, filter.sub_filters()),
+        (_, Sketch::Bloom(filter)) => (filter.capacity(), memory, 1),
         _ => return Err(Failure::WRONG_TYPE),
     };
     let (items, expansion) = (item_count(sketch)?, expansion(sketch).map(u64::from));
@@ -86,7 +85,7 @@ fn field_values(sketch: &Sketch) -> Outcome<[Option<u64>; 5]> {
 
 pub(super) fn info(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     if words.len() > 3 {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     }
     let values = field_values(find(cx.keys, words[1])?.ok_or(NOT_FOUND)?)?;
     let wanted = match words.get(2) {

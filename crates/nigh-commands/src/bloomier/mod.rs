@@ -1,12 +1,15 @@
 //! BLOOMIER.*: maps from item to integer that are built once.
 
-use nigh::{Bloomier, Sketch};
+use nigh::{Bloomier, Kind, Sketch};
 
 use crate::effect::{Action, Effect};
 use crate::fusion::{Commands, Fusion, Progress, fusions};
-use crate::{Args, Command, Context, Failure, Found, Keyspace, Outcome, Reply, args};
+use crate::{Args, Command, Context, Failure, Family, Found, Keyspace, Outcome, Reply, args};
 
-pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Bloomier {
+pub(crate) const FAMILY: Family =
+    Family { kinds: &[Kind::Bloomier], commands: COMMANDS, fusions: FUSIONS, replay: None };
+
+const COMMANDS: &[Command] = crate::rows!(Command: Bloomier {
     "BLOOMIER.BUILD key error item value [item value ...]", -5, Write, First, build,
     "Creates a map that never changes, from items to integers from 0 to 2^63 - 1. Other items get \
      a value at the rate `error`, from 2^-32 up. The key must not exist, and no item may have two \
@@ -18,11 +21,11 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Bloomier {
     "Replies with an array of what `BLOOMIER.GET` gives for each item.";
 });
 
-pub(crate) const FUSIONS: &[Fusion] = fusions! { "BLOOMIER.GET", 3, get_fused; };
+const FUSIONS: &[Fusion] = fusions! { "BLOOMIER.GET", 3, get_fused; };
 
 fn build(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (pairs, []) = args[3..].as_chunks::<2>() else {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     };
     let error = args::double(args[2]).ok_or("ERR bad error rate")?;
     if find(context.keys, args[1])?.is_some() {
@@ -40,7 +43,7 @@ fn build(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (key, map) = (args[1], Bloomier::new(&entries, error)?);
     let file = context.journal.takes_effects().then(|| map.to_bytes());
     context.journal.reserve(file.as_ref().map_or(0, Vec::len))?;
-    context.keys.put(key, map.into());
+    context.keys.put(key, map.into())?;
     match &file {
         Some(payload) => context.journal.effect(Effect { action: Action::Put, key, payload }),
         None => context.journal.verbatim(),

@@ -2,7 +2,7 @@
 
 use nigh::{ErrorKind, Layout, Sketch};
 
-use super::CountMin;
+use super::{CountMin, dimensions};
 use crate::{Args, Context, Failure, Found, Outcome, args};
 
 pub(super) fn by_dimensions(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -35,15 +35,15 @@ fn create(
     build: impl FnOnce(Layout) -> Outcome<Sketch>,
 ) -> Outcome {
     let (&[_, key, _, _], layout) = args::split_layout(args, 4)? else {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     };
     if !matches!(context.keys.get(key), Found::Missing) {
         return Err("CMS: key already exists".into());
     }
     let layout = layout.unwrap_or(context.settings.default_layout);
     let sketch = build(layout)?;
-    let (width, depth) = CountMin::of(&sketch)?.dimensions();
-    context.keys.put(key, sketch);
+    let (width, depth) = dimensions(CountMin::of(&sketch).ok_or(Failure::WRONG_TYPE)?);
+    context.keys.put(key, sketch)?;
     context.journal.command(&[
         b"CMS.INITBYDIM",
         key,

@@ -1,12 +1,14 @@
 //! CMS.INCRBY.
 
-use nigh::{Sketch, redis};
+use nigh::host::{Either, Hashing};
+use nigh::{CountMin, redis};
 
-use super::{CountMin, MISSING, Scratch};
-use crate::effect::increments::{self, Increments};
-use crate::effect::{Action, Effect, Hashes, Sent};
+use super::{MISSING, Scratch, get};
+use crate::effect::{Action, Effect};
 use crate::fusion::{Commands, Progress};
-use crate::{Args, Context, Failure, FoundMut, Journal, Outcome, Reply, args};
+use crate::recording::increments::{self, Increments};
+use crate::recording::{Hashes, Sent};
+use crate::{Args, Context, Failure, Journal, Outcome, Reply, args};
 
 /// The columns of very many items in a very deep sketch can outgrow the sketch. Past this size, the
 /// sketch is then journaled in their place.
@@ -16,14 +18,14 @@ const LEAST_REPLACED: usize = 1 << 20;
 type Counts = (Scratch<u64>, u64);
 
 pub(super) fn increment(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (pairs, []) = args[2..].as_chunks::<2>() else { return Err(Failure::Arity) };
+    let (pairs, []) = args[2..].as_chunks::<2>() else { return Err(Failure::ARITY) };
     let items = Scratch::from_iter(pairs.iter().map(|[item, _]| *item));
     let mut weights = Scratch::from_elem(0, pairs.len());
     for (weight, [_, word]) in weights.iter_mut().zip(pairs) {
         *weight = match parse_weight(word) {
             Ok(weight) => weight,
             // What is wrong with the key comes first.
-            Err(text) => return CountMin::find(context.keys, args[1]).and(Err(text.into())),
+            Err(text) => return get(context.keys, args[1]).and(Err(text.into())),
         };
     }
     let increments = Increments { key: args[1], weights: &weights, sent: Sent::Together };
@@ -53,26 +55,27 @@ fn add(context: &mut Context<'_>, items: Args<'_>, increments: &Increments<'_>) 
     let (mut counts, weights) = (Scratch::from_elem(0, items.len()), increments.weights);
     let changes = weights.iter().any(|weight| *weight > 0);
     let has_effect = changes && context.journal.takes_effects();
-    let limit = match context.keys.get_mut(increments.key) {
-        FoundMut::Sketch(Sketch::CountMin(sketch)) => {
-            let mut hashes = Hashes::default();
-            let hashes = hashes.of(sketch.hasher(), items);
-            sketch.insert_weighted_hashes(hashes, weights, &mut counts);
-            if has_effect {
-                increments.journal_hashes(context.journal, hashes);
+    let limit =
+        match context.keys.get_mut(increments.key).either::<CountMin, _>()?.ok_or(MISSING)? {
+            Either::Native(sketch) => {
+                let mut hashes = Hashes::default();
+                let hashes = hashes.of(sketch.hasher(), items);
+                sketch.insert_weighted_hashes(hashes, weights, &mut counts);
+                if has_effect {
+                    increments.journal_hashes(context.journal, hashes);
+                }
+                i64::MAX as u64
             }
-            i64::MAX as u64
-        }
-        FoundMut::Sketch(Sketch::RedisCountMin(sketch)) => {
-            match has_effect {
-                true => add_with_effect(sketch, context.journal, items, increments, &mut counts)?,
-                false => sketch.insert_tracing(items, weights, &mut counts, &mut []),
+            Either::Redis(sketch) => {
+                match has_effect {
+                    true => {
+                        add_with_effect(sketch, context.journal, items, increments, &mut counts)?
+                    }
+                    false => sketch.insert_tracing(items, weights, &mut counts, &mut []),
+                }
+                u32::MAX.into()
             }
-            u32::MAX.into()
-        }
-        FoundMut::Missing => return Err(MISSING),
-        _ => return Err(Failure::WRONG_TYPE),
-    };
+        };
     if changes && !has_effect {
         context.journal.verbatim();
     }

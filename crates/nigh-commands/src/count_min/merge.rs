@@ -1,39 +1,40 @@
 //! CMS.MERGE. The order of its checks is Redis's.
 
+use nigh::host::Either;
 use nigh::{ErrorKind, Sketch};
 
-use super::CountMin;
+use super::{dimensions, get};
 use crate::{Args, Context, Failure, Outcome, args};
 
 pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let destination = CountMin::find(context.keys, args[1])?;
+    let destination = get(context.keys, args[1])?;
     let (keys, weights) = split_sources(args[2], &args[3..])?;
 
     let (mut native, mut redis) = (Vec::new(), Vec::new());
     for (index, key) in keys.iter().enumerate() {
         let weight = weights.get(index).map_or(Some(1), |weight| args::integer(weight));
         let weight = weight.ok_or("CMS: invalid weight value")?;
-        let source = CountMin::find(context.keys, key)?;
+        let source = get(context.keys, key)?;
         match (destination, source) {
-            (CountMin::Native(_), CountMin::Native(source)) => native.push((source, weight)),
-            (CountMin::Redis(_), CountMin::Redis(source)) => redis.push((source, weight)),
+            (Either::Native(_), Either::Native(source)) => native.push((source, weight)),
+            (Either::Redis(_), Either::Redis(source)) => redis.push((source, weight)),
             _ => {
                 return Err("ERR the sketches differ in layout: one is native and one redis".into());
             }
         }
-        if source.dimensions() != destination.dimensions() {
+        if dimensions(source) != dimensions(destination) {
             return Err("CMS: width/depth is not equal".into());
         }
     }
     let sum = match destination {
-        CountMin::Native(sketch) => sketch.weighted_sum(&native).map(Sketch::from),
-        CountMin::Redis(sketch) => sketch.weighted_sum(&redis).map(Sketch::from),
+        Either::Native(sketch) => sketch.weighted_sum(&native).map(Sketch::from),
+        Either::Redis(sketch) => sketch.weighted_sum(&redis).map(Sketch::from),
     };
     let sum = sum.map_err(|error| match error.kind() {
         ErrorKind::Overflow => Failure::from("CMS: MERGE overflow"),
         _ => error.into(),
     })?;
-    context.keys.put(args[1], sum);
+    context.keys.put(args[1], sum)?;
     context.journal.verbatim();
     context.reply.ok();
     Ok(())

@@ -4,13 +4,19 @@ mod create;
 mod increment;
 mod merge;
 
-use nigh::Sketch;
+use nigh::host::Either;
+use nigh::{Kind, Sketch, either, redis};
 use smallvec::SmallVec;
 
+use crate::effect::{Action, Effect};
 use crate::fusion::{Commands, Fusion, Progress, fusions};
-use crate::{Args, Command, Context, Failure, Found, Keyspace, Outcome};
+use crate::recording::increments;
+use crate::{Args, Command, Context, Failure, Family, Keyspace, Outcome};
 
-pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
+pub(crate) const FAMILY: Family =
+    Family { kinds: &[Kind::CountMin], commands: COMMANDS, fusions: FUSIONS, replay: Some(replay) };
+
+const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
     "CMS.INITBYDIM key width depth [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_dimensions,
         "Creates a Count-Min sketch of `depth` rows of `width` counters, which have 32 bits in the Redis layout and 64 natively. Replies OK.";
     "CMS.INITBYPROB key error probability [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_probability,
@@ -25,7 +31,7 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
         "Replies with the width, the depth and the total of all increments.";
 });
 
-pub(crate) const FUSIONS: &[Fusion] = fusions! {
+const FUSIONS: &[Fusion] = fusions! {
     "CMS.INCRBY", 4, increment::fused;
     "CMS.QUERY", 3, query_fused;
 };
@@ -35,64 +41,33 @@ const MISSING: Failure = Failure::fixed("CMS: key does not exist");
 /// One entry for each item of a command, on the stack if they are few.
 type Scratch<T> = SmallVec<[T; 8]>;
 
-#[derive(Clone, Copy)]
-enum CountMin<'a> {
-    Native(&'a nigh::CountMin),
-    Redis(&'a nigh::redis::CountMin),
+type CountMin<'a> = Either<&'a nigh::CountMin, &'a redis::CountMin>;
+
+fn get<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<CountMin<'a>> {
+    keys.get(key).either()?.ok_or(MISSING)
 }
 
-impl<'a> CountMin<'a> {
-    fn find(keyspace: &'a dyn Keyspace, key: &[u8]) -> Outcome<Self> {
-        match keyspace.get(key) {
-            Found::Sketch(sketch) => Self::of(sketch),
-            Found::Missing => Err(MISSING),
-            _ => Err(Failure::WRONG_TYPE),
-        }
-    }
+/// The width and the depth.
+fn dimensions(sketch: CountMin<'_>) -> (u64, u64) {
+    either!(sketch, sketch => (sketch.width(), sketch.depth()))
+}
 
-    fn of(sketch: &'a Sketch) -> Outcome<Self> {
-        match sketch {
-            Sketch::CountMin(sketch) => Ok(Self::Native(sketch)),
-            Sketch::RedisCountMin(sketch) => Ok(Self::Redis(sketch)),
-            _ => Err(Failure::WRONG_TYPE),
-        }
-    }
-
-    /// The width and the depth.
-    fn dimensions(self) -> (u64, u64) {
-        match self {
-            Self::Native(sketch) => (sketch.width(), sketch.depth()),
-            Self::Redis(sketch) => (sketch.width(), sketch.depth()),
-        }
-    }
-
-    fn counts(self, items: Args<'_>) -> Scratch<u64> {
-        let mut counts = Scratch::with_capacity(items.len());
-        match self {
-            Self::Native(sketch) => sketch.count_each(items, |count| counts.push(count)),
-            Self::Redis(sketch) => sketch.count_each(items, |count| counts.push(count)),
-        }
-        counts
-    }
-
-    fn total(self) -> u64 {
-        match self {
-            Self::Native(sketch) => sketch.total(),
-            Self::Redis(sketch) => sketch.total(),
-        }
-    }
+fn counts(sketch: CountMin<'_>, items: Args<'_>) -> Scratch<u64> {
+    let mut counts = Scratch::with_capacity(items.len());
+    either!(sketch, sketch => sketch.count_each(items, |count| counts.push(count)));
+    counts
 }
 
 fn query(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let counts = CountMin::find(context.keys, args[1])?.counts(&args[2..]);
+    let counts = counts(get(context.keys, args[1])?, &args[2..]);
     context.reply.array(counts.len());
     context.reply.counts(&counts);
     Ok(())
 }
 
 fn query_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
-    let Ok(sketch) = CountMin::find(context.keys, commands.key) else { return Progress::default() };
-    for count in sketch.counts(commands.items) {
+    let Ok(sketch) = get(context.keys, commands.key) else { return Progress::default() };
+    for count in counts(sketch, commands.items) {
         context.reply.array(1);
         context.reply.count(count);
     }
@@ -100,12 +75,22 @@ fn query_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
 }
 
 fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let sketch = CountMin::find(context.keys, args[1])?;
-    let (width, depth) = sketch.dimensions();
+    let sketch = get(context.keys, args[1])?;
+    let (width, depth) = dimensions(sketch);
+    let total = either!(sketch, sketch => sketch.total());
     context.reply.map(3);
-    for (name, value) in [("width", width), ("depth", depth), ("count", sketch.total())] {
+    for (name, value) in [("width", width), ("depth", depth), ("count", total)] {
         context.reply.status(name);
         context.reply.count(value);
     }
     Ok(())
+}
+
+fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {
+    Ok(effect.action == Action::Increment
+        && match Either::of_mut(sketch) {
+            Some(Either::Native(sketch)) => increments::apply_native(sketch, effect.payload),
+            Some(Either::Redis(sketch)) => increments::apply_redis(sketch, effect.payload),
+            None => false,
+        })
 }

@@ -1,15 +1,15 @@
 //! CF.ADD, CF.INSERT and their NX forms.
 
-use nigh::Sketch;
-use nigh::host::Insertion;
+use nigh::either;
+use nigh::host::{Hashing, Insertion};
 use smallvec::{SmallVec, smallvec};
 
 use super::create::{self, Plan, UNKNOWN_ARGUMENT};
-use super::{NOT_FOUND, match_filter};
-use crate::effect::{Hashes, Sent};
+use super::{NOT_FOUND, find_mut};
 use crate::fusion::{self, Commands};
+use crate::recording::{Hashes, Sent};
 use crate::settings::MAX_CAPACITY;
-use crate::{Answers, Args, Context, Failure, FoundMut, Outcome, Reply, args};
+use crate::{Answers, Args, Context, Failure, Outcome, Reply, args};
 
 const FULL: &str = "Filter is full";
 
@@ -64,8 +64,8 @@ fn add_many(context: &mut Context<'_>, args: Args<'_>, only_if_absent: bool) -> 
     context.reply.array(count);
     reply_insertions(context.reply, &insertions[..done], only_if_absent);
     if let Some(error) = error {
-        let text = Failure::describe(&error);
-        (done..count).for_each(|_| context.reply.error(&text));
+        let failure = error.into();
+        (done..count).for_each(|_| context.reply.failure(&failure));
     }
     Ok(())
 }
@@ -74,7 +74,7 @@ fn parse<'a>(context: &Context<'_>, args: Args<'a>, only_if_absent: bool) -> Out
     let (mut plan, mut may_create) = (Plan::new(context.settings), true);
     let mut words = args[2..].iter();
     loop {
-        let mut next = || words.next().copied().ok_or(Failure::Arity);
+        let mut next = || words.next().copied().ok_or(Failure::ARITY);
         match next()? {
             word if args::is(word, "ITEMS") => break,
             word if args::is(word, "NOCREATE") => may_create = false,
@@ -92,7 +92,7 @@ fn parse<'a>(context: &Context<'_>, args: Args<'a>, only_if_absent: bool) -> Out
         }
     }
     if words.len() == 0 {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     }
     let first_item = args.len() - words.len();
     Ok(Request { args, first_item, only_if_absent, plan: may_create.then_some(plan) })
@@ -109,25 +109,24 @@ fn apply(
     let limit =
         if context.replaying { usize::MAX } else { context.settings.cf_max_expansions as _ };
     let (mut created, mut done, mut hashes) = (false, 0, Hashes::default());
-    let result = loop {
-        match_filter!(context.keys.get_mut(args[1]),
-            FoundMut(filter) => {
-                if filter.sub_filters() >= limit {
-                    return Err("Maximum expansions reached".into());
-                }
-                let hashes = hashes.of(filter.hasher(), &args[first_item..]);
-                break filter.offer_hashes(hashes, only_if_absent, |insertion| {
-                    insertions[done] = insertion;
-                    done += 1;
-                });
-            },
-            FoundMut::Missing if !created => {
-                request.plan.as_ref().ok_or(NOT_FOUND)?.create(context, args[1])?;
-                created = true;
-            }
-            _ => return Err(Failure::WRONG_TYPE),
-        );
+    let filter = match find_mut(context.keys, args[1])? {
+        Some(filter) => filter,
+        None => {
+            request.plan.as_ref().ok_or(NOT_FOUND)?.create(context, args[1])?;
+            created = true;
+            find_mut(context.keys, args[1])?.ok_or(Failure::WRONG_TYPE)?
+        }
     };
+    if either!(&filter, filter => filter.sub_filters()) >= limit {
+        return Err("Maximum expansions reached".into());
+    }
+    let report = |insertion| {
+        insertions[done] = insertion;
+        done += 1;
+    };
+    let result = either!(filter, filter => {
+        filter.offer_hashes(hashes.of(filter.hasher(), &args[first_item..]), only_if_absent, report)
+    });
     // A host that takes no effects must be told of just the items that were offered.
     if (created || result.is_err()) && !context.journal.takes_effects() {
         if insertions.contains(&Insertion::Stored) {
@@ -154,13 +153,15 @@ pub(super) fn fused<const IF_ABSENT: bool>(
         refused.extend((insertion == Insertion::Refused).then_some(stored.len()));
         stored.push(insertion == Insertion::Stored);
     };
-    match_filter!(context.keys.get_mut(commands.key),
-        FoundMut(filter) => if filter.sub_filters() < context.settings.cf_max_expansions as usize {
+    if let Ok(Some(filter)) = find_mut(context.keys, commands.key)
+        && either!(&filter, filter => filter.sub_filters())
+            < context.settings.cf_max_expansions as usize
+    {
+        either!(filter, filter => {
             let hashes = hashes.of(filter.hasher(), commands.items);
             let _ = nigh::with_memory_budget(0, || filter.offer_hashes(hashes, IF_ABSENT, report));
-        },
-        _ => {}
-    );
+        });
+    }
     hashes.journal_added(context.journal, commands.key, &stored, Sent::Apart);
     let mut replied = 0;
     for index in &refused {

@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use nigh::{Cuckoo, Layout, Sketch, redis};
 
-use super::{EXISTS, match_filter};
+use super::{EXISTS, Filter};
 use crate::settings::{MAX_CAPACITY, MAX_EXPANSION};
-use crate::{Args, Context, Failure, Found, Outcome, Settings, args, double};
+use crate::{Args, Context, Failure, Outcome, Settings, args, double};
 
 const DEFAULT_NATIVE_ERROR: f64 = 0.01;
 pub(super) const UNKNOWN_ARGUMENT: Failure = Failure::fixed("Unknown argument received");
@@ -39,7 +39,7 @@ impl Plan {
 
     /// Puts the filter at `key`, and journals a command that depends on no setting.
     pub(super) fn create(&self, context: &mut Context<'_>, key: &[u8]) -> Outcome {
-        context.keys.put(key, self.build()?);
+        context.keys.put(key, self.build()?)?;
         let mut numbers = [itoa::Buffer::new(); 4];
         let [capacity, bucket_size, max_iterations, expansion] = &mut numbers;
         let error = self.error.map(double::format);
@@ -84,7 +84,7 @@ pub(super) fn error_rate(word: &[u8]) -> Outcome<f64> {
 
 pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (options, []) = args[3..].as_chunks::<2>() else {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     };
     let capacity = capacity(args[2])?;
     let mut plan = read_options(options, context.settings)?;
@@ -94,11 +94,11 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         );
     }
     plan.capacity = capacity as u64;
-    match_filter!(context.keys.get(args[1]),
-        Found(_) => return Err(EXISTS),
-        Found::Missing => plan.create(context, args[1])?,
-        _ => return Err(Failure::WRONG_TYPE),
-    );
+    let existing: Option<Filter<'_>> = context.keys.get(args[1]).either()?;
+    if existing.is_some() {
+        return Err(EXISTS);
+    }
+    plan.create(context, args[1])?;
     context.reply.ok();
     Ok(())
 }

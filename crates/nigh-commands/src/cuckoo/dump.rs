@@ -6,7 +6,7 @@
 use nigh::{ErrorKind, Kind, Sketch, redis};
 
 use super::{EXISTS, NOT_FOUND};
-use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, upload};
+use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks};
 
 const INVALID_POSITION: Failure = Failure::fixed("Invalid position");
 const BAD_CHUNK: Failure = Failure::fixed("Couldn't load chunk!");
@@ -18,7 +18,7 @@ pub(super) fn scan(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let filter = match context.keys.get(args[1]) {
         Found::Sketch(Sketch::RedisCuckoo(filter)) => filter,
         Found::Sketch(native @ Sketch::Cuckoo(_)) => {
-            upload::scan(context.reply, native, iterator as i64);
+            chunks::scan(context.reply, native, iterator as i64);
             return Ok(());
         }
         Found::Missing => return Err(NOT_FOUND),
@@ -45,15 +45,15 @@ pub(super) fn load(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let iterator = args::integer(args[2]).filter(|iterator| *iterator != 0);
     let iterator = iterator.ok_or(INVALID_POSITION)?;
     let is_native = match context.keys.get(key) {
-        Found::Missing => upload::is_start(iterator, chunk),
+        Found::Missing => chunks::is_start(iterator, chunk),
         found => matches!(found, Found::Upload(_)),
     };
     if is_native {
         let is_cuckoo = |sketch: &Sketch| sketch.kind() == Kind::Cuckoo;
-        return upload::load(context, key, iterator, chunk, is_cuckoo);
+        return chunks::load(context, key, iterator, chunk, is_cuckoo);
     }
     match (context.keys.get_mut(key), iterator) {
-        (FoundMut::Missing, HEADER) => context.keys.put(key, from_header(chunk)?),
+        (FoundMut::Missing, HEADER) => context.keys.put(key, from_header(chunk)?)?,
         (FoundMut::Missing, _) => return Err(NOT_FOUND),
         (FoundMut::Sketch(Sketch::RedisCuckoo(_) | Sketch::Cuckoo(_)), HEADER) => {
             return Err(EXISTS);

@@ -4,14 +4,18 @@ mod add;
 mod create;
 mod dump;
 
-use nigh::Sketch;
-use nigh::host::Hasher;
+use nigh::host::{Either, Hasher, Hashing, Insertion};
+use nigh::{Cuckoo, Kind, Membership, Sketch, either, redis};
 
-use crate::effect::Effect;
+use crate::effect::{Action, Effect};
 use crate::fusion::{Commands, Fusion, Progress, fusions, reply_booleans};
-use crate::{Args, Command, Context, Failure, Found, FoundMut, Outcome};
+use crate::recording::journal_removal;
+use crate::{Args, Command, Context, Failure, Family, Found, Keyspace, Outcome};
 
-pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Cuckoo {
+pub(crate) const FAMILY: Family =
+    Family { kinds: &[Kind::Cuckoo], commands: COMMANDS, fusions: FUSIONS, replay: Some(replay) };
+
+const COMMANDS: &[Command] = crate::rows!(Command: Cuckoo {
     "CF.RESERVE key capacity [BUCKETSIZE size] [MAXITERATIONS count] [EXPANSION factor] \
      [ERROR rate] [LAYOUT NATIVE|REDIS]", -3, Write, First, create::reserve,
     "Creates an empty filter and replies `OK`. A native one holds `capacity` items, errs at most \
@@ -52,7 +56,7 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: Cuckoo {
      A native filter is usable only after the last.";
 });
 
-pub(crate) const FUSIONS: &[Fusion] = fusions! {
+const FUSIONS: &[Fusion] = fusions! {
     "CF.ADD", 3, add::fused::<false>;
     "CF.ADDNX", 3, add::fused::<true>;
     "CF.EXISTS", 3, exists_fused::<false>;
@@ -62,41 +66,40 @@ pub(crate) const FUSIONS: &[Fusion] = fusions! {
 const NOT_FOUND: Failure = Failure::fixed("ERR not found");
 const EXISTS: Failure = Failure::fixed("ERR item exists");
 
-/// Matches `$found`, a `$Found`. The first arm runs for a cuckoo filter of either layout.
-macro_rules! match_filter {
-    ($found:expr, $Found:ident($filter:pat) => $work:expr, $($others:tt)+) => {
-        match $found {
-            $Found::Sketch(Sketch::RedisCuckoo($filter)) => $work,
-            $Found::Sketch(Sketch::Cuckoo($filter)) => $work,
-            $($others)+
-        }
-    };
+type Filter<'a> = Either<&'a Cuckoo, &'a redis::Cuckoo>;
+type FilterMut<'a> = Either<&'a mut Cuckoo, &'a mut redis::Cuckoo>;
+
+/// For a query, to which a key of another type is an empty filter.
+#[inline]
+fn queried<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Option<Filter<'a>>> {
+    match keys.get(key) {
+        Found::Sketch(sketch) => Ok(Filter::of(sketch)),
+        other => other.absent(),
+    }
 }
 
-use match_filter;
+#[inline]
+fn find_mut<'a>(keys: &'a mut dyn Keyspace, key: &[u8]) -> Outcome<Option<FilterMut<'a>>> {
+    keys.get_mut(key).either()
+}
 
 fn exists(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let found = match_filter!(context.keys.get(args[1]),
-        Found(filter) => filter.contains(args[2]),
-        other => other.absent()?,
-    );
-    context.reply.boolean(found);
+    let filter = queried(context.keys, args[1])?;
+    context
+        .reply
+        .boolean(filter.is_some_and(|filter| either!(filter, filter => filter.contains(args[2]))));
     Ok(())
 }
 
 fn exists_many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (items, reply) = (&args[2..], &mut *context.reply);
-    match_filter!(context.keys.get(args[1]),
-        Found(filter) => {
-            reply.array(items.len());
-            filter.contains_runs(items, |run| reply.booleans(run));
-        },
-        other => {
-            let answer = other.absent()?;
-            reply.array(items.len());
-            items.iter().for_each(|_| reply.boolean(answer));
+    let (filter, items, reply) = (queried(context.keys, args[1])?, &args[2..], &mut *context.reply);
+    reply.array(items.len());
+    match filter {
+        Some(filter) => {
+            either!(filter, filter => filter.contains_in_runs(items, &mut |run| reply.booleans(run)))
         }
-    );
+        None => items.iter().for_each(|_| reply.boolean(false)),
+    }
     Ok(())
 }
 
@@ -104,43 +107,35 @@ fn exists_fused<const LISTED: bool>(
     context: &mut Context<'_>,
     commands: &Commands<'_>,
 ) -> Progress {
-    let sink = |present: &[bool]| reply_booleans::<LISTED>(context.reply, present);
-    match_filter!(context.keys.get(commands.key),
-        Found(filter) => filter.contains_runs(commands.items, sink),
-        _ => return Progress::default(),
-    );
+    let Ok(Some(filter)) = queried(context.keys, commands.key) else { return Progress::default() };
+    let sink = &mut |present: &[bool]| reply_booleans::<LISTED>(context.reply, present);
+    either!(filter, filter => filter.contains_in_runs(commands.items, sink));
     commands.items.len().into()
 }
 
 fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let copies = match_filter!(context.keys.get(args[1]),
-        Found(filter) => filter.count(args[2]),
-        other => other.absent()?,
-    );
-    context.reply.count(copies);
+    let filter = queried(context.keys, args[1])?;
+    context
+        .reply
+        .count(filter.map_or(0, |filter| either!(filter, filter => filter.count(args[2]))));
     Ok(())
 }
 
 fn delete(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let removed = match_filter!(context.keys.get_mut(args[1]),
-        FoundMut(filter) => {
-            Some(filter.hasher().one(args[2])).filter(|hash| filter.remove_hash(*hash))
-        },
-        _ => return Err("Not found".into()),
-    );
+    let Ok(Some(filter)) = find_mut(context.keys, args[1]) else { return Err("Not found".into()) };
+    let removed = either!(filter, filter => Some(filter.hasher().one(args[2])).filter(|hash| filter.remove_hash(*hash)));
     if let Some(hash) = removed {
-        Effect::journal_removal(context.journal, args[1], hash);
+        journal_removal(context.journal, args[1], hash);
     }
     context.reply.boolean(removed.is_some());
     Ok(())
 }
 
 fn compact(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let changed = match_filter!(context.keys.get_mut(args[1]),
-        FoundMut(filter) => filter.compact(),
-        _ => return Err("Cuckoo filter was not found".into()),
-    );
-    if changed {
+    let Ok(Some(filter)) = find_mut(context.keys, args[1]) else {
+        return Err("Cuckoo filter was not found".into());
+    };
+    if either!(filter, filter => filter.compact()) {
         context.journal.verbatim();
     }
     context.reply.ok();
@@ -158,15 +153,30 @@ fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         "Expansion rate",
         "Max iterations",
     ];
-    let values = match_filter!(context.keys.get(args[1]),
-        Found(filter) => filter.info(),
-        Found::Missing => return Err(NOT_FOUND),
-        _ => return Err(Failure::WRONG_TYPE),
-    );
+    let filter: Filter<'_> = context.keys.get(args[1]).either()?.ok_or(NOT_FOUND)?;
+    let values = either!(filter, filter => filter.info());
     context.reply.map(NAMES.len());
     for (name, value) in NAMES.into_iter().zip(values) {
         context.reply.status(name);
         context.reply.count(value);
     }
     Ok(())
+}
+
+fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {
+    let Some(mut filter) = FilterMut::of_mut(sketch) else { return Ok(false) };
+    let (hashes, mut fits) = (effect.hashes()?, true);
+    match effect.action {
+        Action::Add => {
+            let offered = |insertion| fits &= insertion == Insertion::Stored;
+            either!(filter, filter => filter.offer_hashes(&hashes, false, offered))?;
+        }
+        Action::Remove => {
+            fits = hashes
+                .into_iter()
+                .all(|hash| either!(&mut filter, filter => filter.remove_hash(hash)))
+        }
+        _ => fits = false,
+    }
+    Ok(fits)
 }

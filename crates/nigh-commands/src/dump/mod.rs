@@ -71,15 +71,15 @@ pub fn seal(mut body: Vec<u8>) -> Vec<u8> {
     body
 }
 
-/// The type byte and value, if the footer is sound.
+/// The type byte and value, if the footer is valid.
 pub fn unseal(payload: &[u8]) -> Outcome<&[u8]> {
     let (checked, checksum) = payload.split_last_chunk::<8>().ok_or(BAD_FOOTER)?;
     let (body, version) = checked.split_last_chunk::<2>().ok_or(BAD_FOOTER)?;
     let known = matches!(u16::from_le_bytes(*version), 1..=14 | 80);
     // Redis writes zeros when `rdbchecksum` is off, and accepts them.
-    let sound =
+    let valid =
         [0, crc_fast::checksum(Crc64Redis, checked)].contains(&u64::from_le_bytes(*checksum));
-    if known && sound { Ok(body) } else { Err(BAD_FOOTER) }
+    if known && valid { Ok(body) } else { Err(BAD_FOOTER) }
 }
 
 pub fn restore(payload: &[u8], settings: &Settings) -> Outcome<Restored> {

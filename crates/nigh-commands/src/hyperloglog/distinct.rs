@@ -1,5 +1,6 @@
 //! DISTINCT.*: HyperLogLog at any precision, with intersections.
 
+use nigh::host::Hashing;
 use nigh::host::hyll::{self, Union};
 use nigh::{HyperLogLog, Sketch};
 use smallvec::SmallVec;
@@ -15,7 +16,7 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err("ERR key already exists".into());
     }
     crate::require_room(nigh::sizing::hyperloglog_bytes(error)?)?;
-    context.keys.put(args[1], sketch.into());
+    context.keys.put(args[1], sketch.into())?;
     context.journal.verbatim();
     context.reply.ok();
     Ok(())
@@ -39,7 +40,7 @@ pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         FoundMut::Missing => {
             let mut sketch = HyperLogLog::default();
             insert(&mut sketch, &args[2..], &mut added)?;
-            context.keys.put(key, sketch.into());
+            context.keys.put(key, sketch.into())?;
             added.finish(context, key, Some(&[b"DISTINCT.RESERVE", key, DEFAULT_ERROR]));
         }
         _ => return Err(Failure::WRONG_TYPE),
@@ -89,7 +90,7 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     let union = Sketch::from(union);
     if !matches!(context.keys.get(args[1]), Found::Sketch(old) if *old == union) {
-        context.keys.put(args[1], union);
+        context.keys.put(args[1], union)?;
         context.journal.verbatim();
     }
     context.reply.ok();

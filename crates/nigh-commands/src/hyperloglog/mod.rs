@@ -3,15 +3,25 @@
 mod distinct;
 mod pf;
 
-use crate::effect::{Hashes, Sent};
-use crate::fusion::{Commands, Fusion, Progress, fusions};
-use crate::{Answers, Args, Command, Context, fill_answers};
+use nigh::{Kind, Sketch};
 
-pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
+use crate::effect::{Action, Effect};
+use crate::fusion::{Commands, Fusion, Progress, fusions};
+use crate::recording::{Hashes, Sent};
+use crate::{Answers, Args, Command, Context, Family, fill_answers};
+
+pub(crate) const FAMILY: Family = Family {
+    kinds: &[Kind::HyperLogLog],
+    commands: COMMANDS,
+    fusions: FUSIONS,
+    replay: Some(replay),
+};
+
+const COMMANDS: &[Command] = crate::rows!(Command:
     HyperLogLog {
         "PFADD key [item ...]", -2, Write, First, pf::add,
             "Adds items to a HyperLogLog string, creating it if needed. Replies 1 if it changed, else 0.";
-        "PFCOUNT key [key ...]", -2, TidyingRead, All, pf::count,
+        "PFCOUNT key [key ...]", -2, MutatingRead, All, pf::count,
             "Replies with the number of distinct items in the union of the keys, to a standard error of 0.81%.";
         "PFMERGE destination [source ...]", -2, Write, DestinationAndSources, pf::merge,
             "Adds the items of the sources to the destination, creating it if needed. Replies OK.";
@@ -30,7 +40,7 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command:
     }
 );
 
-pub(crate) const FUSIONS: &[Fusion] = fusions! {
+const FUSIONS: &[Fusion] = fusions! {
     "PFADD", 3, pf::add_fused;
     "DISTINCT.ADD", 3, distinct::add_fused;
 };
@@ -71,4 +81,11 @@ impl Added {
         self.changed.iter().for_each(|changed| context.reply.integer((*changed).into()));
         self.changed.len().into()
     }
+}
+
+fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {
+    let (Action::Add, Sketch::HyperLogLog(counter)) = (effect.action, sketch) else {
+        return Ok(false);
+    };
+    counter.insert_hashes(&effect.hashes()?).map(|_| true)
 }

@@ -59,11 +59,11 @@ fn count_and_cache(context: &mut Context<'_>, key: &[u8]) -> Outcome<u64> {
         return Ok(estimate);
     }
     let estimate = hyll::estimate(string).map_err(failure)?;
-    if context.journal.can_tidy()
+    if context.journal.read_may_mutate()
         && let FoundMut::String(string) = context.keys.get_mut(key)
     {
         hyll::cache(string, estimate);
-        context.journal.tidied();
+        context.journal.read_mutated();
     }
     Ok(estimate)
 }

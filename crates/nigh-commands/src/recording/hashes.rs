@@ -3,7 +3,8 @@
 use nigh::host::Hasher;
 use smallvec::SmallVec;
 
-use super::{Action, Effect, Sent};
+use super::Sent;
+use crate::effect::{Action, Effect};
 use crate::{Args, Journal};
 
 #[derive(Default)]

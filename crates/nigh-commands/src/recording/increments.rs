@@ -5,8 +5,9 @@
 
 use nigh::redis;
 
-use super::{Action, Effect, Sent, take_number, write_number};
+use super::Sent;
 use crate::Journal;
+use crate::effect::{Action, Effect, take_number, write_number};
 
 /// The most that a weight takes.
 const WEIGHT_BYTES: usize = 10;
@@ -71,14 +72,14 @@ impl Increments<'_> {
     }
 }
 
-pub(super) fn apply_native(sketch: &mut nigh::CountMin, payload: &[u8]) -> bool {
+pub(crate) fn apply_native(sketch: &mut nigh::CountMin, payload: &[u8]) -> bool {
     each(payload, 8, |weight, hash| {
         sketch.insert_weighted_hash(bytemuck::pod_read_unaligned(hash), weight);
         true
     })
 }
 
-pub(super) fn apply_redis(sketch: &mut redis::CountMin, payload: &[u8]) -> bool {
+pub(crate) fn apply_redis(sketch: &mut redis::CountMin, payload: &[u8]) -> bool {
     let (bytes, mut columns) = (column_bytes(sketch), Vec::new());
     each(payload, sketch.depth() as usize * bytes, |weight, place| {
         let read = |bytes: &[u8]| bytes.iter().rfold(0, |high, low| high << 8 | u32::from(*low));

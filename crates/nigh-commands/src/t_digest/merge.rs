@@ -1,8 +1,9 @@
 //! TDIGEST.MERGE.
 
-use nigh::{Layout, Sketch, TDigest, redis};
+use nigh::host::Either;
+use nigh::{Layout, Sketch, TDigest, either, redis};
 
-use super::{Digest, WRONG_KEYWORD, compress, compression, either, find, get};
+use super::{Digest, WRONG_KEYWORD, compress, compression, find, get};
 use crate::{Args, Context, Failure, Outcome, args};
 
 pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -12,13 +13,13 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         ..=0 => return Err("ERR T-Digest: numkeys needs to be a positive integer".into()),
         count => usize::try_from(count).unwrap_or(usize::MAX),
     };
-    let (names, options) = args[3..].split_at_checked(count).ok_or(Failure::Arity)?;
+    let (names, options) = args[3..].split_at_checked(count).ok_or(Failure::ARITY)?;
     let (asked, replaces) = parse_options(options)?;
     let sources = names.iter().map(|name| get(keys, name)).collect::<Outcome<Vec<_>>>()?;
 
     asked.map_or(Ok(()), super::require_room)?;
     let kept = destination.filter(|_| !replaces);
-    let compression_of = |digest: &Digest<'_>| either!(Digest, digest, compression());
+    let compression_of = |digest: &Digest<'_>| either!(digest, digest => digest.compression());
     let largest = || sources.iter().map(compression_of).fold(1, u32::max);
     let compression = asked.or(kept.as_ref().map(compression_of)).unwrap_or_else(largest);
     let merged = combine(sources[0].layout(), compression, kept.iter().chain(&sources))?;
@@ -27,7 +28,7 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     for name in names.iter().filter(|name| **name != args[1]) {
         compress(context.keys, name);
     }
-    context.keys.put(args[1], merged);
+    context.keys.put(args[1], merged)?;
     context.journal.verbatim();
     context.reply.ok();
     Ok(())
@@ -38,7 +39,7 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn parse_options(options: Args<'_>) -> Outcome<(Option<u32>, bool)> {
     let position = |keyword| options.iter().position(|word| args::is(word, keyword));
     let asked = position("COMPRESSION").map(|at| {
-        let word = options.get(at + 1).ok_or(Failure::Arity)?;
+        let word = options.get(at + 1).ok_or(Failure::ARITY)?;
         compression(word, "ERR T-Digest: allocation of destination digest failed")
     });
     match (asked.transpose()?, position("OVERRIDE").is_some()) {
@@ -62,8 +63,8 @@ fn combine<'a>(
                     format!("ERR the sketches differ in layout: {layout} and {other}").into()
                 );
             }
-            Digest::Redis(input) => redis.merge(input)?,
-            Digest::Native(input) => native.merge(input)?,
+            Either::Redis(input) => redis.merge(input)?,
+            Either::Native(input) => native.merge(input)?,
         }
     }
     Ok(if layout == Layout::Redis { redis.into() } else { native.into() })

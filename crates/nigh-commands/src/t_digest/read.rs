@@ -5,29 +5,27 @@
 
 use std::borrow::Cow;
 
-use nigh::{Distribution, redis};
+use nigh::host::Either;
+use nigh::{Distribution, either, redis};
 use smallvec::SmallVec;
 
-use super::{Digest, compress, either, get};
+use super::{Digest, compress, get};
 use crate::{Args, Context, Journal, Keyspace, Outcome, Reply, args};
 
 /// A digest that is ready for many questions.
-enum View<'a> {
-    Redis(Cow<'a, redis::TDigest>),
-    Native(Distribution),
-}
+type View<'a> = Either<Distribution, Cow<'a, redis::TDigest>>;
 
 fn view<'a>(
     keys: &'a mut dyn Keyspace,
     journal: &mut dyn Journal,
     key: &[u8],
 ) -> Outcome<View<'a>> {
-    if journal.can_tidy() && compress(keys, key) {
-        journal.tidied();
+    if journal.read_may_mutate() && compress(keys, key) {
+        journal.read_mutated();
     }
     Ok(match get(keys, key)? {
-        Digest::Redis(digest) => View::Redis(digest.compressed()),
-        Digest::Native(digest) => View::Native(digest.distribution()),
+        Either::Redis(digest) => Either::Redis(digest.compressed()),
+        Either::Native(digest) => Either::Native(digest.distribution()),
     })
 }
 
@@ -42,19 +40,19 @@ fn reply_doubles(reply: &mut dyn Reply, answers: impl ExactSizeIterator<Item = O
 }
 
 pub(super) fn min(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let min = either!(Digest, get(context.keys, args[1])?, min());
+    let min = either!(get(context.keys, args[1])?, digest => digest.min());
     context.reply.double(min.unwrap_or(f64::NAN));
     Ok(())
 }
 
 pub(super) fn max(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let max = either!(Digest, get(context.keys, args[1])?, max());
+    let max = either!(get(context.keys, args[1])?, digest => digest.max());
     context.reply.double(max.unwrap_or(f64::NAN));
     Ok(())
 }
 
 pub(super) fn quantile(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let len = either!(Digest, get(context.keys, args[1])?, len());
+    let len = either!(get(context.keys, args[1])?, digest => digest.len());
     let quantiles = parse_all(&args[2..], |word| match args::double(word) {
         Some(q @ 0.0..=1.0) => Ok(q),
         Some(_) => Err("ERR T-Digest: quantile should be in [0,1]".into()),
@@ -62,10 +60,10 @@ pub(super) fn quantile(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     })?;
     let view = view(context.keys, context.journal, args[1])?;
     let answers = quantiles.iter().map(|&q| match &view {
-        View::Redis(digest) => digest.quantile(q),
+        Either::Redis(digest) => digest.quantile(q),
         // Between two values Redis takes the higher, and the library the lower. A small sample must
         // give an application the same answer in both layouts.
-        View::Native(values) => {
+        Either::Native(values) => {
             values.value_at_rank(((q * len as f64) as u64).min(len.checked_sub(1)?))
         }
     });
@@ -78,14 +76,18 @@ pub(super) fn cdf(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let parse = |word: &[u8]| Ok(args::double(word).ok_or("ERR T-Digest: error parsing cdf")?);
     let values = parse_all(&args[2..], parse)?;
     let view = view(context.keys, context.journal, args[1])?;
-    reply_doubles(context.reply, values.iter().map(|value| either!(View, &view, cdf(*value))));
+    reply_doubles(
+        context.reply,
+        values.iter().map(|value| either!(&view, digest => digest.cdf(*value))),
+    );
     Ok(())
 }
 
 /// The number of values with the least and the greatest, unless there are none.
 fn extent(digest: Digest<'_>) -> Option<(u64, f64, f64)> {
-    let (min, max) = (either!(Digest, digest, min())?, either!(Digest, digest, max())?);
-    Some((either!(Digest, digest, len()), min, max))
+    let (min, max) =
+        (either!(digest, digest => digest.min())?, either!(digest, digest => digest.max())?);
+    Some((either!(digest, digest => digest.len()), min, max))
 }
 
 pub(super) fn rank<const REVERSED: bool>(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -103,7 +105,7 @@ pub(super) fn rank<const REVERSED: bool>(context: &mut Context<'_>, args: Args<'
     context.reply.array(values.len());
     for value in values {
         let within = view.as_ref().filter(|_| inside(&value));
-        let below = within.and_then(|view| view.weight_below(value, len));
+        let below = within.and_then(|view| weight_below(view, value, len));
         context.reply.integer(match below {
             None if (value < min) == REVERSED => len,
             None => -1,
@@ -114,13 +116,11 @@ pub(super) fn rank<const REVERSED: bool>(context: &mut Context<'_>, args: Args<'
     Ok(())
 }
 
-impl View<'_> {
-    /// Counts half of the values equal to `value`.
-    fn weight_below(&self, value: f64, len: i64) -> Option<f64> {
-        match self {
-            Self::Redis(digest) => Some(digest.cdf(value)? * len as f64),
-            Self::Native(values) => values.middle_rank(value),
-        }
+/// Counts half of the values equal to `value`.
+fn weight_below(view: &View<'_>, value: f64, len: i64) -> Option<f64> {
+    match view {
+        Either::Redis(digest) => Some(digest.cdf(value)? * len as f64),
+        Either::Native(values) => values.middle_rank(value),
     }
 }
 
@@ -137,8 +137,8 @@ pub(super) fn by_rank<const REVERSED: bool>(context: &mut Context<'_>, args: Arg
         match (rank, REVERSED) {
             (0, _) => Some(if REVERSED { max } else { min }),
             _ if rank >= len => Some(if REVERSED { f64::NEG_INFINITY } else { f64::INFINITY }),
-            (_, false) => either!(View, view.as_ref()?, value_at_rank(rank)),
-            (_, true) => either!(View, view.as_ref()?, value_at_rank(len - 1 - rank)),
+            (_, false) => either!(view.as_ref()?, digest => digest.value_at_rank(rank)),
+            (_, true) => either!(view.as_ref()?, digest => digest.value_at_rank(len - 1 - rank)),
         }
     });
     reply_doubles(context.reply, answers);
@@ -160,12 +160,14 @@ pub(super) fn trimmed_mean(context: &mut Context<'_>, args: Args<'_>) -> Outcome
         );
     }
     let view = view(context.keys, context.journal, args[1])?;
-    context.reply.double(either!(View, &view, trimmed_mean(low, high)).unwrap_or(f64::NAN));
+    context
+        .reply
+        .double(either!(&view, digest => digest.trimmed_mean(low, high)).unwrap_or(f64::NAN));
     Ok(())
 }
 
 pub(super) fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let held = get(context.keys, args[1])?.occupancy();
+    let held = either!(get(context.keys, args[1])?, digest => digest.occupancy());
     let fields = [
         ("Compression", held.compression.into()),
         ("Capacity", held.capacity),

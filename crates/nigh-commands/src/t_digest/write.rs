@@ -1,16 +1,16 @@
 //! The commands that create, fill and empty a digest.
 
-use nigh::{Layout, Sketch, TDigest, redis};
+use nigh::{Layout, Sketch, TDigest, either, redis};
 use smallvec::SmallVec;
 
-use super::{DigestMut, WRONG_KEYWORD, compression, either, find, get_mut};
+use super::{WRONG_KEYWORD, compression, find, get_mut};
 use crate::fusion::{Commands, Progress};
 use crate::{Args, Context, Failure, Outcome, args};
 
 pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (args, layout) = args::split_layout(args, 2)?;
     if !matches!(args.len(), 2 | 4) {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     }
     if find(context.keys, args[1])?.is_some() {
         return Err("ERR T-Digest: key already exists".into());
@@ -28,7 +28,7 @@ pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         Layout::Redis => redis::TDigest::with_compression(compression)?.into(),
         _ => TDigest::with_compression(compression)?.into(),
     };
-    context.keys.put(args[1], sketch);
+    context.keys.put(args[1], sketch)?;
     context.journal.command(&[args, &[b"LAYOUT", layout.name().as_bytes()]].concat());
     context.reply.ok();
     Ok(())
@@ -43,7 +43,7 @@ pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
             _ => return Err("ERR T-Digest: val parameter needs to be a finite number".into()),
         }
     }
-    either!(DigestMut, digest, insert_many(&values))?;
+    either!(digest, digest => digest.insert_many(&values))?;
     context.journal.verbatim();
     context.reply.ok();
     Ok(())
@@ -54,7 +54,7 @@ pub(super) fn add_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> P
     let Ok(mut digest) = get_mut(context.keys, commands.key) else { return Progress::default() };
     let values = commands.items.iter().map_while(|word| args::double(word));
     let done =
-        values.map_while(|value| either!(DigestMut, &mut digest, insert(value)).ok()).count();
+        values.map_while(|value| either!(&mut digest, digest => digest.insert(value)).ok()).count();
     commands.journal(context, done);
     (0..done).for_each(|_| context.reply.ok());
     done.into()
@@ -62,8 +62,8 @@ pub(super) fn add_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> P
 
 pub(super) fn reset(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut digest = get_mut(context.keys, args[1])?;
-    if !either!(DigestMut, &digest, is_empty()) {
-        either!(DigestMut, &mut digest, clear());
+    if !either!(&digest, digest => digest.is_empty()) {
+        either!(&mut digest, digest => digest.clear());
         context.journal.verbatim();
     }
     context.reply.ok();

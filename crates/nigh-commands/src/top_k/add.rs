@@ -1,6 +1,6 @@
 //! The commands that count items.
 
-use nigh::redis;
+use nigh::{either, redis};
 use smallvec::SmallVec;
 
 use super::{Either, get_mut};
@@ -38,8 +38,8 @@ impl<'a> Expelled<'a> {
     fn finish(self, len: usize, result: nigh::Result<()>) -> usize {
         self.reply.nulls(self.done - self.replied);
         if let Err(error) = result {
-            let text = Failure::describe(&error);
-            (self.done..len).for_each(|_| self.reply.error(&text));
+            let failure = error.into();
+            (self.done..len).for_each(|_| self.reply.failure(&failure));
         }
         self.done
     }
@@ -57,10 +57,7 @@ fn journal(context: &mut Context<'_>, args: Args<'_>, words: usize) {
 pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (top, items) = (get_mut(context.keys, args[1])?, &args[2..]);
     let mut expelled = Expelled::start(context.reply, items.len());
-    let result = match top {
-        Either::Redis(top) => top.insert_each(items, |item| expelled.push(item)),
-        Either::Native(top) => top.insert_each(items, |item| expelled.push(item)),
-    };
+    let result = either!(top, top => top.insert_each(items, |item| expelled.push(item)));
     let done = expelled.finish(items.len(), result);
     journal(context, args, done);
     Ok(())
@@ -78,17 +75,14 @@ pub(super) fn fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progr
         done += 1;
     };
     // The command that is refused runs again by itself, and says why.
-    let _ = match top {
-        Either::Redis(top) => top.insert_each(commands.items, each),
-        Either::Native(top) => top.insert_each(commands.items, each),
-    };
+    let _ = either!(top, top => top.insert_each(commands.items, each));
     commands.journal(context, done);
     done.into()
 }
 
 pub(super) fn increase(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (words, []) = args[2..].as_chunks::<2>() else {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     };
     let top = get_mut(context.keys, args[1])?;
     let (most, complaint) = match top {
@@ -104,10 +98,7 @@ pub(super) fn increase(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut expelled = Expelled::start(context.reply, pairs.len() + usize::from(refused));
     // In the Redis layout even an increment of 0 can claim a bucket or a place on the list.
     let zeros_count = matches!(top, Either::Redis(_));
-    let result = match top {
-        Either::Redis(top) => top.insert_weighted_each(&pairs, |item| expelled.push(item)),
-        Either::Native(top) => top.insert_weighted_each(&pairs, |item| expelled.push(item)),
-    };
+    let result = either!(top, top => top.insert_weighted_each(&pairs, |item| expelled.push(item)));
     let done = expelled.finish(pairs.len(), result);
     if refused {
         context.reply.error(complaint);

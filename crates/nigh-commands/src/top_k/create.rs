@@ -8,7 +8,7 @@ use crate::{Args, Context, Failure, Found, Outcome, args};
 pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (args, layout) = args::split_layout(args, 3)?;
     if !matches!(args.len(), 3 | 6) {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     }
     if !matches!(context.keys.get(args[1]), Found::Missing) {
         return Err("TopK: key already exists".into());
@@ -25,7 +25,7 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => None,
     };
     let layout = layout.unwrap_or(context.settings.default_layout);
-    context.keys.put(args[1], build(layout, k, dimensions)?);
+    context.keys.put(args[1], build(layout, k, dimensions)?)?;
     context.journal.command(&[args, &[b"LAYOUT", layout.name().as_bytes()]].concat());
     context.reply.ok();
     Ok(())
@@ -56,7 +56,7 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (destination, sources) = (args[1], &args[3..]);
     let count = args::integer(args[2]).filter(|count| *count > 0);
     if count.ok_or("ERR numkeys must be a positive integer")? != sources.len() as i64 {
-        return Err(Failure::Arity);
+        return Err(Failure::ARITY);
     }
     let keys = &*context.keys;
     if !matches!(keys.get(destination), Found::Missing) {
@@ -66,13 +66,13 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     for source in &sources[1..] {
         merged.merge(native(get(keys, source)?)?)?;
     }
-    context.keys.put(destination, merged.into());
+    context.keys.put(destination, merged.into())?;
     context.journal.verbatim();
     context.reply.ok();
     Ok(())
 }
 
-fn native<'a>(top: Either<&redis::TopK, &'a TopK>) -> Outcome<&'a TopK> {
+fn native<'a>(top: Either<&'a TopK, &redis::TopK>) -> Outcome<&'a TopK> {
     match top {
         Either::Native(top) => Ok(top),
         Either::Redis(_) => {

@@ -4,13 +4,17 @@ mod add;
 mod create;
 mod read;
 
-use nigh::{Sketch, redis};
+use nigh::host::Either;
+use nigh::{Kind, TopK, redis};
 
 use crate::fusion::{Fusion, fusions};
-use crate::{Command, Failure, Found, FoundMut, Keyspace, Outcome};
+use crate::{Command, Failure, Family, Keyspace, Outcome};
+
+pub(crate) const FAMILY: Family =
+    Family { kinds: &[Kind::TopK], commands: COMMANDS, fusions: FUSIONS, replay: None };
 
 #[rustfmt::skip]
-pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: TopK {
+const COMMANDS: &[Command] = crate::rows!(Command: TopK {
     "TOPK.RESERVE key k [width depth decay] [LAYOUT NATIVE|REDIS]", -3, Write, First, create::reserve,
     "Creates a sketch that lists the `k` most frequent items. The defaults are width 8, depth 7 and decay 0.9. A native one has 64 counters for each listed item and at least 4,096, or `width` × `depth` if that is more; `decay` has no native meaning.";
     "TOPK.ADD key item [item …]", -3, Write, First, add::add,
@@ -29,33 +33,17 @@ pub(crate) const COMMANDS: &[Command] = crate::rows!(Command: TopK {
     "Replies with a map of k, width, depth and decay. A native key gives its number of counters as the width, and 1 for the last two.";
 });
 
-pub(crate) const FUSIONS: &[Fusion] = fusions! { "TOPK.ADD", 3, add::fused; };
+const FUSIONS: &[Fusion] = fusions! { "TOPK.ADD", 3, add::fused; };
 
 const MISSING: Failure = Failure::fixed("TopK: key does not exist");
 
-/// A Top-K of either layout.
-enum Either<R, N> {
-    Redis(R),
-    Native(N),
-}
-
-fn get<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Either<&'a redis::TopK, &'a nigh::TopK>> {
-    match keys.get(key) {
-        Found::Sketch(Sketch::RedisTopK(top)) => Ok(Either::Redis(top)),
-        Found::Sketch(Sketch::TopK(top)) => Ok(Either::Native(top)),
-        Found::Missing => Err(MISSING),
-        _ => Err(Failure::WRONG_TYPE),
-    }
+fn get<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Either<&'a TopK, &'a redis::TopK>> {
+    keys.get(key).either()?.ok_or(MISSING)
 }
 
 fn get_mut<'a>(
     keys: &'a mut dyn Keyspace,
     key: &[u8],
-) -> Outcome<Either<&'a mut redis::TopK, &'a mut nigh::TopK>> {
-    match keys.get_mut(key) {
-        FoundMut::Sketch(Sketch::RedisTopK(top)) => Ok(Either::Redis(top)),
-        FoundMut::Sketch(Sketch::TopK(top)) => Ok(Either::Native(top)),
-        FoundMut::Missing => Err(MISSING),
-        _ => Err(Failure::WRONG_TYPE),
-    }
+) -> Outcome<Either<&'a mut TopK, &'a mut redis::TopK>> {
+    keys.get_mut(key).either()?.ok_or(MISSING)
 }

@@ -1,5 +1,6 @@
 //! The commands that read a Top-K.
 
+use nigh::either;
 use smallvec::SmallVec;
 
 use super::{Either, get};
@@ -7,10 +8,8 @@ use crate::{Args, Context, Failure, Outcome, args};
 
 pub(super) fn query(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let items = args[2..].iter();
-    let listed: SmallVec<[bool; 64]> = match get(context.keys, args[1])? {
-        Either::Redis(top) => items.map(|item| top.contains(item)).collect(),
-        Either::Native(top) => items.map(|item| top.contains(item)).collect(),
-    };
+    let listed: SmallVec<[bool; 64]> =
+        either!(get(context.keys, args[1])?, top => items.map(|item| top.contains(item)).collect());
     context.reply.array(listed.len());
     context.reply.booleans(&listed);
     Ok(())
@@ -18,10 +17,8 @@ pub(super) fn query(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let items = args[2..].iter();
-    let counts: SmallVec<[u64; 16]> = match get(context.keys, args[1])? {
-        Either::Redis(top) => items.map(|item| top.count(item)).collect(),
-        Either::Native(top) => items.map(|item| top.count(item)).collect(),
-    };
+    let counts: SmallVec<[u64; 16]> =
+        either!(get(context.keys, args[1])?, top => items.map(|item| top.count(item)).collect());
     context.reply.array(counts.len());
     context.reply.counts(&counts);
     Ok(())
@@ -38,7 +35,7 @@ pub(super) fn list(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
             true
         }
         [_] => return Err("WITHCOUNT keyword expected".into()),
-        _ => return Err(Failure::Arity),
+        _ => return Err(Failure::ARITY),
     };
     let rows = match get(context.keys, args[1])? {
         Either::Redis(top) => top.top(),

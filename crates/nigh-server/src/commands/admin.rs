@@ -3,14 +3,12 @@
 use nigh_commands::args::is;
 use nigh_commands::{Args, Failure, Outcome, Reply};
 
-use super::{Command, keyword};
-use crate::batch::Batch;
-use crate::clock;
-use crate::engine::Shutdown;
+use super::context::ServerContext;
+use super::{ServerCommand, keyword};
+use crate::engine::{Interrupt, Shutdown};
 use crate::persist::Persistence;
-use crate::session::Interrupt;
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Server {
+pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Server {
     "SAVE", 1, Read, None, save, "Writes a snapshot, and replies when it is durable. Other clients go on.";
     "BGSAVE [SCHEDULE]", -1, Read, None, save_in_background, "Starts a snapshot.";
     "LASTSAVE", 1, Read, None, last_save, "The Unix time of the last snapshot, or of the start.";
@@ -19,32 +17,28 @@ pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Server {
     "TIME", 1, Read, None, time, "The Unix time, as seconds and microseconds.";
 });
 
-fn persistence<'a>(batch: &Batch<'a>) -> Outcome<&'a Persistence> {
-    batch
-        .engine
-        .persistence
-        .as_ref()
-        .ok_or("ERR this server runs with --in-memory, and saves nothing".into())
+fn persistence<'c>(context: &ServerContext<'c>) -> Outcome<&'c Persistence> {
+    context.persistence.ok_or("ERR this server runs with --in-memory, and saves nothing".into())
 }
 
-fn save(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    persistence(batch)?;
-    batch.client.interrupt = Some(Interrupt::Save);
+fn save(context: &mut ServerContext<'_>, _: Args<'_>) -> Outcome {
+    persistence(context)?;
+    context.connection.client.interrupt = Some(Interrupt::Save);
     Ok(())
 }
 
-fn save_in_background(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn save_in_background(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     let schedule = match args {
         [_] => false,
         [_, option] if is(option, "SCHEDULE") => true,
         _ => return Err(Failure::SYNTAX),
     };
-    let running = persistence(batch)?.announce_save();
+    let running = persistence(context)?.announce_save();
     if running && !schedule {
         return Err("ERR Background save already in progress".into());
     }
-    drop(batch.engine.requests.save());
-    batch.reply.status(if running {
+    drop(context.signals.save());
+    context.reply.status(if running {
         "Background saving scheduled"
     } else {
         "Background saving started"
@@ -52,18 +46,18 @@ fn save_in_background(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn last_save(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    batch.reply.count(last_save_time(batch.engine));
+fn last_save(context: &mut ServerContext<'_>, _: Args<'_>) -> Outcome {
+    context.reply.count(last_save_time(context));
     Ok(())
 }
 
-pub(super) fn last_save_time(engine: &crate::engine::Engine) -> u64 {
-    let started =
-        || clock::micros().saturating_sub(engine.started.elapsed().as_micros() as u64) / 1_000_000;
-    engine.persistence.as_ref().map_or_else(started, |persistence| persistence.status().last_save)
+pub(super) fn last_save_time(context: &ServerContext<'_>) -> u64 {
+    context
+        .persistence
+        .map_or(context.started / 1_000_000, |persistence| persistence.status().last_save)
 }
 
-fn shutdown(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn shutdown(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     let mut snapshot = true;
     for option in &args[1..] {
         match keyword(option).as_str() {
@@ -72,13 +66,15 @@ fn shutdown(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
             _ => return Err(Failure::SYNTAX),
         }
     }
-    batch.client.interrupt = Some(Interrupt::Shutdown(Shutdown { snapshot }));
+    context.connection.client.interrupt = Some(Interrupt::Shutdown(Shutdown { snapshot }));
     Ok(())
 }
 
-fn time(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    let now = clock::micros();
-    batch.reply.array(2);
-    [now / 1_000_000, now % 1_000_000].iter().for_each(|part| batch.reply.text(&part.to_string()));
+fn time(context: &mut ServerContext<'_>, _: Args<'_>) -> Outcome {
+    let now = context.now;
+    context.reply.array(2);
+    [now / 1_000_000, now % 1_000_000]
+        .iter()
+        .for_each(|part| context.reply.text(&part.to_string()));
     Ok(())
 }

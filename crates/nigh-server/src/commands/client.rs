@@ -2,35 +2,36 @@
 
 use nigh_commands::{Args, Failure, Outcome, Reply, args};
 
-use super::{Command, bad_subcommand, integer, keyword};
-use crate::batch::Batch;
+use super::context::ServerContext;
+use super::{ServerCommand, bad_subcommand, integer, keyword};
+use crate::engine::Clients;
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Connection {
+pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Connection {
     "CLIENT ID|INFO|LIST|GETNAME|SETNAME|SETINFO ...", -2, Read, None, client, "Names and lists connections.";
 });
 
 const LONGEST_LABEL: usize = 1024;
 
-fn client(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    batch.publish();
-    let (card, reply) = (&batch.client.card, &mut *batch.reply);
+fn client(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
+    let (clients, now) = (context.clients, context.now);
+    let (info, reply) = (&context.connection.client.info, &mut *context.reply);
     match (keyword(args[1]).as_str(), &args[2..]) {
-        ("ID", []) => reply.count(card.lock().id),
-        ("INFO", []) => reply.verbatim(&card.lock().line()),
-        ("LIST", filter) => reply.verbatim(&list(batch.engine, filter)?),
-        ("GETNAME", []) => match card.lock().name.as_str() {
+        ("ID", []) => reply.count(info.lock().id),
+        ("INFO", []) => reply.verbatim(&info.lock().line(now)),
+        ("LIST", filter) => reply.verbatim(&list(clients, now, filter)?),
+        ("GETNAME", []) => match info.lock().name.as_str() {
             "" => reply.null(),
             name => reply.text(name),
         },
         ("SETNAME", [name]) => {
-            card.lock().name = client_name(name)?;
+            info.lock().name = client_name(name)?;
             reply.ok();
         }
         ("SETINFO", [field, value]) => {
             let text = || label(&args::quoted(field), value);
             match keyword(field).as_str() {
-                "LIB-NAME" => card.lock().library_name = text()?,
-                "LIB-VER" => card.lock().library_version = text()?,
+                "LIB-NAME" => info.lock().library_name = text()?,
+                "LIB-VER" => info.lock().library_version = text()?,
                 _ => {
                     return Err(format!("ERR Unrecognized option '{}'", args::quoted(field)).into());
                 }
@@ -47,18 +48,18 @@ fn client(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn list(engine: &crate::engine::Engine, filter: Args<'_>) -> Outcome<String> {
+fn list(clients: &Clients, now: u64, filter: Args<'_>) -> Outcome<String> {
     Ok(match filter {
-        [] => engine.clients.list(|_| true),
+        [] => clients.list(now, |_| true),
         [option, name] if args::is(option, "TYPE") => {
-            engine.clients.list(|_| args::is(name, "normal"))
+            clients.list(now, |_| args::is(name, "normal"))
         }
         [option, ids @ ..] if args::is(option, "ID") && !ids.is_empty() => {
             let ids = ids
                 .iter()
                 .map(|id| integer(id))
                 .collect::<Outcome<std::collections::HashSet<_>>>()?;
-            engine.clients.list(|id| ids.contains(&(id as i64)))
+            clients.list(now, |id| ids.contains(&(id as i64)))
         }
         _ => return Err(Failure::SYNTAX),
     })

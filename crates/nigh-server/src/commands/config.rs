@@ -5,24 +5,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use nigh_commands::settings::{self, SETTINGS};
 use nigh_commands::{Args, Outcome, Reply, args};
 
-use super::{Command, bad_subcommand, keyword};
-use crate::batch::Batch;
-use crate::engine::Engine;
+use super::context::ServerContext;
+use super::{ServerCommand, bad_subcommand, keyword};
 use crate::store::DATABASES;
 use crate::{Fsync, glob, parse_size};
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Server {
+pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Server {
     "CONFIG GET pattern ...|SET name value ...|RESETSTAT", -2, Read, None, config,
         "Reads settings, or changes those of the sketches and `maxmemory` until the server stops.";
 });
 
-fn config(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn config(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     match (keyword(args[1]).as_str(), &args[2..]) {
-        ("GET", patterns @ [_, ..]) => get(batch, patterns),
-        ("SET", pairs @ [_, _, ..]) if pairs.len() % 2 == 0 => set(batch, pairs)?,
+        ("GET", patterns @ [_, ..]) => get(context, patterns),
+        ("SET", pairs @ [_, _, ..]) if pairs.len() % 2 == 0 => set(context, pairs)?,
         ("RESETSTAT", []) => {
-            batch.engine.stats.reset();
-            batch.reply.ok();
+            context.stats.reset();
+            context.reply.ok();
         }
         _ => return Err(bad_subcommand(args, &["GET", "SET", "RESETSTAT"])),
     }
@@ -30,15 +29,15 @@ fn config(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// What the command line has set, under the names that tools ask Redis for.
-fn server_settings(engine: &Engine) -> [(&'static str, String); 12] {
-    let config = &engine.config;
+fn server_settings(context: &ServerContext<'_>) -> [(&'static str, String); 12] {
+    let config = context.config;
     let fsync = match config.fsync {
         Fsync::Always => "always",
         Fsync::EverySecond => "everysec",
         Fsync::Never => "no",
     };
     [
-        ("maxmemory", engine.store.memory.limit.load(Relaxed).to_string()),
+        ("maxmemory", context.memory.limit.load(Relaxed).to_string()),
         ("maxmemory-policy", "noeviction".into()),
         ("maxclients", config.limits.connections.to_string()),
         ("proto-max-bulk-len", config.limits.argument_bytes.to_string()),
@@ -53,29 +52,30 @@ fn server_settings(engine: &Engine) -> [(&'static str, String); 12] {
     ]
 }
 
-fn get(batch: &mut Batch<'_>, patterns: Args<'_>) {
+fn get(context: &mut ServerContext<'_>, patterns: Args<'_>) {
     let patterns: Vec<_> = patterns.iter().map(|pattern| pattern.to_ascii_lowercase()).collect();
-    let sketches = SETTINGS.iter().map(|setting| (setting.name, (setting.get)(&batch.settings)));
-    let mut found: Vec<_> = sketches.chain(server_settings(batch.engine)).collect();
+    let sketches =
+        SETTINGS.iter().map(|setting| (setting.name, (setting.get)(context.connection.settings)));
+    let mut found: Vec<_> = sketches.chain(server_settings(context)).collect();
     found
         .retain(|(name, _)| patterns.iter().any(|pattern| glob::matches(pattern, name.as_bytes())));
-    batch.reply.map(found.len());
+    context.reply.map(found.len());
     for (name, value) in found {
-        batch.reply.text(name);
-        batch.reply.text(&value);
+        context.reply.text(name);
+        context.reply.text(&value);
     }
 }
 
 /// Sets all or none.
-fn set(batch: &mut Batch<'_>, pairs: Args<'_>) -> Outcome {
-    let mut shared = batch.engine.settings.lock();
+fn set(context: &mut ServerContext<'_>, pairs: Args<'_>) -> Outcome {
+    let mut shared = context.shared_settings.lock();
     let (mut changed, mut max_memory) = (*shared, None);
     for &[name, value] in pairs.as_chunks().0 {
         let result = if let Some(setting) = settings::find(name) {
             (setting.set)(&mut changed, value)
         } else if args::is(name, "maxmemory") {
             parse_size(&args::quoted(value)).map(|bytes| max_memory = Some(bytes))
-        } else if server_settings(batch.engine).iter().any(|(fixed, _)| args::is(name, fixed)) {
+        } else if server_settings(context).iter().any(|(fixed, _)| args::is(name, fixed)) {
             Err("can't set immutable config".into())
         } else {
             let name = args::quoted(name);
@@ -89,10 +89,10 @@ fn set(batch: &mut Batch<'_>, pairs: Args<'_>) -> Outcome {
             format!("ERR CONFIG SET failed (possibly related to argument '{name}') - {reason}")
         })?;
     }
-    (*shared, batch.settings) = (changed, changed);
+    (*shared, *context.connection.settings) = (changed, changed);
     if let Some(bytes) = max_memory {
-        batch.engine.store.memory.limit.store(bytes, Relaxed);
+        context.memory.limit.store(bytes, Relaxed);
     }
-    batch.reply.ok();
+    context.reply.ok();
     Ok(())
 }

@@ -4,61 +4,60 @@ use nigh_commands::{Args, Failure, Outcome, Reply, args};
 use subtle::ConstantTimeEq;
 
 use super::client::client_name;
+use super::context::ServerContext;
 use super::introspection::write_modules;
-use super::{Command, REDIS_VERSION, database, keyword};
-use crate::batch::Batch;
-use crate::session::Interrupt;
+use super::{REDIS_VERSION, ServerCommand, database, keyword};
+use crate::engine::Interrupt;
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Connection {
+pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Connection {
     "PING [message]", -1, Read, None, ping, "PONG, or the message.";
     "ECHO message", 2, Read, None, ping, "The message.";
     "AUTH [default] password", -2, Read, None, auth, "Logs in. The only user is `default`.";
     "HELLO [2|3 [AUTH default password] [SETNAME name]]", -1, Read, None, hello,
         "Switches the protocol, and describes the server.";
     "SELECT index", 2, Read, None, select, "Switches to one of the databases 0 to 15.";
-    "RESET", 1, Read, None, reset, "Makes the connection as new.";
     "QUIT", -1, Read, None, quit, "Closes the connection.";
     "READONLY", 1, Read, None, accept, "Has no effect. Some tools send it to any server.";
     "READWRITE", 1, Read, None, accept, "Has no effect.";
 });
 
-fn ping(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn ping(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     match args {
-        [_] => batch.reply.status("PONG"),
-        [_, message] => batch.reply.bulk(message),
-        _ => return Err(Failure::Arity),
+        [_] => context.reply.status("PONG"),
+        [_, message] => context.reply.bulk(message),
+        _ => return Err(Failure::ARITY),
     }
     Ok(())
 }
 
-fn accept(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    batch.reply.ok();
+fn accept(context: &mut ServerContext<'_>, _: Args<'_>) -> Outcome {
+    context.reply.ok();
     Ok(())
 }
 
-fn auth(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn auth(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     match args {
-        [_, _] if batch.engine.config.password.is_none() => {
+        [_, _] if context.config.password.is_none() => {
             return Err(
                 "ERR AUTH <password> called without any password configured for the default user. \
                         Are you sure your configuration is correct?"
                     .into(),
             );
         }
-        [_, password] => log_in(batch, b"default", password)?,
-        [_, user, password] => log_in(batch, user, password)?,
+        [_, password] => log_in(context, b"default", password)?,
+        [_, user, password] => log_in(context, user, password)?,
         _ => return Err(Failure::SYNTAX),
     }
-    accept(batch, args)
+    accept(context, args)
 }
 
-fn log_in(batch: &mut Batch<'_>, user: &[u8], offered: &[u8]) -> Outcome {
+fn log_in(context: &mut ServerContext<'_>, user: &[u8], offered: &[u8]) -> Outcome {
     let right =
-        batch.engine.config.password.as_ref().is_none_or(|password| is_password(offered, password));
+        context.config.password.as_ref().is_none_or(|password| is_password(offered, password));
     if !right || user != b"default" {
         return Err("WRONGPASS invalid username-password pair or user is disabled.".into());
     }
-    batch.client.authenticated = true;
+    context.connection.client.authenticated = true;
     Ok(())
 }
 
@@ -72,9 +71,9 @@ fn is_password(offered: &[u8], password: &[u8]) -> bool {
         .into()
 }
 
-fn hello(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn hello(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     let resp3 = match args.get(1).map(|version| args::integer(version)) {
-        None => batch.reply.resp3,
+        None => context.reply.resp3,
         Some(Some(version @ (2 | 3))) => version == 3,
         Some(Some(_)) => return Err("NOPROTO unsupported protocol version".into()),
         Some(None) => return Err("ERR Protocol version is not an integer or out of range".into()),
@@ -94,19 +93,19 @@ fn hello(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
         }
     }
     if let Some((user, password)) = credentials {
-        log_in(batch, user, password)?;
+        log_in(context, user, password)?;
     }
-    if !batch.client.authenticated {
+    if !context.connection.client.authenticated {
         return Err("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO \
                     <proto> AUTH <user> <pass> option can be used to authenticate the client and select the \
                     RESP protocol version at the same time"
             .into());
     }
-    let mut card = batch.client.card.lock();
+    let mut info = context.connection.client.info.lock();
     if let Some(name) = name {
-        card.name = name;
+        info.name = name;
     }
-    let reply = &mut *batch.reply;
+    let reply = &mut *context.reply;
     reply.resp3 = resp3;
     reply.map(7);
     ["server", "redis", "version", REDIS_VERSION, "proto"]
@@ -114,7 +113,7 @@ fn hello(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
         .for_each(|text| reply.text(text));
     reply.integer(2 + i64::from(resp3));
     reply.text("id");
-    reply.count(card.id);
+    reply.count(info.id);
     ["mode", "standalone", "role", "master", "modules"]
         .into_iter()
         .for_each(|text| reply.text(text));
@@ -122,24 +121,14 @@ fn hello(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn select(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn select(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     let too_wide = "ERR value is out of range, value must between -2147483648 and 2147483647";
     i32::try_from(super::integer(args[1])?).or(Err(too_wide))?;
-    batch.keys.db = database(args[1])?;
-    accept(batch, args)
+    *context.connection.db = database(args[1])?;
+    accept(context, args)
 }
 
-fn reset(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    batch.unwatch_all();
-    batch.client.transaction = None;
-    batch.client.authenticated = batch.engine.config.password.is_none();
-    batch.client.card.lock().name.clear();
-    (batch.keys.db, batch.reply.resp3) = (0, false);
-    batch.reply.status("RESET");
-    Ok(())
-}
-
-fn quit(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    batch.client.interrupt = Some(Interrupt::Close);
-    accept(batch, args)
+fn quit(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
+    context.connection.client.interrupt = Some(Interrupt::Close);
+    accept(context, args)
 }

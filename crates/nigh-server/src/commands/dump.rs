@@ -4,41 +4,41 @@ use nigh::Sketch;
 use nigh_commands::dump::{self, Restored};
 use nigh_commands::{Args, Failure, ModuleValue, Outcome, Reply};
 
+use super::context::KeyContext;
 use super::expiry::{Time, ahead, expire_at_once};
-use super::{Command, integer, keyword};
-use crate::batch::Batch;
+use super::{KeyCommand, integer, keyword};
 use crate::store::{Set, Value};
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Keyspace {
-    "DUMP key", 2, TidyingRead, First, dump, "The value as a payload that Redis, Valkey and nigh can all restore.";
+pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keyspace {
+    "DUMP key", 2, MutatingRead, First, dump, "The value as a payload that Redis, Valkey and nigh can all restore.";
     "RESTORE key milliseconds payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ count]", -4, Write, First, restore,
         "Creates a key from a payload of any of them. IDLETIME and FREQ have no effect.";
 });
 
-fn dump(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    if batch.has_room
+fn dump(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    if context.read_may_mutate()
         && let Some(Value::Module(ModuleValue::Sketch(Sketch::RedisTDigest(digest)))) =
-            batch.keys.value_mut(args[1])
+            context.keys.value_mut(args[1])
         && digest.compress()
     {
-        batch.record(args);
+        context.record(args);
     }
-    let payload = batch.keys.value(args[1]).map(|value| match value {
+    let payload = context.keys.value(args[1]).map(|value| match value {
         Value::String(bytes) => dump::of_string(bytes),
         Value::Set(set) => dump::of_set(set.members()),
         Value::Module(value) => dump::of_module_value(value),
     });
     match payload {
-        Some(payload) => batch.reply.bulk(&payload),
-        None => batch.reply.null(),
+        Some(payload) => context.reply.bulk(&payload),
+        None => context.reply.null(),
     }
     Ok(())
 }
 
-fn restore(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let (key, payload, now) = (args[1], args[3], batch.keys.now);
+fn restore(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let (key, payload, now) = (args[1], args[3], context.keys.now);
     let (replace, time) = restore_options(&args[4..])?;
-    if !replace && batch.keys.entry(key).is_some() {
+    if !replace && context.keys.entry(key).is_some() {
         return Err(Failure::KEY_EXISTS);
     }
     let deadline = match integer(args[2])? {
@@ -46,22 +46,22 @@ fn restore(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
         0 => 0,
         amount => time.deadline(amount, now, args[0])?,
     };
-    let value = match dump::restore(payload, &batch.settings)? {
+    let value = match dump::restore(payload, context.settings)? {
         Restored::String(bytes) => Value::String(bytes),
         Restored::Set(members) => Value::Set(Set::from_members(&members)?),
         Restored::Module(value) => Value::Module(value),
     };
     match ahead(deadline, now) {
-        None if deadline > 0 => expire_at_once(batch, key),
+        None if deadline > 0 => expire_at_once(context, key),
         expiry => {
-            batch.keys.insert(key, value, expiry);
+            context.keys.insert(key, value, expiry);
             let deadline = deadline.to_string();
             let explicit: Args<'_> =
                 &[b"RESTORE", key, deadline.as_bytes(), payload, b"REPLACE", b"ABSTTL"];
-            batch.changes.record_with(batch.keys.db, &batch.settings, explicit);
+            context.record_with_settings(explicit);
         }
     }
-    batch.reply.ok();
+    context.reply.ok();
     Ok(())
 }
 

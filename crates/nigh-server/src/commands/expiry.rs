@@ -4,25 +4,25 @@ use std::num::NonZeroU64;
 
 use nigh_commands::{Args, Failure, Outcome, Reply, args};
 
-use super::{Command, integer, keyword};
-use crate::batch::Batch;
+use super::context::KeyContext;
+use super::{KeyCommand, integer, keyword};
 use crate::store::Expiry;
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Keyspace {
-    "EXPIRE key seconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::Seconds),
+pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keyspace {
+    "EXPIRE key seconds [NX|XX|GT|LT]", -3, Shrink, First, |context, args| expire(context, args, Time::Seconds),
         "Sets an expiry: 1, or 0 if the key is missing or the condition fails.";
-    "PEXPIRE key milliseconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::Millis),
+    "PEXPIRE key milliseconds [NX|XX|GT|LT]", -3, Shrink, First, |context, args| expire(context, args, Time::Millis),
         "The same in milliseconds.";
-    "EXPIREAT key unix-seconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::UnixSeconds),
+    "EXPIREAT key unix-seconds [NX|XX|GT|LT]", -3, Shrink, First, |context, args| expire(context, args, Time::UnixSeconds),
         "The same at a given time.";
-    "PEXPIREAT key unix-milliseconds [NX|XX|GT|LT]", -3, Shrink, First, |batch, args| expire(batch, args, Time::UnixMillis),
+    "PEXPIREAT key unix-milliseconds [NX|XX|GT|LT]", -3, Shrink, First, |context, args| expire(context, args, Time::UnixMillis),
         "The same at a given time in milliseconds.";
-    "TTL key", 2, Read, First, |batch, args| tell(batch, args, Time::Seconds),
+    "TTL key", 2, Read, First, |context, args| tell(context, args, Time::Seconds),
         "The seconds left: -1 without an expiry, -2 without the key.";
-    "PTTL key", 2, Read, First, |batch, args| tell(batch, args, Time::Millis), "The same in milliseconds.";
-    "EXPIRETIME key", 2, Read, First, |batch, args| tell(batch, args, Time::UnixSeconds),
+    "PTTL key", 2, Read, First, |context, args| tell(context, args, Time::Millis), "The same in milliseconds.";
+    "EXPIRETIME key", 2, Read, First, |context, args| tell(context, args, Time::UnixSeconds),
         "The same as a Unix time.";
-    "PEXPIRETIME key", 2, Read, First, |batch, args| tell(batch, args, Time::UnixMillis),
+    "PEXPIRETIME key", 2, Read, First, |context, args| tell(context, args, Time::UnixMillis),
         "The same as a Unix time in milliseconds.";
     "PERSIST key", 2, Shrink, First, persist, "Removes an expiry: 1, or 0 if there was none.";
 });
@@ -67,17 +67,17 @@ pub(super) fn ahead(deadline: i64, now: u64) -> Expiry {
 }
 
 /// For a write that gives a key an expiry in the past.
-pub(super) fn expire_at_once(batch: &mut Batch<'_>, key: &[u8]) {
-    if batch.keys.remove(key).is_some() {
-        batch.record(&[b"DEL", key]);
+pub(super) fn expire_at_once(context: &mut KeyContext<'_, '_>, key: &[u8]) {
+    if context.keys.remove(key).is_some() {
+        context.record(&[b"DEL", key]);
     }
 }
 
-fn expire(batch: &mut Batch<'_>, args: Args<'_>, time: Time) -> Outcome {
+fn expire(context: &mut KeyContext<'_, '_>, args: Args<'_>, time: Time) -> Outcome {
     let [if_none, if_some, if_later, if_sooner] = conditions(&args[3..])?;
-    let (key, now) = (args[1], batch.keys.now);
+    let (key, now) = (args[1], context.keys.now);
     let deadline = time.deadline(integer(args[2])?, now, args[0])?;
-    let applies = batch.keys.entry(key).is_some_and(|entry| {
+    let applies = context.keys.entry(key).is_some_and(|entry| {
         match entry.expiry.map(|expiry| expiry.get() as i64) {
             None => !if_some && !if_later,
             Some(present) => {
@@ -87,13 +87,13 @@ fn expire(batch: &mut Batch<'_>, args: Args<'_>, time: Time) -> Outcome {
     });
     match ahead(deadline, now) {
         _ if !applies => {}
-        None => expire_at_once(batch, key),
+        None => expire_at_once(context, key),
         expiry => {
-            batch.keys.set_expiry(key, expiry);
-            batch.record(&[b"PEXPIREAT", key, itoa::Buffer::new().format(deadline).as_bytes()]);
+            context.keys.set_expiry(key, expiry);
+            context.record(&[b"PEXPIREAT", key, itoa::Buffer::new().format(deadline).as_bytes()]);
         }
     }
-    batch.reply.integer(applies.into());
+    context.reply.integer(applies.into());
     Ok(())
 }
 
@@ -116,22 +116,22 @@ fn conditions(options: Args<'_>) -> Outcome<[bool; 4]> {
     }
 }
 
-fn tell(batch: &mut Batch<'_>, args: Args<'_>, time: Time) -> Outcome {
-    let (unit, origin) = time.scale(batch.keys.now);
+fn tell(context: &mut KeyContext<'_, '_>, args: Args<'_>, time: Time) -> Outcome {
+    let (unit, origin) = time.scale(context.keys.now);
     let rounded =
         |expiry: NonZeroU64| (expiry.get() as i64 - origin).saturating_add(unit / 2) / unit;
-    batch
+    context
         .reply
-        .integer(batch.keys.entry(args[1]).map_or(-2, |entry| entry.expiry.map_or(-1, rounded)));
+        .integer(context.keys.entry(args[1]).map_or(-2, |entry| entry.expiry.map_or(-1, rounded)));
     Ok(())
 }
 
-fn persist(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let expiring = batch.keys.entry(args[1]).is_some_and(|entry| entry.expiry.is_some());
+fn persist(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let expiring = context.keys.entry(args[1]).is_some_and(|entry| entry.expiry.is_some());
     if expiring {
-        batch.keys.set_expiry(args[1], None);
-        batch.record(args);
+        context.keys.set_expiry(args[1], None);
+        context.record(args);
     }
-    batch.reply.integer(expiring.into());
+    context.reply.integer(expiring.into());
     Ok(())
 }

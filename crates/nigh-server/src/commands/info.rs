@@ -9,19 +9,17 @@ use nix::sys::resource::{UsageWho, getrusage};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::admin::last_save_time;
-use super::{BLOOM_MODULE_VERSION, Command, REDIS_VERSION, rows};
-use crate::batch::Batch;
-use crate::clock;
-use crate::engine::{Engine, machine_memory};
-use crate::store::DATABASES;
+use super::context::ServerContext;
+use super::{BLOOM_MODULE_VERSION, REDIS_VERSION, ServerCommand, rows};
+use crate::engine::machine_memory;
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Server {
+pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Server {
     "INFO [section ...]", -1, Read, None, info,
         "Server, clients, memory, persistence, stats, replication, cpu, modules, cluster and keyspace; \
          `commandstats` or `all` adds counts for each command.";
 });
 
-type Section = (&'static str, fn(&mut Report, &Engine));
+type Section = (&'static str, fn(&mut Report, &ServerContext<'_>));
 
 const SECTIONS: [Section; 10] = [
     ("Server", server),
@@ -62,74 +60,55 @@ impl Report {
     }
 }
 
-fn info(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn info(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     let asked = |name| args[1..].iter().any(|word| is(word, name));
     let usual = args.len() == 1 || asked("default");
     let wanted = |title| {
         asked(title) || asked("all") || asked("everything") || (usual && title != "Commandstats")
     };
-    let keyspace = wanted("Keyspace").then(|| count_keys(batch));
-    batch.publish();
-    // Asking the system about the process is slow enough that other clients should not wait.
-    if batch.exec_is_logged.is_none() {
-        batch.lock(0);
-    }
-
     let mut report = Report::default();
     for (title, write) in SECTIONS.into_iter().filter(|(title, _)| wanted(title)) {
         report.section(title);
-        write(&mut report, batch.engine);
+        write(&mut report, context);
     }
-    if let Some(counts) = keyspace {
+    if let Some(counts) = context.key_counts.filter(|_| wanted("Keyspace")) {
         report.section("Keyspace");
-        for (db, (keys, expiring)) in
-            counts.into_iter().enumerate().filter(|(_, (keys, _))| *keys > 0)
-        {
+        for (db, (keys, expiring)) in counts.iter().enumerate().filter(|(_, (keys, _))| *keys > 0) {
             report.field(
                 format_args!("db{db}"),
                 format_args!("keys={keys},expires={expiring},avg_ttl=0"),
             );
         }
     }
-    batch.reply.verbatim(&report.0);
+    context.reply.verbatim(&report.0);
     Ok(())
 }
 
-fn count_keys(batch: &mut Batch<'_>) -> [(usize, usize); DATABASES as usize] {
-    let own_db = batch.keys.db;
-    let counts = std::array::from_fn(|db| {
-        batch.keys.db = db as u8;
-        batch.keys.count()
-    });
-    batch.keys.db = own_db;
-    counts
-}
-
-fn server(report: &mut Report, engine: &Engine) {
-    let uptime = engine.started.elapsed().as_secs();
+fn server(report: &mut Report, context: &ServerContext<'_>) {
+    let uptime = context.now.saturating_sub(context.started) / 1_000_000;
     report.field("redis_version", REDIS_VERSION);
     report.field("nigh_version", env!("CARGO_PKG_VERSION"));
     report.field("redis_mode", "standalone");
     report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
     report.field("arch_bits", usize::BITS);
     report.field("process_id", std::process::id());
-    report.field("run_id", format_args!("{:040x}", engine.run_id));
-    report.field("tcp_port", engine.config.port);
-    report.field("server_time_usec", clock::micros());
+    report.field("run_id", format_args!("{:040x}", context.run_id));
+    report.field("tcp_port", context.config.port);
+    report.field("server_time_usec", context.now);
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);
-    report.field("threads", engine.config.threads);
+    report.field("threads", context.config.threads);
 }
 
-fn clients(report: &mut Report, engine: &Engine) {
-    report.field("connected_clients", engine.clients.len());
-    report.field("maxclients", engine.config.limits.connections);
+fn clients(report: &mut Report, context: &ServerContext<'_>) {
+    report.field("connected_clients", context.clients.len());
+    report.field("maxclients", context.config.limits.connections);
     report.field("blocked_clients", 0);
 }
 
-fn memory(report: &mut Report, engine: &Engine) {
+fn memory(report: &mut Report, context: &ServerContext<'_>) {
     let (memory, pid, mut system) =
-        (&engine.store.memory, Pid::from_u32(std::process::id()), System::new());
+        (context.memory, Pid::from_u32(std::process::id()), System::new());
     let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, only_memory);
     report.size("used_memory", memory.used());
@@ -145,9 +124,9 @@ fn memory(report: &mut Report, engine: &Engine) {
 }
 
 /// Snapshots stand under Redis's `rdb_` names and the log under `aof_`.
-fn persistence(report: &mut Report, engine: &Engine) {
+fn persistence(report: &mut Report, context: &ServerContext<'_>) {
     let health = |well: bool| if well { "ok" } else { "err" };
-    let persistence = engine.persistence.as_ref();
+    let persistence = context.persistence;
     let status = persistence.map(|persistence| persistence.status());
     let saved_well = health(status.is_none_or(|status| !status.failed));
     report.field("loading", 0);
@@ -156,7 +135,7 @@ fn persistence(report: &mut Report, engine: &Engine) {
         persistence.map_or(0, |persistence| persistence.changes.load(Relaxed)),
     );
     report.field("rdb_bgsave_in_progress", u8::from(status.is_some_and(|status| status.running)));
-    report.field("rdb_last_save_time", last_save_time(engine));
+    report.field("rdb_last_save_time", last_save_time(context));
     report.field("rdb_last_bgsave_status", saved_well);
     report.field(
         "rdb_last_bgsave_time_sec",
@@ -176,27 +155,28 @@ fn persistence(report: &mut Report, engine: &Engine) {
     }
 }
 
-fn stats(report: &mut Report, engine: &Engine) {
-    let stats = &engine.stats;
-    let calls = rows().iter().map(|row| stats.total(|tally| &tally.commands[row.index].calls));
-    report.field("total_connections_received", stats.total(|tally| &tally.connections));
+fn stats(report: &mut Report, context: &ServerContext<'_>) {
+    let stats = context.stats;
+    let calls =
+        rows().iter().map(|row| stats.total(|counters| &counters.commands[row.index].calls));
+    report.field("total_connections_received", stats.total(|counters| &counters.connections));
     report.field("total_commands_processed", calls.sum::<u64>());
-    report.field("total_net_input_bytes", stats.total(|tally| &tally.bytes_in));
-    report.field("total_net_output_bytes", stats.total(|tally| &tally.bytes_out));
-    report.field("rejected_connections", stats.total(|tally| &tally.rejected_connections));
-    report.field("expired_keys", stats.total(|tally| &tally.expired_keys));
+    report.field("total_net_input_bytes", stats.total(|counters| &counters.bytes_in));
+    report.field("total_net_output_bytes", stats.total(|counters| &counters.bytes_out));
+    report.field("rejected_connections", stats.total(|counters| &counters.rejected_connections));
+    report.field("expired_keys", stats.total(|counters| &counters.expired_keys));
     report.field("evicted_keys", 0);
-    report.field("keyspace_hits", stats.total(|tally| &tally.hits));
-    report.field("keyspace_misses", stats.total(|tally| &tally.misses));
-    report.field("total_error_replies", stats.total(|tally| &tally.errors));
+    report.field("keyspace_hits", stats.total(|counters| &counters.hits));
+    report.field("keyspace_misses", stats.total(|counters| &counters.misses));
+    report.field("total_error_replies", stats.total(|counters| &counters.errors));
 }
 
-fn replication(report: &mut Report, _: &Engine) {
+fn replication(report: &mut Report, _: &ServerContext<'_>) {
     report.field("role", "master");
     report.field("connected_slaves", 0);
 }
 
-fn cpu(report: &mut Report, _: &Engine) {
+fn cpu(report: &mut Report, _: &ServerContext<'_>) {
     if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
         for (name, time) in
             [("used_cpu_sys", usage.system_time()), ("used_cpu_user", usage.user_time())]
@@ -206,7 +186,7 @@ fn cpu(report: &mut Report, _: &Engine) {
     }
 }
 
-fn modules(report: &mut Report, _: &Engine) {
+fn modules(report: &mut Report, _: &ServerContext<'_>) {
     report.field(
         "module",
         format_args!(
@@ -215,12 +195,12 @@ fn modules(report: &mut Report, _: &Engine) {
     );
 }
 
-fn command_stats(report: &mut Report, engine: &Engine) {
+fn command_stats(report: &mut Report, context: &ServerContext<'_>) {
     for row in rows() {
-        let calls = engine.stats.total(|tally| &tally.commands[row.index].calls);
-        let micros = engine.stats.total(|tally| &tally.commands[row.index].micros);
-        let rejected = engine.stats.total(|tally| &tally.commands[row.index].rejected);
-        let failed = engine.stats.total(|tally| &tally.commands[row.index].failed);
+        let calls = context.stats.total(|counters| &counters.commands[row.index].calls);
+        let micros = context.stats.total(|counters| &counters.commands[row.index].micros);
+        let rejected = context.stats.total(|counters| &counters.commands[row.index].rejected);
+        let failed = context.stats.total(|counters| &counters.commands[row.index].failed);
         if calls + rejected > 0 {
             let each = micros as f64 / calls.max(1) as f64;
             report.field(

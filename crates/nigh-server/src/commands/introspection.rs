@@ -2,21 +2,21 @@
 
 use nigh_commands::{Access, Args, Group, Keys, Outcome, Reply};
 
-use super::{BLOOM_MODULE_VERSION, Command, Row, bad_subcommand, find, keyword, rows};
-use crate::batch::Batch;
+use super::context::ServerContext;
+use super::{BLOOM_MODULE_VERSION, Row, ServerCommand, bad_subcommand, find, keyword, rows};
 use crate::resp::Output;
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Server {
+pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Server {
     "COMMAND [COUNT|LIST|INFO name ...|DOCS name ...|GETKEYS command ...]", -1, Read, None, command,
         "Describes the commands.";
     "MODULE LIST", -2, Read, None, module, "Reports a module `bf` of version 80800, which clients look for.";
 });
 
-fn module(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn module(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
     if args.len() > 2 || keyword(args[1]) != "LIST" {
         return Err(bad_subcommand(args, &["LIST"]));
     }
-    write_modules(batch.reply);
+    write_modules(context.reply);
     Ok(())
 }
 
@@ -29,8 +29,8 @@ pub(super) fn write_modules(reply: &mut Output) {
     reply.array(0);
 }
 
-fn command(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let reply = &mut *batch.reply;
+fn command(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
+    let reply = &mut *context.reply;
     let names = args.get(2..).unwrap_or_default();
     let named = || -> Vec<_> {
         if names.is_empty() {

@@ -3,12 +3,12 @@
 use nigh_commands::args::is;
 use nigh_commands::{Args, Failure, Outcome, Reply};
 
-use super::{Command, bad_subcommand, database, integer, keyword};
-use crate::batch::Batch;
+use super::context::KeyContext;
+use super::{KeyCommand, bad_subcommand, database, integer, keyword};
 use crate::glob;
 use crate::store::{DATABASES, Entry, key_overhead};
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Keyspace {
+pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keyspace {
     "DEL key [key ...]", -2, Shrink, All, delete, "Removes keys, and tells how many there were.";
     "UNLINK key [key ...]", -2, Shrink, All, delete, "The same as DEL.";
     "EXISTS key [key ...]", -2, Read, All, exists, "How many of the keys exist.";
@@ -26,54 +26,54 @@ pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Keyspace {
     "MEMORY USAGE key [SAMPLES count]", -2, Read, Second, memory, "The bytes that a key really takes.";
 });
 
-fn delete(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let removed = args[1..].iter().filter(|key| batch.keys.remove(key).is_some()).count();
+fn delete(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let removed = args[1..].iter().filter(|key| context.keys.remove(key).is_some()).count();
     if removed > 0 {
-        batch.record(args);
+        context.record(args);
     }
-    batch.reply.count(removed as u64);
+    context.reply.count(removed as u64);
     Ok(())
 }
 
-fn exists(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let found = args[1..].iter().filter(|key| batch.keys.entry(key).is_some()).count();
-    batch.reply.count(found as u64);
+fn exists(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let found = args[1..].iter().filter(|key| context.keys.entry(key).is_some()).count();
+    context.reply.count(found as u64);
     Ok(())
 }
 
-fn type_name(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    batch.reply.status(batch.keys.value(args[1]).map_or("none", |value| value.type_name()));
+fn type_name(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    context.reply.status(context.keys.value(args[1]).map_or("none", |value| value.type_name()));
     Ok(())
 }
 
-fn rename(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    move_key(batch, args, true)?;
-    batch.reply.ok();
+fn rename(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    move_key(context, args, true)?;
+    context.reply.ok();
     Ok(())
 }
 
-fn rename_if_free(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let moved = move_key(batch, args, false)?;
-    batch.reply.integer(moved.into());
+fn rename_if_free(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let moved = move_key(context, args, false)?;
+    context.reply.integer(moved.into());
     Ok(())
 }
 
-fn move_key(batch: &mut Batch<'_>, args: Args<'_>, replace: bool) -> Outcome<bool> {
+fn move_key(context: &mut KeyContext<'_, '_>, args: Args<'_>, replace: bool) -> Outcome<bool> {
     let (from, to) = (args[1], args[2]);
-    let expiry = batch.keys.entry(from).ok_or("ERR no such key")?.expiry;
-    if from == to || (!replace && batch.keys.entry(to).is_some()) {
+    let expiry = context.keys.entry(from).ok_or("ERR no such key")?.expiry;
+    if from == to || (!replace && context.keys.entry(to).is_some()) {
         return Ok(false);
     }
     nigh::host::charge(key_overhead(to, expiry).saturating_sub(key_overhead(from, expiry)))?;
-    if let Some(entry) = batch.keys.remove(from) {
-        batch.keys.insert(to, entry.value, expiry);
+    if let Some(entry) = context.keys.remove(from) {
+        context.keys.insert(to, entry.value, expiry);
     }
-    batch.record(args);
+    context.record(args);
     Ok(true)
 }
 
-fn copy(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let (own_db, mut db, mut replace) = (batch.keys.db, batch.keys.db, false);
+fn copy(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let (own_db, mut db, mut replace) = (context.keys.db, context.keys.db, false);
     let mut options = args[3..].iter();
     while let Some(option) = options.next() {
         match keyword(option).as_str() {
@@ -85,36 +85,36 @@ fn copy(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
     if db == own_db && args[1] == args[2] {
         return Err("ERR source and destination objects are the same".into());
     }
-    batch.keys.db = db;
-    batch.reap(args[2]);
-    let free = replace || batch.keys.entry(args[2]).is_none();
-    batch.keys.db = own_db;
+    context.keys.db = db;
+    context.reap(args[2]);
+    let free = replace || context.keys.entry(args[2]).is_none();
+    context.keys.db = own_db;
 
-    let source = batch.keys.entry(args[1]).filter(|_| free);
+    let source = context.keys.entry(args[1]).filter(|_| free);
     let copied = source
         .map(|entry| entry.value.try_clone().map(|value| (value, entry.expiry)))
         .transpose()?;
-    batch.reply.integer(copied.is_some().into());
+    context.reply.integer(copied.is_some().into());
     if let Some((value, expiry)) = copied {
-        batch.keys.db = db;
-        batch.keys.insert(args[2], value, expiry);
-        batch.keys.db = own_db;
-        batch.record(args);
+        context.keys.db = db;
+        context.keys.insert(args[2], value, expiry);
+        context.keys.db = own_db;
+        context.record(args);
     }
     Ok(())
 }
 
-fn keys(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn keys(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
     let mut found = Vec::new();
-    batch
+    context
         .keys
         .scan(0, usize::MAX, |key, _| found.extend(glob::matches(args[1], key).then_some(key)));
-    batch.reply.array(found.len());
-    found.into_iter().for_each(|key| batch.reply.bulk(key));
+    context.reply.array(found.len());
+    found.into_iter().for_each(|key| context.reply.bulk(key));
     Ok(())
 }
 
-fn scan(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn scan(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
     let cursor = str::from_utf8(args[1])
         .ok()
         .and_then(|text| text.parse().ok())
@@ -133,45 +133,49 @@ fn scan(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
             && wanted_type.is_none_or(|name| is(name, entry.value.type_name()))
     };
     let mut found = Vec::new();
-    let next = batch
+    let next = context
         .keys
         .scan(cursor, count, |key, entry| found.extend(wanted(key, entry).then_some(key)));
-    batch.reply.array(2);
-    batch.reply.text(&next.to_string());
-    batch.reply.array(found.len());
-    found.into_iter().for_each(|key| batch.reply.bulk(key));
+    context.reply.array(2);
+    context.reply.text(&next.to_string());
+    context.reply.array(found.len());
+    found.into_iter().for_each(|key| context.reply.bulk(key));
     Ok(())
 }
 
-fn size(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    batch.reply.count(batch.keys.count().0 as u64);
+fn size(context: &mut KeyContext<'_, '_>, _: Args<'_>) -> Outcome {
+    context.reply.count(context.keys.count(context.keys.db).0 as u64);
     Ok(())
 }
 
-fn flush_database(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    flush(batch, args, batch.keys.db..batch.keys.db + 1)
+fn flush_database(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    flush(context, args, context.keys.db..context.keys.db + 1)
 }
 
-fn flush_all(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    flush(batch, args, 0..DATABASES)
+fn flush_all(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    flush(context, args, 0..DATABASES)
 }
 
-fn flush(batch: &mut Batch<'_>, args: Args<'_>, databases: std::ops::Range<u8>) -> Outcome {
+fn flush(
+    context: &mut KeyContext<'_, '_>,
+    args: Args<'_>,
+    databases: std::ops::Range<u8>,
+) -> Outcome {
     if args.len() > 2 || args.get(1).is_some_and(|mode| !is(mode, "ASYNC") && !is(mode, "SYNC")) {
         return Err(Failure::SYNTAX);
     }
-    let own_db = batch.keys.db;
+    let own_db = context.keys.db;
     for db in databases {
-        batch.keys.db = db;
-        batch.keys.flush();
+        context.keys.db = db;
+        context.keys.flush();
     }
-    batch.keys.db = own_db;
-    batch.record(args);
-    batch.reply.ok();
+    context.keys.db = own_db;
+    context.record(args);
+    context.reply.ok();
     Ok(())
 }
 
-fn memory(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
+fn memory(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
     let ("USAGE", [key, options @ ..]) = (keyword(args[1]).as_str(), &args[2..]) else {
         return Err(bad_subcommand(args, &["USAGE"]));
     };
@@ -180,9 +184,9 @@ fn memory(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
             return Err(Failure::SYNTAX);
         }
     }
-    match batch.keys.entry(key) {
-        Some(entry) => batch.reply.count(entry.memory_bytes(key) as u64),
-        None => batch.reply.null(),
+    match context.keys.entry(key) {
+        Some(entry) => context.reply.count(entry.memory_bytes(key) as u64),
+        None => context.reply.null(),
     }
     Ok(())
 }

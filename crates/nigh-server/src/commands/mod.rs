@@ -4,6 +4,8 @@ mod admin;
 mod client;
 mod config;
 mod connection;
+mod context;
+mod control;
 mod dump;
 mod expiry;
 mod info;
@@ -11,15 +13,15 @@ mod introspection;
 mod keys;
 mod sets;
 mod strings;
-pub(crate) mod transactions;
 
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use nigh_commands::fusion::{self, Fusion};
+use nigh_commands::fusion::Fusion;
 use nigh_commands::{Args, Context, Failure, Group, Keys, Outcome, Spec, args};
 
-use crate::batch::Batch;
+pub(crate) use self::context::{Connection, KeyContext, KeyCounts, KeyJournal, ServerContext};
+pub(crate) use self::control::Control;
 use crate::store::DATABASES;
 
 /// What clients switch features on.
@@ -27,15 +29,25 @@ const REDIS_VERSION: &str = "8.8.0";
 const BLOOM_MODULE_VERSION: i64 = 80800;
 const LONGEST_NAME: usize = 24;
 
-struct Command {
+type OnKeys = fn(&mut KeyContext<'_, '_>, Args<'_>) -> Outcome;
+type OnServer = fn(&mut ServerContext<'_>, Args<'_>) -> Outcome;
+
+/// The rows of each sort of command, as `rows!` makes them.
+struct Command<H> {
     spec: Spec,
-    run: fn(&mut Batch<'_>, Args<'_>) -> Outcome,
+    run: H,
 }
+
+type KeyCommand = Command<OnKeys>;
+type ServerCommand = Command<OnServer>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Handler {
-    Server(fn(&mut Batch<'_>, Args<'_>) -> Outcome),
     Sketch(fn(&mut Context<'_>, Args<'_>) -> Outcome),
+    Keys(OnKeys),
+    Server(OnServer),
+    /// It changes how later commands run, so the session does it.
+    Session(Control),
 }
 
 pub(crate) struct Row {
@@ -49,6 +61,8 @@ pub(crate) struct Row {
     /// It runs at once inside MULTI.
     pub(crate) skips_queue: bool,
     pub(crate) sees_all_keys: bool,
+    /// It shows the time, the counters or its own client, so those are brought up to date first.
+    pub(crate) reports: bool,
     /// It changes its first key in place, which the keyspace cannot see for itself.
     pub(crate) changes_first_key: bool,
 }
@@ -57,12 +71,13 @@ impl Row {
     fn new(index: usize, (spec, handler): (Spec, Handler)) -> Self {
         let name = spec.name();
         Self {
-            fusion: fusion::find(name),
+            fusion: nigh_commands::fusions().find(|fusion| fusion.name == name),
             lowercase: name.to_lowercase(),
             runs_before_auth: matches!(name, "AUTH" | "HELLO" | "QUIT" | "RESET"),
             skips_queue: matches!(name, "MULTI" | "EXEC" | "DISCARD" | "WATCH" | "QUIT" | "RESET"),
             sees_all_keys: (spec.group == Group::Keyspace && spec.keys == Keys::None)
                 || name == "INFO",
+            reports: matches!(name, "INFO" | "CLIENT" | "TIME"),
             changes_first_key: spec.group != Group::Keyspace,
             spec,
             handler,
@@ -79,24 +94,30 @@ impl Row {
 }
 
 static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
-    let own = [
-        keys::COMMANDS,
-        expiry::COMMANDS,
-        dump::COMMANDS,
-        strings::COMMANDS,
-        sets::COMMANDS,
-        connection::COMMANDS,
-        client::COMMANDS,
-        transactions::COMMANDS,
-        admin::COMMANDS,
-        config::COMMANDS,
-        info::COMMANDS,
-        introspection::COMMANDS,
+    fn rows_of<H: Copy>(
+        tables: &[&'static [Command<H>]],
+        handler: fn(H) -> Handler,
+    ) -> Vec<(Spec, Handler)> {
+        tables
+            .iter()
+            .copied()
+            .flatten()
+            .map(|command| (command.spec, handler(command.run)))
+            .collect()
+    }
+    let on_keys =
+        [keys::COMMANDS, expiry::COMMANDS, dump::COMMANDS, strings::COMMANDS, sets::COMMANDS];
+    let on_server = [admin::COMMANDS, config::COMMANDS, info::COMMANDS, introspection::COMMANDS];
+    let all = [
+        nigh_commands::commands()
+            .map(|command| (command.spec, Handler::Sketch(command.run)))
+            .collect(),
+        rows_of(&on_keys, Handler::Keys),
+        rows_of(&[connection::COMMANDS, client::COMMANDS], Handler::Server),
+        rows_of(&[control::COMMANDS], Handler::Session),
+        rows_of(&on_server, Handler::Server),
     ];
-    let sketches =
-        nigh_commands::commands().map(|command| (command.spec, Handler::Sketch(command.run)));
-    let own = own.into_iter().flatten().map(|command| (command.spec, Handler::Server(command.run)));
-    sketches.chain(own).enumerate().map(|(index, command)| Row::new(index, command)).collect()
+    all.into_iter().flatten().enumerate().map(|(index, command)| Row::new(index, command)).collect()
 });
 
 static BY_NAME: LazyLock<HashMap<&[u8], &Row>> =

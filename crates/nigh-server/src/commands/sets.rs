@@ -2,11 +2,11 @@
 
 use nigh_commands::{Args, Failure, Outcome, Reply};
 
-use super::Command;
-use crate::batch::Batch;
+use super::KeyCommand;
+use super::context::KeyContext;
 use crate::store::{Set, Value, View};
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Set {
+pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Set {
     "SADD key member [member ...]", -3, Write, First, add, "Adds members, and tells how many were new.";
     "SREM key member [member ...]", -3, Shrink, First, remove,
         "Removes members, and tells how many there were. An emptied set is deleted.";
@@ -24,67 +24,67 @@ fn find<'a>(keys: &'a View<'_>, key: &[u8]) -> Outcome<Option<&'a Set>> {
     }
 }
 
-fn add(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let added = match batch.keys.value_mut(args[1]) {
+fn add(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let added = match context.keys.value_mut(args[1]) {
         Some(Value::Set(set)) => set.insert_all(&args[2..])?,
         Some(_) => return Err(Failure::WRONG_TYPE),
         None => {
             let set = Set::from_members(&args[2..])?;
             let added = set.members().len();
-            batch.keys.insert(args[1], Value::Set(set), None);
+            context.keys.insert(args[1], Value::Set(set), None);
             added
         }
     };
-    reply_changed(batch, args, added)
+    reply_changed(context, args, added)
 }
 
-fn remove(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let removed = match batch.keys.value_mut(args[1]) {
+fn remove(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let removed = match context.keys.value_mut(args[1]) {
         Some(Value::Set(set)) => {
             let removed = args[2..].iter().filter(|member| set.remove(member)).count();
             if set.members().len() == 0 {
-                batch.keys.remove(args[1]);
+                context.keys.remove(args[1]);
             }
             removed
         }
         Some(_) => return Err(Failure::WRONG_TYPE),
         None => 0,
     };
-    reply_changed(batch, args, removed)
+    reply_changed(context, args, removed)
 }
 
-fn reply_changed(batch: &mut Batch<'_>, args: Args<'_>, changed: usize) -> Outcome {
+fn reply_changed(context: &mut KeyContext<'_, '_>, args: Args<'_>, changed: usize) -> Outcome {
     if changed > 0 {
-        batch.record(args);
+        context.record(args);
     }
-    batch.reply.count(changed as u64);
+    context.reply.count(changed as u64);
     Ok(())
 }
 
-fn size(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    batch.reply.count(find(&batch.keys, args[1])?.map_or(0, |set| set.members().len()) as u64);
+fn size(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    context.reply.count(find(context.keys, args[1])?.map_or(0, |set| set.members().len()) as u64);
     Ok(())
 }
 
-fn contains(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    batch
+fn contains(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    context
         .reply
-        .integer(find(&batch.keys, args[1])?.is_some_and(|set| set.contains(args[2])).into());
+        .integer(find(context.keys, args[1])?.is_some_and(|set| set.contains(args[2])).into());
     Ok(())
 }
 
-fn contains_each(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let set = find(&batch.keys, args[1])?;
-    batch.reply.array(args.len() - 2);
+fn contains_each(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let set = find(context.keys, args[1])?;
+    context.reply.array(args.len() - 2);
     for member in &args[2..] {
-        batch.reply.integer(set.is_some_and(|set| set.contains(member)).into());
+        context.reply.integer(set.is_some_and(|set| set.contains(member)).into());
     }
     Ok(())
 }
 
-fn members(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let set = find(&batch.keys, args[1])?;
-    batch.reply.set(set.map_or(0, |set| set.members().len()));
-    set.into_iter().flat_map(Set::members).for_each(|member| batch.reply.bulk(member));
+fn members(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let set = find(context.keys, args[1])?;
+    context.reply.set(set.map_or(0, |set| set.members().len()));
+    set.into_iter().flat_map(Set::members).for_each(|member| context.reply.bulk(member));
     Ok(())
 }

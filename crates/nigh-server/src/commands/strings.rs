@@ -2,12 +2,12 @@
 
 use nigh_commands::{Args, Failure, Outcome, Reply};
 
+use super::context::KeyContext;
 use super::expiry::{Time, ahead, expire_at_once, invalid_time};
-use super::{Command, integer, keyword};
-use crate::batch::Batch;
+use super::{KeyCommand, integer, keyword};
 use crate::store::{Value, View};
 
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: String {
+pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: String {
     "GET key", 2, Read, First, get, "The string, or null.";
     "SET key value [NX|XX] [GET] [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]",
         -3, Write, First, set, "Stores a string over a value of any type.";
@@ -22,16 +22,16 @@ fn string<'a>(keys: &'a View<'_>, key: &[u8]) -> Outcome<Option<&'a [u8]>> {
     }
 }
 
-fn get(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    match string(&batch.keys, args[1])? {
-        Some(bytes) => batch.reply.bulk(bytes),
-        None => batch.reply.null(),
+fn get(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    match string(context.keys, args[1])? {
+        Some(bytes) => context.reply.bulk(bytes),
+        None => context.reply.null(),
     }
     Ok(())
 }
 
-fn length(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    batch.reply.count(string(&batch.keys, args[1])?.map_or(0, <[u8]>::len) as u64);
+fn length(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    context.reply.count(string(context.keys, args[1])?.map_or(0, <[u8]>::len) as u64);
     Ok(())
 }
 
@@ -71,9 +71,9 @@ fn set_options<'a>(words: Args<'a>) -> Outcome<SetOptions<'a>> {
     Ok(options)
 }
 
-fn set(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    let (key, now, options) = (args[1], batch.keys.now, set_options(&args[3..])?);
-    let present = batch.keys.entry(key).map(|entry| entry.expiry);
+fn set(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let (key, now, options) = (args[1], context.keys.now, set_options(&args[3..])?);
+    let present = context.keys.entry(key).map(|entry| entry.expiry);
     let deadline = match options.expiry {
         Some((_, amount)) if integer(amount)? <= 0 => return Err(invalid_time(args[0])),
         Some((time, amount)) => Some(time.deadline(integer(amount)?, now, args[0])?),
@@ -82,19 +82,19 @@ fn set(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
     let applies = options.must_exist.is_none_or(|must_exist| must_exist == present.is_some());
     let value = applies.then(|| nigh::host::copy_of(args[2])).transpose()?;
     match (options.get, applies) {
-        (true, _) => get(batch, args)?,
-        (false, true) => batch.reply.ok(),
-        (false, false) => batch.reply.null(),
+        (true, _) => get(context, args)?,
+        (false, true) => context.reply.ok(),
+        (false, false) => context.reply.null(),
     }
     let Some(value) = value.map(Value::String) else { return Ok(()) };
     match deadline.map(|deadline| ahead(deadline, now)) {
         None => {
-            batch.keys.insert(key, value, None);
-            batch.record(&args[..3]);
+            context.keys.insert(key, value, None);
+            context.record(&args[..3]);
         }
         Some(Some(expiry)) => {
-            batch.keys.insert(key, value, Some(expiry));
-            batch.record(&[
+            context.keys.insert(key, value, Some(expiry));
+            context.record(&[
                 b"SET",
                 key,
                 args[2],
@@ -102,7 +102,7 @@ fn set(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
                 itoa::Buffer::new().format(expiry.get()).as_bytes(),
             ]);
         }
-        Some(None) => expire_at_once(batch, key),
+        Some(None) => expire_at_once(context, key),
     }
     Ok(())
 }

@@ -7,17 +7,35 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::Shutdown;
 use crate::clock;
 
 #[derive(Default)]
 pub(crate) struct Clients {
     last_id: AtomicU64,
-    cards: Mutex<BTreeMap<u64, Arc<Mutex<Card>>>>,
+    connected: Mutex<BTreeMap<u64, Arc<Mutex<ClientInfo>>>>,
+}
+
+/// What commands see of their own client.
+#[derive(Default)]
+pub(crate) struct Client {
+    pub(crate) info: Arc<Mutex<ClientInfo>>,
+    pub(crate) authenticated: bool,
+    /// Ends the turn, and leaves the rest to the connection.
+    pub(crate) interrupt: Option<Interrupt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interrupt {
+    Close,
+    /// The reply waits for a snapshot.
+    Save,
+    Shutdown(Shutdown),
 }
 
 /// What other threads may know of a client. Its session keeps it current.
 #[derive(Default)]
-pub(crate) struct Card {
+pub(crate) struct ClientInfo {
     pub(crate) id: u64,
     addresses: String,
     /// Microseconds since 1970.
@@ -40,46 +58,46 @@ impl Clients {
         peer: SocketAddr,
         local: SocketAddr,
         limit: usize,
-    ) -> Option<Arc<Mutex<Card>>> {
-        let mut cards = self.cards.lock();
-        if cards.len() >= limit {
+    ) -> Option<Arc<Mutex<ClientInfo>>> {
+        let mut connected = self.connected.lock();
+        if connected.len() >= limit {
             return None;
         }
         let (id, now) = (self.last_id.fetch_add(1, Relaxed) + 1, clock::micros());
         let addresses = format!("addr={peer} laddr={local}");
-        let card = Card {
+        let info = ClientInfo {
             id,
             addresses,
             connected: now,
             active: now,
             last_command: "NULL",
-            ..Card::default()
+            ..ClientInfo::default()
         };
-        Some(Arc::clone(cards.entry(id).or_insert(Arc::new(Mutex::new(card)))))
+        Some(Arc::clone(connected.entry(id).or_insert(Arc::new(Mutex::new(info)))))
     }
 
     pub(crate) fn remove(&self, id: u64) {
-        self.cards.lock().remove(&id);
+        self.connected.lock().remove(&id);
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.cards.lock().len()
+        self.connected.lock().len()
     }
 
     /// A line for each client whose id is `wanted`.
-    pub(crate) fn list(&self, wanted: impl Fn(u64) -> bool) -> String {
-        self.cards
+    pub(crate) fn list(&self, now: u64, wanted: impl Fn(u64) -> bool) -> String {
+        self.connected
             .lock()
             .iter()
             .filter(|(id, _)| wanted(**id))
-            .map(|(_, card)| card.lock().line())
+            .map(|(_, info)| info.lock().line(now))
             .collect()
     }
 }
 
-impl Card {
+impl ClientInfo {
     /// Clients parse the buffer and subscription fields as integers, so they are there as zeros.
-    pub(crate) fn line(&self) -> String {
+    pub(crate) fn line(&self, now: u64) -> String {
         let Self {
             id,
             addresses,
@@ -91,7 +109,7 @@ impl Card {
             library_version,
             ..
         } = self;
-        let seconds_since = |micros| clock::micros().saturating_sub(micros) / 1_000_000;
+        let seconds_since = |micros| now.saturating_sub(micros) / 1_000_000;
         format!(
             "id={id} {addresses} name={name} age={} idle={} flags={} db={db} sub=0 psub=0 ssub=0 multi={} \
              watch={watched} qbuf=0 qbuf-free=0 argv-mem=0 obl=0 oll=0 omem=0 tot-mem=0 cmd={last_command} \

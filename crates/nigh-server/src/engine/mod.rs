@@ -1,21 +1,21 @@
 //! What all clients and background threads share. It owns no socket and no thread.
 
-use std::sync::Arc;
+mod clients;
+mod signals;
+
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use nigh_commands::Settings;
 use parking_lot::Mutex;
 use sysinfo::{MemoryRefreshKind, System};
 use tokio::sync::watch;
 
-use crate::chores::Requests;
-use crate::clients::Clients;
+pub(crate) use self::clients::{Client, ClientInfo, Clients, Interrupt};
+pub(crate) use self::signals::{Signals, TICK};
 use crate::persist::Persistence;
-use crate::persist::disk::Disk;
 use crate::stats::Stats;
 use crate::store::Store;
-use crate::{Config, Error};
+use crate::{Config, clock};
 
 pub(crate) struct Engine {
     /// As at the start. `settings` and the store's memory limit can change.
@@ -25,9 +25,10 @@ pub(crate) struct Engine {
     pub(crate) persistence: Option<Persistence>,
     pub(crate) clients: Clients,
     pub(crate) stats: Stats,
-    pub(crate) requests: Requests,
+    pub(crate) signals: Signals,
     pub(crate) shutdown: watch::Sender<Option<Shutdown>>,
-    pub(crate) started: Instant,
+    /// Microseconds since 1970.
+    pub(crate) started: u64,
     /// Tells this run from others, for monitors.
     pub(crate) run_id: u64,
 }
@@ -38,7 +39,8 @@ pub(crate) struct Shutdown {
 }
 
 impl Engine {
-    pub(crate) fn new(config: Config) -> Self {
+    /// `commands` is how many there are to keep statistics for.
+    pub(crate) fn new(config: Config, commands: usize) -> Self {
         let store = Store::new();
         store
             .memory
@@ -49,21 +51,13 @@ impl Engine {
             store,
             persistence: None,
             clients: Clients::default(),
-            stats: Stats::new(config.threads),
-            requests: Requests::default(),
+            stats: Stats::new(config.threads, commands),
+            signals: Signals::default(),
             shutdown: watch::Sender::default(),
-            started: Instant::now(),
+            started: clock::micros(),
             run_id: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()),
             config,
         }
-    }
-
-    /// Loads what `disk` holds, and logs to it from then on.
-    pub(crate) fn durable(config: Config, disk: Arc<dyn Disk>) -> Result<Self, Error> {
-        let mut engine = Self::new(config);
-        engine.persistence = Some(Persistence::open(disk, &engine)?);
-        engine.stats.reset();
-        Ok(engine)
     }
 
     /// Asks the server to stop. The first request decides how.

@@ -17,7 +17,7 @@ const LONGEST_TURN: Duration = Duration::from_micros(200);
 const HEAVY_EXCESS: Duration = Duration::from_millis(2);
 
 #[derive(Clone)]
-pub(super) struct Seats(Arc<Mutex<Vec<Load>>>);
+pub(super) struct Workers(Arc<Mutex<Vec<Load>>>);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Load {
@@ -25,58 +25,58 @@ struct Load {
     all: usize,
 }
 
-/// A connection's place, which counts toward its worker's load until it is dropped.
-pub(super) struct Seat {
-    seats: Seats,
+/// A connection's worker, toward whose load it counts until this is dropped.
+pub(super) struct Assignment {
+    workers: Workers,
     thread: usize,
     heavy: bool,
     /// How far the recent turns have exceeded light ones.
     excess: Duration,
 }
 
-impl Seats {
+impl Workers {
     pub(super) fn new(threads: usize) -> Self {
         Self(Arc::new(Mutex::new(vec![Load::default(); threads])))
     }
 
-    pub(super) fn light(&self, is_local: bool) -> Seat {
+    pub(super) fn light(&self, is_local: bool) -> Assignment {
         self.take(usize::from(is_local), false)
     }
 
     /// For a connection that will not move.
-    pub(super) fn heavy(&self) -> Seat {
+    pub(super) fn heavy(&self) -> Assignment {
         self.take(0, true)
     }
 
-    fn take(&self, spared: usize, heavy: bool) -> Seat {
+    fn take(&self, spared: usize, heavy: bool) -> Assignment {
         let mut loads = self.0.lock();
         let burden = |load: Load| if heavy { load } else { Load { heavy: 0, ..load } };
         let thread = (0..loads.len() - spared).min_by_key(|at| burden(loads[*at])).unwrap_or(0);
         loads[thread].all += 1;
         loads[thread].heavy += usize::from(heavy);
-        Seat { seats: self.clone(), thread, heavy, excess: Duration::ZERO }
+        Assignment { workers: self.clone(), thread, heavy, excess: Duration::ZERO }
     }
 }
 
-impl Seat {
+impl Assignment {
     pub(super) fn thread(&self) -> usize {
         self.thread
     }
 
-    /// Tells whether the seat is now on another thread.
+    /// Tells whether the connection now belongs on another thread.
     pub(super) fn moves_after(&mut self, turn: Duration) -> bool {
         if self.heavy {
             return false;
         }
         self.excess = (self.excess + turn.min(LONGEST_TURN)).saturating_sub(LIGHT_TURN);
         self.excess >= HEAVY_EXCESS
-            && std::mem::replace(self, self.seats.heavy()).thread != self.thread
+            && std::mem::replace(self, self.workers.heavy()).thread != self.thread
     }
 }
 
-impl Drop for Seat {
+impl Drop for Assignment {
     fn drop(&mut self) {
-        let load = &mut self.seats.0.lock()[self.thread];
+        let load = &mut self.workers.0.lock()[self.thread];
         load.all -= 1;
         load.heavy -= usize::from(self.heavy);
     }
@@ -86,8 +86,8 @@ impl Drop for Seat {
 mod tests {
     use super::*;
 
-    fn threads(seats: &[Seat]) -> Vec<usize> {
-        seats.iter().map(Seat::thread).collect()
+    fn threads(loads: &[Assignment]) -> Vec<usize> {
+        loads.iter().map(Assignment::thread).collect()
     }
 
     #[test]
@@ -95,19 +95,19 @@ mod tests {
         for (workers, is_local, expected) in
             [(3, false, [0, 1, 2, 0]), (3, true, [0, 1, 0, 1]), (1, true, [0; 4])]
         {
-            let seats = Seats::new(workers);
-            assert_eq!(threads(&[(); 4].map(|()| seats.light(is_local))), expected);
+            let loads = Workers::new(workers);
+            assert_eq!(threads(&[(); 4].map(|()| loads.light(is_local))), expected);
         }
     }
 
     #[test]
     fn heavy_clients_spread_over_all_workers_and_one_slow_turn_moves_nobody() {
-        let seats = Seats::new(2);
-        let mut taken = [(); 5].map(|()| seats.light(true));
+        let loads = Workers::new(2);
+        let mut taken = [(); 5].map(|()| loads.light(true));
         assert!(!taken[4].moves_after(Duration::from_secs(1)));
-        for seat in &mut taken[..4] {
-            let moves = (0..100).filter(|_| seat.moves_after(LONGEST_TURN)).count();
-            assert_eq!(moves, seat.thread());
+        for assignment in &mut taken[..4] {
+            let moves = (0..100).filter(|_| assignment.moves_after(LONGEST_TURN)).count();
+            assert_eq!(moves, assignment.thread());
         }
         assert_eq!(threads(&taken), [1, 0, 1, 0, 0]);
     }

@@ -15,11 +15,10 @@ use nigh_commands::Reply;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::seats::Seat;
+use super::assignment::Assignment;
 use crate::Fsync;
-use crate::clients::Card;
-use crate::engine::Engine;
-use crate::session::{Interrupt, KEPT_BUFFER, Session};
+use crate::engine::{ClientInfo, Engine, Interrupt};
+use crate::session::{KEPT_BUFFER, Session};
 
 const FIRST_READ: usize = 2 << 10;
 const PAUSE_AT_UNSENT: usize = 16 << 20;
@@ -31,7 +30,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(super) struct Connection {
     engine: Arc<Engine>,
     session: Session,
-    seat: Seat,
+    assignment: Assignment,
     input: Vec<u8>,
     /// How much of the input has run, and how much of the output is sent.
     consumed: usize,
@@ -43,12 +42,16 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(engine: Arc<Engine>, card: Arc<Mutex<Card>>, seat: Seat) -> Self {
-        let session = Session::new(&engine, card, seat.thread());
+    pub(super) fn new(
+        engine: Arc<Engine>,
+        info: Arc<Mutex<ClientInfo>>,
+        assignment: Assignment,
+    ) -> Self {
+        let session = Session::new(&engine, info, assignment.thread());
         Self {
             engine,
             session,
-            seat,
+            assignment,
             input: Vec::new(),
             consumed: 0,
             sent: 0,
@@ -59,7 +62,7 @@ impl Connection {
     }
 
     pub(super) fn thread(&self) -> usize {
-        self.seat.thread()
+        self.assignment.thread()
     }
 
     /// Runs until the client is done, or gives the connection back to go on on another thread.
@@ -73,7 +76,7 @@ impl Connection {
                 return poll_fn(|cx| self.poll_send(cx, &mut stream)).await.map(|()| None);
             }
             let (consumed, moves) = self.take_turn().await;
-            match self.session.state.interrupt.take() {
+            match self.session.state.client.interrupt.take() {
                 None => {}
                 Some(Interrupt::Save) => self.save().await,
                 Some(Interrupt::Close) => return self.close(stream).await.map(|()| None),
@@ -97,11 +100,11 @@ impl Connection {
         }
     }
 
-    /// Tells how much input has run, and whether the seat has moved.
+    /// Tells how much input has run, and whether the connection is to move.
     async fn take_turn(&mut self) -> (usize, bool) {
         let start = Instant::now();
         let turn = self.session.take_turn(&self.engine, &self.input[self.consumed..]);
-        let moves = self.seat.moves_after(start.elapsed());
+        let moves = self.assignment.moves_after(start.elapsed());
         self.consumed += turn.consumed;
         self.starved = turn.starved || self.consumed == self.input.len();
         let limit = self.session.state.limits(&self.engine).request_buffer;
@@ -109,12 +112,12 @@ impl Connection {
             self.session
                 .output
                 .error(&format!("ERR Protocol error: too big request (the limit is {limit})"));
-            self.session.state.interrupt = Some(Interrupt::Close);
+            self.session.state.client.interrupt = Some(Interrupt::Close);
         }
         if let Some(persistence) = &self.engine.persistence {
             let logged = match self.session.commit(&self.engine) {
                 Some(position) if self.engine.config.fsync == Fsync::Always => {
-                    self.engine.requests.sync.ring();
+                    self.engine.signals.sync.notify();
                     persistence.log.synced(position).await
                 }
                 _ => Ok(()),
@@ -125,7 +128,7 @@ impl Connection {
     }
 
     async fn save(&mut self) {
-        match self.engine.requests.save().await {
+        match self.engine.signals.save().await {
             Ok(Ok(())) => self.session.output.ok(),
             Ok(Err(cause)) => {
                 self.session.output.error(&format!("ERR the snapshot failed: {cause}"))

@@ -11,8 +11,8 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::{Handle, Runtime};
 use tokio_rustls::TlsAcceptor;
 
+use super::assignment::Workers;
 use super::connection::Connection;
-use super::seats::Seats;
 use super::{runtime, tls};
 use crate::engine::{Engine, Shutdown};
 use crate::{Config, Error};
@@ -94,7 +94,7 @@ impl Listener {
     }
 
     async fn accept_forever(&self, engine: &Arc<Engine>, workers: &Arc<[Handle]>) {
-        let seats = Seats::new(workers.len());
+        let loads = Workers::new(workers.len());
         loop {
             let (stream, peer) = match self.socket.accept().await {
                 Ok(accepted) => accepted,
@@ -106,17 +106,17 @@ impl Listener {
             };
             let Ok(mut stream) = stream.into_std() else { continue };
             let is_local = peer.ip().to_canonical().is_loopback();
-            let seat = if self.tls.is_some() { seats.heavy() } else { seats.light(is_local) };
-            let tally = engine.stats.of_thread(seat.thread());
+            let assignment = if self.tls.is_some() { loads.heavy() } else { loads.light(is_local) };
+            let counters = engine.stats.of_thread(assignment.thread());
             let local = stream.local_addr().unwrap_or(self.address);
-            let Some(card) = engine.clients.admit(peer, local, engine.config.limits.connections)
+            let Some(info) = engine.clients.admit(peer, local, engine.config.limits.connections)
             else {
-                tally.rejected_connections.add(1);
+                counters.rejected_connections.add(1);
                 let _ = stream.write(b"-ERR max number of clients reached\r\n");
                 continue;
             };
-            tally.connections.add(1);
-            let connection = Box::new(Connection::new(Arc::clone(engine), card, seat));
+            counters.connections.add(1);
+            let connection = Box::new(Connection::new(Arc::clone(engine), info, assignment));
             let socket = Socket { stream, peer, tls: self.tls.clone() };
             socket.spawn(connection, Arc::clone(workers));
         }

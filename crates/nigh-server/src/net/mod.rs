@@ -1,8 +1,8 @@
 //! Sockets. Each worker thread has its own event loop, and a connection stays on one.
 
+mod assignment;
 mod connection;
 mod listener;
-mod seats;
 mod tls;
 
 use tokio::runtime::{Builder, Runtime};

@@ -6,7 +6,7 @@ use nigh_commands::effect::{BYTES_A_WORD, Effect};
 use nigh_commands::settings::SETTINGS;
 use nigh_commands::{Args, Journal, Outcome, Settings};
 
-use crate::persist::Log;
+use super::log::Log;
 use crate::resp::encode_command;
 
 /// Claimed at a time, so that a pipeline of small writes rarely asks the log.
@@ -174,11 +174,11 @@ impl Journal for Recorder<'_, '_> {
         }
     }
 
-    fn tidied(&mut self) {
+    fn read_mutated(&mut self) {
         self.verbatim();
     }
 
-    fn can_tidy(&self) -> bool {
+    fn read_may_mutate(&self) -> bool {
         self.has_room
     }
 

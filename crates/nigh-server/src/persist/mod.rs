@@ -1,7 +1,9 @@
 //! Durability: a write log, and snapshots that replace it. `docs/formats.md` describes the files.
 
+mod changes;
 mod check;
 pub(crate) mod disk;
+mod findings;
 mod log;
 mod names;
 pub(crate) mod record;
@@ -17,12 +19,14 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-pub use self::check::{CheckReport, check};
+pub(crate) use self::changes::{Changes, Recorder, Request, log_failure};
+pub use self::check::CheckReport;
+pub(crate) use self::check::check;
 use self::disk::Disk;
-pub(crate) use self::log::Log;
+use self::findings::Findings;
+use self::log::Log;
 use self::record::FILE_HEADER_LEN;
-use self::recovery::Findings;
-use crate::engine::Engine;
+pub(crate) use self::recovery::{Apply, Refusal};
 use crate::store::Store;
 use crate::{Error, clock};
 
@@ -59,9 +63,13 @@ pub(crate) struct SaveStatus {
 }
 
 impl Persistence {
-    /// Loads the folder into `engine`, which has no persistence yet.
-    pub(crate) fn open(disk: Arc<dyn Disk>, engine: &Engine) -> Result<Self, Error> {
-        let loaded = recovery::load(&*disk, engine, &mut Findings::Refuse)?;
+    /// Loads the folder into `store`, which must be empty.
+    pub(crate) fn open(
+        disk: Arc<dyn Disk>,
+        store: &Store,
+        apply: Apply<'_>,
+    ) -> Result<Self, Error> {
+        let loaded = recovery::load(&*disk, store, apply, &mut Findings::Refuse)?;
         let log =
             loaded.resume(&disk).map_err(|cause| Error::File { path: disk.path(""), cause })?;
         // New entries must not go to a log of an earlier format. If no new one can be begun, writes
@@ -82,7 +90,7 @@ impl Persistence {
             inherited_log_bytes: loaded
                 .logs
                 .iter()
-                .map(|log| log.sound_len - FILE_HEADER_LEN)
+                .map(|log| log.valid_len - FILE_HEADER_LEN)
                 .sum(),
             position: 0,
         };

@@ -63,7 +63,7 @@ pub(super) enum Step<T> {
     End,
     /// The file stops here, or in a record that a crash cut short.
     Stop,
-    /// The reader has moved on to the next sound record, if there is one.
+    /// The reader has moved on to the next valid record, if there is one.
     Damaged(&'static str),
 }
 
@@ -104,7 +104,7 @@ impl<'a> RecordReader<'a> {
     }
 
     /// Reads the file's header, which must come first, and tells whether it is right.
-    pub(super) fn has_sound_header(&mut self) -> Result<bool, Error> {
+    pub(super) fn has_valid_header(&mut self) -> Result<bool, Error> {
         let mut found = Vec::new();
         let read = self.input.by_ref().take(FILE_HEADER_LEN).read_to_end(&mut found);
         read.map_err(|cause| self.failed(cause))?;
@@ -154,7 +154,7 @@ impl<'a> RecordReader<'a> {
         };
         let mut found = [0; HEADER_LEN];
         self.input.read_exact(&mut found)?;
-        let Some(len) = sound_length(&found, self.start) else {
+        let Some(len) = valid_length(&found, self.start) else {
             return self.after_bad_header(&found, room);
         };
         if len > room {
@@ -225,7 +225,7 @@ impl<'a> RecordReader<'a> {
         Ok(false)
     }
 
-    /// The offset of the first sound record header at or after `from`.
+    /// The offset of the first valid record header at or after `from`.
     fn find_record(&mut self, from: u64) -> io::Result<Option<u64>> {
         let mut window = Vec::new();
         for base in (from..self.len).step_by(READ_LEN) {
@@ -239,7 +239,7 @@ impl<'a> RecordReader<'a> {
             let mut candidates =
                 (base..).zip(window.windows(HEADER_LEN)).filter(|(_, bytes)| plausible(bytes));
             if let Some((offset, _)) = candidates.find(|(offset, bytes)| {
-                sound_length(bytes, *offset).is_some_and(|len| len < self.len)
+                valid_length(bytes, *offset).is_some_and(|len| len < self.len)
             }) {
                 return Ok(Some(offset));
             }
@@ -248,7 +248,7 @@ impl<'a> RecordReader<'a> {
     }
 }
 
-fn sound_length(found: &[u8], offset: u64) -> Option<u64> {
+fn valid_length(found: &[u8], offset: u64) -> Option<u64> {
     let len = u64::from_le_bytes(*found.first_chunk()?);
     (found == header(len, offset)).then_some(len)
 }

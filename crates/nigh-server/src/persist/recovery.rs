@@ -1,32 +1,24 @@
-//! Reads a data folder back into memory. [`load`] changes nothing; [`Loaded::resume`] then tidies
-//! what a crash has left.
+//! Reads a data folder back into memory. [`load`] changes nothing; [`Loaded::resume`] then cleans
+//! up what a crash has left.
 
 use std::io::{self, Read};
 use std::sync::Arc;
 
 use super::disk::Disk;
+use super::findings::Findings;
 use super::log::{Log, Segment};
 use super::names::{self, FIRST_GENERATION, Name, Role};
 use super::record::{FILE_HEADER_LEN, RecordReader, Step, VERSION};
 use super::snapshot;
-use crate::engine::Engine;
-use crate::replay::{Refusal, Replayer};
+use crate::store::Store;
 use crate::{Damage, Error};
 
-/// Decides what damage does: it stops a start, and is collected by a check.
-pub(super) enum Findings {
-    Refuse,
-    Collect(Vec<Damage>),
-}
+/// Applies a log record to the store that is being loaded.
+pub(crate) type Apply<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Refusal>;
 
-impl Findings {
-    pub(super) fn report(&mut self, damage: Damage) -> Result<(), Error> {
-        match self {
-            Self::Refuse => return Err(Error::Damaged(damage)),
-            Self::Collect(all) => all.push(damage),
-        }
-        Ok(())
-    }
+pub(crate) enum Refusal {
+    OutOfMemory,
+    Malformed(String),
 }
 
 pub(super) struct Loaded {
@@ -42,8 +34,8 @@ pub(super) struct Loaded {
 
 pub(super) struct ReplayedLog {
     pub(super) name: Name,
-    /// Where its sound records stop.
-    pub(super) sound_len: u64,
+    /// Where its valid records stop.
+    pub(super) valid_len: u64,
     /// The bytes after that, of a write that a crash cut short.
     pub(super) torn_len: u64,
     /// Whether it is of an earlier format.
@@ -53,13 +45,14 @@ pub(super) struct ReplayedLog {
 
 pub(super) fn load(
     disk: &dyn Disk,
-    engine: &Engine,
+    store: &Store,
+    apply: Apply<'_>,
     findings: &mut Findings,
 ) -> Result<Loaded, Error> {
     let names = names::list(disk).map_err(|cause| Error::File { path: disk.path(""), cause })?;
     let newest = names.iter().rfind(|name| name.role == Role::Snapshot).map(|name| name.generation);
     let snapshot_bytes =
-        newest.map_or(Ok(0), |base| snapshot::load(disk, base, &engine.store, findings))?;
+        newest.map_or(Ok(0), |base| snapshot::load(disk, base, store, findings))?;
     let base = newest.unwrap_or(FIRST_GENERATION);
     let damage = |name: Name, offset, reason: &str| Damage {
         path: disk.path(&name.to_string()),
@@ -72,14 +65,14 @@ pub(super) fn load(
         let expected = logs.last().map_or(base, |log| log.name.generation + 1);
         let unended = logs.last().filter(|log| !log.ended);
         let mut reader = RecordReader::open(disk, name)?;
-        let sound_header = reader.has_sound_header()?;
-        let never_used = !sound_header && reader.len <= FILE_HEADER_LEN && logs.is_empty();
+        let valid_header = reader.has_valid_header()?;
+        let never_used = !valid_header && reader.len <= FILE_HEADER_LEN && logs.is_empty();
         if name.role == Role::NewLog && (unended.is_some() || never_used) {
             void = Some(name);
             continue;
         }
         if let Some(log) = unended {
-            findings.report(damage(log.name, log.sound_len, "the file is cut off"))?;
+            findings.report(damage(log.name, log.valid_len, "the file is cut off"))?;
         }
         if name.generation != expected {
             let from_nothing = newest.is_none() && logs.is_empty();
@@ -90,13 +83,13 @@ pub(super) fn load(
             };
             findings.report(damage(missing, 0, "the file is missing"))?;
         }
-        if !sound_header {
+        if !valid_header {
             findings.report(reader.damage("the file's header is wrong"))?;
         }
-        let ended = replay(&mut reader, engine, findings)?;
+        let ended = replay(&mut reader, apply, findings)?;
         let torn_len = if ended { 0 } else { reader.len.saturating_sub(reader.start) };
-        let (sound_len, outdated) = (reader.len - torn_len, reader.version < VERSION);
-        logs.push(ReplayedLog { name, sound_len, torn_len, outdated, ended });
+        let (valid_len, outdated) = (reader.len - torn_len, reader.version < VERSION);
+        logs.push(ReplayedLog { name, valid_len, torn_len, outdated, ended });
     }
     if let Some(log) = logs.last().filter(|log| log.ended) {
         findings.report(damage(Role::Log.of(log.name.generation + 1), 0, "the file is missing"))?;
@@ -107,14 +100,14 @@ pub(super) fn load(
 /// Tells whether the log has its end record.
 fn replay(
     reader: &mut RecordReader<'_>,
-    engine: &Engine,
+    apply: Apply<'_>,
     findings: &mut Findings,
 ) -> Result<bool, Error> {
-    let (mut replayer, mut commands) = (Replayer::new(engine), Vec::new());
+    let mut commands = Vec::new();
     loop {
         commands.clear();
         match reader.step(|payload| payload.read_to_end(&mut commands))? {
-            Step::Record(read) => match read.map(|_| replayer.run(&commands))? {
+            Step::Record(read) => match read.map(|_| apply(&commands))? {
                 Ok(()) => {}
                 Err(Refusal::OutOfMemory) => return Err(Error::OutOfMemory(reader.path())),
                 Err(Refusal::Malformed(reason)) => findings.report(reader.damage(reason))?,
@@ -146,15 +139,15 @@ impl Loaded {
                     "cutting a torn tail of {} bytes off {} at offset {}",
                     log.torn_len,
                     path.display(),
-                    log.sound_len
+                    log.valid_len
                 );
-                file.truncate(log.sound_len)?;
+                file.truncate(log.valid_len)?;
             }
             file.sync()?;
             if log.name.role == Role::NewLog {
                 Segment::confirm(&**disk, log.name.generation)?;
             }
-            last = Some((Segment { file, generation: log.name.generation }, log.sound_len));
+            last = Some((Segment { file, generation: log.name.generation }, log.valid_len));
         }
         names::remove_obsolete(&**disk, self.base)?;
         let (segment, len) = match last {

@@ -13,9 +13,9 @@ use nigh_commands::dump::{self, Restored};
 use nigh_commands::{ModuleValue, Settings, Upload};
 
 use super::disk::{Disk, DiskFile};
+use super::findings::Findings;
 use super::names::Role;
 use super::record::{self, Payload, RecordReader, Step};
-use super::recovery::Findings;
 use crate::Error;
 use crate::store::{
     ALL_SHARDS, Capture, Captured, CapturedValue, DATABASES, Expiry, Set, Store, Value, View,
@@ -128,7 +128,7 @@ pub(super) fn load(
     findings: &mut Findings,
 ) -> Result<u64, Error> {
     let mut reader = RecordReader::open(disk, Role::Snapshot.of(generation))?;
-    if !reader.has_sound_header()? {
+    if !reader.has_valid_header()? {
         findings.report(reader.damage("the file's header is wrong"))?;
     }
     let mut view = View::new(store, 0, 0);

@@ -1,7 +1,7 @@
 //! Writes replies in RESP2 or RESP3.
 
 use nigh::host::{EIGHT_DIGITS_END, eight_digits};
-use nigh_commands::{Args, Reply, double};
+use nigh_commands::{Args, Failure, FailureKind, Reply, double};
 
 const PADDED_LINE: usize = 16;
 
@@ -105,8 +105,12 @@ impl Reply for Output {
     }
 
     fn error(&mut self, text: &str) {
-        self.ran_out_of_memory |= text.starts_with("OOM");
         self.one_line(b'-', text);
+    }
+
+    fn failure(&mut self, failure: &Failure) {
+        self.ran_out_of_memory |= failure.kind() == FailureKind::OutOfMemory;
+        self.error(failure.text());
     }
 
     #[inline]

@@ -5,24 +5,13 @@ use std::ops::Range;
 
 use nigh_commands::args;
 
-use super::inline;
+use super::{Parsed, inline};
 use crate::Limits;
 
 /// A sign, 19 digits and CRLF.
 const LONGEST_NUMBER: usize = 22;
 /// A frame of more words is scanned twice, so that it holds no memory besides its bytes.
 const MOST_REMEMBERED: usize = 16 << 10;
-
-#[derive(Debug, PartialEq)]
-pub(crate) enum Parsed {
-    /// A frame of this many bytes, whose words are in the caller's vector. There may be none.
-    Frame(usize),
-    /// An inline command of this many bytes, and the frame that it stands for.
-    Inline(usize, Vec<u8>),
-    Incomplete,
-    /// What follows "Protocol error: ".
-    Malformed(String),
-}
 
 /// Remembers how far an incomplete frame was checked, so that it is not scanned again for each read.
 #[derive(Default)]
@@ -142,6 +131,21 @@ fn span_of(word: &[u8], input: &[u8]) -> Range<usize> {
     start..start + word.len()
 }
 
+/// Calls `visit` with the words and bytes of each frame, and gives what follows the last.
+pub(crate) fn for_each_command<'a>(
+    mut frames: &'a [u8],
+    mut visit: impl FnMut(&[&'a [u8]], &'a [u8]),
+) -> &'a [u8] {
+    let (mut parser, mut words) = (Parser::default(), Vec::new());
+    while frames.starts_with(b"*")
+        && let Parsed::Frame(len) = parser.parse(frames, &Limits::NONE, &mut words)
+    {
+        visit(&words, &frames[..len]);
+        frames = &frames[len..];
+    }
+    frames
+}
+
 /// The usual case: a complete, well-formed word of under 1,000 bytes, and what follows it.
 #[inline(always)]
 fn short_word(input: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -153,8 +157,8 @@ fn short_word(input: &[u8]) -> Option<(&[u8], &[u8])> {
         // Lengths of URLs and the like fall on both sides of 100, so no branch tells those apart.
         let (tens, has_three) = (digit(1) * 10 + digit(2), digit(3) < 10);
         let line_end = select_unpredictable(has_three, head >> 32, head >> 24) as u16;
-        let sound = (head as u8 == b'$') & (1..10).contains(&digit(1)) & (digit(2) < 10);
-        if !(sound & (line_end == u16::from_le_bytes(*b"\r\n"))) {
+        let valid = (head as u8 == b'$') & (1..10).contains(&digit(1)) & (digit(2) < 10);
+        if !(valid & (line_end == u16::from_le_bytes(*b"\r\n"))) {
             return None;
         }
         (select_unpredictable(has_three, tens * 10 + digit(3), tens), 5 + usize::from(has_three))

@@ -1,20 +1,25 @@
 //! One client's state, and the step from its request bytes to its reply bytes. No socket is here.
 
+mod executor;
+mod expiry;
+mod pipeline;
+mod replay;
+mod state;
+
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 
 use nigh_commands::Reply;
 use parking_lot::Mutex;
 
-use crate::Limits;
-use crate::batch::Batch;
-use crate::changes::log_failure;
-use crate::clients::Card;
-use crate::commands::transactions::{Transaction, Watches};
-use crate::engine::{Engine, Shutdown};
-use crate::pipeline::Pipeline;
-use crate::resp::{Output, Parsed, Parser};
+use self::executor::Executor;
+pub(crate) use self::expiry::reap_expired;
+use self::pipeline::Pipeline;
+pub(crate) use self::replay::Replayer;
+use self::state::State;
+use crate::engine::{Client, ClientInfo, Engine, Interrupt};
+use crate::persist::log_failure;
+use crate::resp::{Output, Parsed, Parser, for_each_command};
 
 /// The input that runs in one turn, after which other clients get the locks and the thread.
 const TURN_BYTES: usize = 64 << 10;
@@ -28,31 +33,7 @@ pub(crate) struct Session {
     parser: Parser,
     /// Kept for their allocations, and empty between turns.
     words: Vec<&'static [u8]>,
-    pub(crate) changes: Vec<u8>,
-}
-
-/// What commands see of their client.
-#[derive(Default)]
-pub(crate) struct State {
-    pub(crate) card: Arc<Mutex<Card>>,
-    pub(crate) thread: usize,
-    pub(crate) db: u8,
-    pub(crate) authenticated: bool,
-    pub(crate) replaying: bool,
-    pub(crate) transaction: Option<Transaction>,
-    pub(crate) watches: Watches,
-    /// Ends the turn, and leaves the rest to the connection.
-    pub(crate) interrupt: Option<Interrupt>,
-    /// Runs of replies to writes in the output, with their number, until the log has those writes.
-    pub(crate) write_replies: Vec<(Range<usize>, usize)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Interrupt {
-    Close,
-    /// The reply waits for a snapshot.
-    Save,
-    Shutdown(Shutdown),
+    changes: Vec<u8>,
 }
 
 /// How a turn ended.
@@ -62,21 +43,11 @@ pub(crate) struct Turn {
     pub(crate) starved: bool,
 }
 
-impl State {
-    pub(crate) fn limits<'a>(&self, engine: &'a Engine) -> &'a Limits {
-        if self.authenticated { &engine.config.limits } else { &Limits::BEFORE_AUTH }
-    }
-}
-
 impl Session {
-    pub(crate) fn new(engine: &Engine, card: Arc<Mutex<Card>>, thread: usize) -> Self {
-        let state = State {
-            card,
-            thread,
-            authenticated: engine.config.password.is_none(),
-            ..State::default()
-        };
-        Self { state, ..Self::default() }
+    pub(crate) fn new(engine: &Engine, info: Arc<Mutex<ClientInfo>>, thread: usize) -> Self {
+        let client =
+            Client { info, authenticated: engine.config.password.is_none(), interrupt: None };
+        Self { state: State { client, thread, ..State::default() }, ..Self::default() }
     }
 
     /// Runs the commands at the start of `input`. [`Session::commit`] must follow before any of the
@@ -84,22 +55,23 @@ impl Session {
     pub(crate) fn take_turn(&mut self, engine: &Engine, input: &[u8]) -> Turn {
         let output_end = self.output.bytes.len() + KEPT_BUFFER;
         let mut words = reuse(std::mem::take(&mut self.words));
-        let mut batch = Batch::new(engine, &mut self.state, &mut self.output, &mut self.changes);
+        let mut executor =
+            Executor::new(engine, &mut self.state, &mut self.output, &mut self.changes);
         let mut turn = Turn { consumed: 0, starved: false };
         let mut pipeline = Pipeline::new(input);
         while turn.consumed < TURN_BYTES
-            && batch.reply.bytes.len() < output_end
-            && batch.client.interrupt.is_none()
+            && executor.reply.bytes.len() < output_end
+            && executor.state.client.interrupt.is_none()
         {
             let rest = &input[turn.consumed..];
-            match self.parser.parse(rest, batch.client.limits(engine), &mut words) {
+            match self.parser.parse(rest, executor.state.limits(engine), &mut words) {
                 Parsed::Frame(len) => {
-                    pipeline.push(&mut batch, &words, turn.consumed, turn.consumed + len);
+                    pipeline.push(&mut executor, &words, turn.consumed, turn.consumed + len);
                     turn.consumed += len;
                 }
                 Parsed::Inline(len, frame) => {
-                    pipeline.flush(&mut batch);
-                    for_each_command(&frame, |args, frame| batch.execute(args, frame));
+                    pipeline.flush(&mut executor);
+                    for_each_command(&frame, |args, frame| executor.execute(args, frame));
                     turn.consumed += len;
                 }
                 Parsed::Incomplete => {
@@ -107,14 +79,14 @@ impl Session {
                     break;
                 }
                 Parsed::Malformed(reason) => {
-                    pipeline.flush(&mut batch);
-                    batch.reply.error(&format!("ERR Protocol error: {reason}"));
-                    batch.client.interrupt = Some(Interrupt::Close);
+                    pipeline.flush(&mut executor);
+                    executor.reply.error(&format!("ERR Protocol error: {reason}"));
+                    executor.state.client.interrupt = Some(Interrupt::Close);
                 }
             }
         }
-        pipeline.flush(&mut batch);
-        drop(batch);
+        pipeline.flush(&mut executor);
+        drop(executor);
         self.words = reuse(words);
         self.words.shrink_to(KEPT_BUFFER / size_of::<&[u8]>());
         self.changes.shrink_to(KEPT_BUFFER);
@@ -148,25 +120,10 @@ impl Session {
     }
 
     pub(crate) fn disconnect(&mut self, engine: &Engine) {
-        Batch::new(engine, &mut self.state, &mut self.output, &mut self.changes).unwatch_all();
-        let id = self.state.card.lock().id;
+        Executor::new(engine, &mut self.state, &mut self.output, &mut self.changes).unwatch_all();
+        let id = self.state.client.info.lock().id;
         engine.clients.remove(id);
     }
-}
-
-/// Calls `visit` with the words and bytes of each frame, and gives what follows the last.
-pub(crate) fn for_each_command<'a>(
-    mut frames: &'a [u8],
-    mut visit: impl FnMut(&[&'a [u8]], &'a [u8]),
-) -> &'a [u8] {
-    let (mut parser, mut words) = (Parser::default(), Vec::new());
-    while frames.starts_with(b"*")
-        && let Parsed::Frame(len) = parser.parse(frames, &Limits::NONE, &mut words)
-    {
-        visit(&words, &frames[..len]);
-        frames = &frames[len..];
-    }
-    frames
 }
 
 /// Empties a vector and lends its allocation to another lifetime: `collect` works in place.

@@ -8,7 +8,7 @@ use std::ops::Range;
 use nigh_commands::fusion::{self, Commands};
 use smallvec::SmallVec;
 
-use crate::batch::Batch;
+use super::executor::Executor;
 use crate::commands::Row;
 
 const MOST_HELD: usize = 256;
@@ -18,7 +18,7 @@ const LEAST_FUSED: usize = 8;
 const FETCHED: usize = 16;
 
 /// Consecutive commands of one input that have not yet run.
-pub(crate) struct Pipeline<'i> {
+pub(super) struct Pipeline<'i> {
     input: &'i [u8],
     held: SmallVec<[Held<'i>; MOST_HELD]>,
     /// The third and the last word of each.
@@ -40,35 +40,35 @@ struct Held<'i> {
 
 impl<'i> Pipeline<'i> {
     #[inline(always)]
-    pub(crate) fn new(input: &'i [u8]) -> Self {
+    pub(super) fn new(input: &'i [u8]) -> Self {
         Self { input, held: SmallVec::new(), items: SmallVec::new(), amounts: SmallVec::new() }
     }
 
     /// Runs or holds the command whose frame is `input[start..end]`.
     #[inline]
-    pub(crate) fn push(
+    pub(super) fn push(
         &mut self,
-        batch: &mut Batch<'_>,
+        executor: &mut Executor<'_>,
         args: &[&'i [u8]],
         start: usize,
         end: usize,
     ) {
-        let Some(held) = self.to_hold(batch, args, start, end) else {
-            self.flush(batch);
-            return batch.execute(args, &self.input[start..end]);
+        let Some(held) = self.to_hold(executor, args, start, end) else {
+            self.flush(executor);
+            return executor.execute(args, &self.input[start..end]);
         };
         self.held.push(held);
         self.items.push(args[2]);
         self.amounts.push(args[args.len() - 1]);
         if self.held.len() == MOST_HELD {
-            self.flush(batch);
+            self.flush(executor);
         }
     }
 
     #[inline(always)]
     fn to_hold(
         &self,
-        batch: &Batch<'_>,
+        executor: &Executor<'_>,
         args: &[&'i [u8]],
         start: usize,
         end: usize,
@@ -81,11 +81,12 @@ impl<'i> Pipeline<'i> {
             return Some(Held { start, end, continues: true, ..*last });
         }
         let is_alone = last.is_none() && end == self.input.len();
-        if is_alone || !batch.client.authenticated || batch.client.transaction.is_some() {
+        if is_alone || !executor.state.client.authenticated || executor.state.transaction.is_some()
+        {
             return None;
         }
         let repeated = last.map(|last| last.row).filter(|row| row.is_named(name));
-        let row = repeated.or_else(|| batch.find_row(name))?;
+        let row = repeated.or_else(|| executor.find_row(name))?;
         (row.fusion?.words == args.len()).then_some(Held {
             row,
             name,
@@ -98,57 +99,58 @@ impl<'i> Pipeline<'i> {
 
     /// Runs all that is held.
     #[inline]
-    pub(crate) fn flush(&mut self, batch: &mut Batch<'_>) {
+    pub(super) fn flush(&mut self, executor: &mut Executor<'_>) {
         if !self.held.is_empty() {
-            self.run(batch);
+            self.run(executor);
             self.held.clear();
             self.items.clear();
             self.amounts.clear();
         }
     }
 
-    fn run(&self, batch: &mut Batch<'_>) {
+    fn run(&self, executor: &mut Executor<'_>) {
         // The commands from `waiting` up to `first` are still to be run one at a time.
         let (mut waiting, mut first) = (0, 0);
         for stretch in self.held.chunk_by(|_, next| next.continues) {
             if stretch.len() >= LEAST_FUSED {
-                self.run_singly(batch, waiting..first);
-                waiting = first + self.fuse(batch, first..first + stretch.len());
+                self.run_singly(executor, waiting..first);
+                waiting = first + self.fuse(executor, first..first + stretch.len());
             }
             first += stretch.len();
         }
-        self.run_singly(batch, waiting..first);
+        self.run_singly(executor, waiting..first);
     }
 
     /// Tells how many of the stretch have run.
-    fn fuse(&self, batch: &mut Batch<'_>, stretch: Range<usize>) -> usize {
+    fn fuse(&self, executor: &mut Executor<'_>, stretch: Range<usize>) -> usize {
         let Held { row, name, key, start, .. } = self.held[stretch.start];
         let frames = &self.input[start..self.held[stretch.end - 1].end];
         let (items, amounts) = (&self.items[stretch.clone()], &self.amounts[stretch]);
         let commands = Commands { name, key, items, amounts };
-        row.fusion.map_or(0, |fusion| batch.execute_fused((row, fusion), &commands, frames))
+        row.fusion.map_or(0, |fusion| executor.execute_fused((row, fusion), &commands, frames))
     }
 
-    fn run_singly(&self, batch: &mut Batch<'_>, range: Range<usize>) {
+    fn run_singly(&self, executor: &mut Executor<'_>, range: Range<usize>) {
         // It stops once a whole group has had nothing to fetch.
         let mut prefetches = true;
         for first in range.clone().step_by(FETCHED) {
             let group = first..range.end.min(first + FETCHED);
             if prefetches && group.len() > 1 {
-                prefetches = group.clone().filter(|index| self.prefetch(batch, *index)).count() > 0;
+                prefetches =
+                    group.clone().filter(|index| self.prefetch(executor, *index)).count() > 0;
             }
             for index in group {
                 let Held { row, name, key, start, end, .. } = self.held[index];
                 let words = [name, key, self.items[index], self.amounts[index]];
                 let len = row.fusion.map_or(0, |fusion| fusion.words);
-                batch.execute_row(row, &words[..len], &self.input[start..end]);
+                executor.execute_row(row, &words[..len], &self.input[start..end]);
             }
         }
     }
 
-    fn prefetch(&self, batch: &mut Batch<'_>, index: usize) -> bool {
+    fn prefetch(&self, executor: &mut Executor<'_>, index: usize) -> bool {
         let key = self.held[index].key;
-        batch.lock(batch.engine.store.shard_of(key));
-        fusion::prefetch(batch.keys.peek(key), self.items[index])
+        executor.lock(executor.engine.store.shard_of(key));
+        fusion::prefetch(executor.keys.peek(key), self.items[index])
     }
 }

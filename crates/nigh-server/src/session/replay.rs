@@ -4,49 +4,47 @@ use nigh::ErrorKind;
 use nigh_commands::effect::Effect;
 use nigh_commands::{Access, Args, Settings, args, settings};
 
-use crate::batch::Batch;
+use super::executor::Executor;
+use super::state::State;
 use crate::commands;
-use crate::engine::Engine;
-use crate::resp::Output;
-use crate::session::{State, for_each_command};
+use crate::engine::{Client, Engine};
+use crate::persist::Refusal;
+use crate::resp::{Output, for_each_command};
 
 pub(crate) struct Replayer<'a> {
     engine: &'a Engine,
-    client: State,
+    state: State,
     output: Output,
-}
-
-pub(crate) enum Refusal {
-    OutOfMemory,
-    Malformed(String),
 }
 
 impl<'a> Replayer<'a> {
     pub(crate) fn new(engine: &'a Engine) -> Self {
-        let client = State { authenticated: true, replaying: true, ..State::default() };
-        Self { engine, client, output: Output::default() }
+        let client = Client { authenticated: true, ..Client::default() };
+        let state = State { client, replaying: true, ..State::default() };
+        Self { engine, state, output: Output::default() }
     }
 
     pub(crate) fn run(&mut self, record: &[u8]) -> Result<(), Refusal> {
         let mut unused = Vec::new();
-        self.client.db = 0;
-        let mut batch = Batch::new(self.engine, &mut self.client, &mut self.output, &mut unused);
-        batch.settings = Settings::DEFAULT;
+        self.state.db = 0;
+        let mut executor =
+            Executor::new(self.engine, &mut self.state, &mut self.output, &mut unused);
+        executor.settings = Settings::DEFAULT;
         // All that can be is applied, for the sake of a repair.
         let (mut rest, mut outcome) = (record, Ok(()));
         while !rest.is_empty() {
             rest = for_each_command(rest, |args, frame| {
-                if !replay(&mut batch, args, frame) && outcome.is_ok() {
+                if !replay(&mut executor, args, frame) && outcome.is_ok() {
                     outcome = malformed("a record holds a command that is not a known write");
                 }
             });
             match Effect::take(&mut rest) {
-                Some(effect) => outcome = outcome.and(apply(&mut batch, effect)),
+                Some(effect) => outcome = outcome.and(apply(&mut executor, effect)),
                 None if rest.is_empty() => {}
                 None => (rest, outcome) = (&[], malformed("a record does not hold whole entries")),
             }
         }
-        drop(batch);
+        drop(executor);
         if self.output.ran_out_of_memory { Err(Refusal::OutOfMemory) } else { outcome }
     }
 }
@@ -55,11 +53,11 @@ fn malformed(reason: &str) -> Result<(), Refusal> {
     Err(Refusal::Malformed(reason.into()))
 }
 
-fn apply(batch: &mut Batch<'_>, effect: Effect<'_>) -> Result<(), Refusal> {
-    batch.lock(batch.engine.store.shard_of(effect.key));
-    let settings = std::mem::replace(&mut batch.settings, Settings::DEFAULT);
-    let applied = effect.apply(&mut batch.keys, &settings);
-    batch.keys.settle();
+fn apply(executor: &mut Executor<'_>, effect: Effect<'_>) -> Result<(), Refusal> {
+    executor.lock(executor.engine.store.shard_of(effect.key));
+    let settings = std::mem::replace(&mut executor.settings, Settings::DEFAULT);
+    let applied = nigh_commands::replay(effect, &mut executor.keys, &settings);
+    executor.keys.settle();
     applied.or_else(|error| match error.kind() {
         ErrorKind::OutOfMemory => Err(Refusal::OutOfMemory),
         _ => {
@@ -70,12 +68,12 @@ fn apply(batch: &mut Batch<'_>, effect: Effect<'_>) -> Result<(), Refusal> {
 }
 
 /// Tells whether the command is one that a log may hold.
-fn replay(batch: &mut Batch<'_>, args: Args<'_>, frame: &[u8]) -> bool {
+fn replay(executor: &mut Executor<'_>, args: Args<'_>, frame: &[u8]) -> bool {
     match *args {
         [] => return false,
         [b"CONFIG", b"SET", name, value] => {
             return settings::find(name)
-                .is_some_and(|setting| (setting.set)(&mut batch.settings, value).is_ok());
+                .is_some_and(|setting| (setting.set)(&mut executor.settings, value).is_ok());
         }
         [b"SELECT", _] => {}
         [name, ..] => {
@@ -86,8 +84,8 @@ fn replay(batch: &mut Batch<'_>, args: Args<'_>, frame: &[u8]) -> bool {
             }
         }
     }
-    batch.execute(args, frame);
-    batch.reply.bytes.clear();
-    batch.settings = Settings::DEFAULT;
+    executor.execute(args, frame);
+    executor.reply.bytes.clear();
+    executor.settings = Settings::DEFAULT;
     true
 }

@@ -1,6 +1,8 @@
 //! The keyspace, in shards that are locked apart so that different keys use different cores.
 
+mod backlog;
 mod capture;
+mod entry;
 mod memory;
 mod paged;
 mod shard;
@@ -12,10 +14,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use self::capture::{Capture, Captured, CapturedValue};
-use self::memory::Memory;
+pub(crate) use self::backlog::{Captured, CapturedValue};
+pub(crate) use self::capture::Capture;
+pub(crate) use self::entry::{Entry, Expiry, key_overhead};
+pub(crate) use self::memory::Memory;
 use self::shard::Shard;
-pub(crate) use self::shard::{Entry, Expiry, Watcher, key_overhead};
+pub(crate) use self::shard::Watcher;
 pub(crate) use self::value::{Set, Value};
 pub(crate) use self::view::View;
 

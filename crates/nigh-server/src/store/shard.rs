@@ -6,29 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hashbrown::hash_table::{HashTable, OccupiedEntry};
-use smallvec::SmallVec;
 
-use super::capture::Backlog;
+use super::DATABASES;
+use super::backlog::Backlog;
+use super::entry::{Entry, Key};
 use super::paged::Paged;
-use super::{DATABASES, Value};
-
-/// Milliseconds since 1970, or `None` for a key that stays.
-pub(crate) type Expiry = Option<NonZeroU64>;
 
 /// Set when a key that a client watches has changed.
 pub(crate) type Watcher = Arc<AtomicBool>;
-
-const INLINE_KEY: usize = 16;
-type Key = SmallVec<[u8; INLINE_KEY]>;
-
-pub(crate) struct Entry {
-    pub(crate) value: Value,
-    pub(crate) expiry: Expiry,
-    /// See [`Backlog`].
-    pub(super) epoch: u32,
-    /// Of its key. It fills what would be padding, and spares the index a wider slot.
-    pub(super) hash: u32,
-}
 
 #[derive(Default)]
 pub(super) struct Shard {
@@ -45,24 +30,6 @@ pub(super) struct Database {
     /// Positions in `entries`.
     index: HashTable<u32>,
     pub(super) expiries: BTreeSet<(NonZeroU64, Key)>,
-}
-
-/// What a key takes besides its value: its slots in the tables, and its name if that is long.
-pub(crate) fn key_overhead(key: &[u8], expiry: Expiry) -> usize {
-    let spilled = if key.len() > INLINE_KEY { key.len() + 16 } else { 0 };
-    let indexed = expiry.map_or(0, |_| 2 * size_of::<(u64, Key)>() + spilled);
-    size_of::<(Key, Entry)>() + 8 + spilled + indexed
-}
-
-impl Entry {
-    pub(crate) fn memory_bytes(&self, key: &[u8]) -> usize {
-        key_overhead(key, self.expiry) + self.value.memory_bytes()
-    }
-
-    #[inline]
-    pub(super) fn is_alive(&self, now: u64) -> bool {
-        self.expiry.is_none_or(|expiry| expiry.get() > now)
-    }
 }
 
 /// The index takes its tags from a hash's high bits, and its slots from the low ones.

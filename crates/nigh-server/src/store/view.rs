@@ -209,11 +209,14 @@ impl<'a> View<'a> {
         self.guards.iter().map(|shard| &shard.databases[usize::from(self.db)])
     }
 
-    /// The number of keys in the locked shards, and how many of them have an expiry.
-    pub(crate) fn count(&self) -> (usize, usize) {
-        self.databases().fold((0, 0), |(keys, expiring), database| {
-            (keys + database.entries.len(), expiring + database.expiries.len())
-        })
+    /// The number of a database's keys in the locked shards, and how many of them have an expiry.
+    pub(crate) fn count(&self, db: u8) -> (usize, usize) {
+        self.guards.iter().map(|shard| &shard.databases[usize::from(db)]).fold(
+            (0, 0),
+            |(keys, expiring), database| {
+                (keys + database.entries.len(), expiring + database.expiries.len())
+            },
+        )
     }
 
     /// Walks over `count` keys from `cursor`, with all shards locked, and gives the next cursor: a
@@ -282,8 +285,9 @@ impl Keyspace for View<'_> {
         }
     }
 
-    fn put(&mut self, key: &[u8], sketch: Sketch) {
+    fn put(&mut self, key: &[u8], sketch: Sketch) -> Outcome {
         self.replace(key, Value::Module(ModuleValue::Sketch(sketch)));
+        Ok(())
     }
 
     fn put_string(&mut self, key: &[u8], bytes: Vec<u8>) -> Outcome {
@@ -291,8 +295,9 @@ impl Keyspace for View<'_> {
         Ok(())
     }
 
-    fn put_upload(&mut self, key: &[u8], upload: Upload) {
+    fn put_upload(&mut self, key: &[u8], upload: Upload) -> Outcome {
         self.replace(key, Value::Module(ModuleValue::Upload(Box::new(upload))));
+        Ok(())
     }
 
     fn remove(&mut self, key: &[u8]) {

@@ -9,37 +9,37 @@ use std::io;
 use std::sync::Arc;
 
 pub use self::fake_disk::FakeDisk;
-pub use self::samples::{EVERY_KIND, USES, every_use};
+pub use self::samples::{EVERY_KIND, TRAFFIC, USES, every_use};
 use crate::engine::Engine;
 use crate::persist::Persistence;
 use crate::persist::record::{FILE_HEADER_LEN, HEADER_LEN, seal};
 use crate::resp::encode_command;
 use crate::session::Session;
-use crate::{Config, Error};
+use crate::{Config, Error, recovery};
 
-pub struct Rig {
+pub struct TestServer {
     pub(crate) engine: Engine,
     session: Session,
 }
 
-impl Rig {
+impl TestServer {
     pub const MEMORY: usize = 4 << 20;
 
     pub fn open(disk: &FakeDisk) -> Result<Self, Error> {
         let config = Config { max_memory: Some(Self::MEMORY), threads: 1, ..Config::default() };
-        let engine = Engine::durable(config, Arc::new(disk.clone()))?;
+        let engine = recovery::durable_engine(config, Arc::new(disk.clone()))?;
         Ok(Self { session: Session::new(&engine, Arc::default(), 0), engine })
     }
 
     pub(crate) fn persistence(&self) -> &Persistence {
-        self.engine.persistence.as_ref().expect("a rig has a disk")
+        self.engine.persistence.as_ref().expect("a test server has a disk")
     }
 
     pub fn save(&self) -> io::Result<()> {
         self.persistence().save(&self.engine.store)
     }
 
-    /// Saves a snapshot to `disk`, which must be this rig's, and gives the record of each key.
+    /// Saves a snapshot to `disk`, which must be this server's, and gives the record of each key.
     pub fn saved_keys(&self, disk: &FakeDisk) -> BTreeSet<Vec<u8>> {
         self.save().expect("the disk works");
         let (_, snapshot) = disk.files().pop_last().expect("a snapshot sorts last");
@@ -51,7 +51,7 @@ impl Rig {
         loop {
             let turn = self.session.take_turn(&self.engine, input);
             input = &input[turn.consumed..];
-            if turn.starved || self.session.state.interrupt.take().is_some() {
+            if turn.starved || self.session.state.client.interrupt.take().is_some() {
                 break;
             }
         }
@@ -72,7 +72,7 @@ impl Rig {
     }
 }
 
-/// The offset and payload of each record of a sound log or snapshot.
+/// The offset and payload of each record of a valid log or snapshot.
 pub fn records(file: &[u8]) -> Vec<(usize, &[u8])> {
     let next = |&(start, payload): &(usize, &[u8])| start + HEADER_LEN + payload.len() + 4;
     let at = |start: usize| {

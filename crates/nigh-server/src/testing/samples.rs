@@ -15,7 +15,7 @@ pub const EVERY_KIND: &str = "SET text hello; SADD set a b 7; PFADD pf a b c; \
     DISTINCT.ADD n:distinct a b c";
 
 /// Reads and writes each of those keys, with `@` for its name.
-pub const USES: [(&str, &str); 17] = [
+pub const USES: &[(&str, &str)] = &[
     ("text", "GET @"),
     ("set", "SADD @ d; SCARD @"),
     ("pf", "PFADD @ d; PFCOUNT @; PFCOUNT @ @; PFMERGE @ @; DISTINCT.INTERCARD @ @"),
@@ -47,5 +47,73 @@ const DIGEST_USE: &str = "TDIGEST.ADD @ 4 4 9; TDIGEST.QUANTILE @ 0 0.5 1; TDIGE
 
 /// All of [`USES`], each on its own key.
 pub fn every_use() -> String {
-    USES.map(|(key, uses)| uses.replace('@', key)).join("; ")
+    Vec::from_iter(USES.iter().map(|(key, uses)| uses.replace('@', key))).join("; ")
 }
+
+/// Commands, with `@` for the key, `#` for an item, `w` for a word, `n` for a whole number and `x` for
+/// any number.
+type Family = &'static [&'static str];
+
+const PF: Family = &["PFADD @ #", "PFADD @ #", "PFADD @ # # #", "PFCOUNT @"];
+const DISTINCT: Family = &["DISTINCT.ADD @ #", "DISTINCT.ADD @ # #", "DISTINCT.COUNT @"];
+const BLOOM: Family = &[
+    "BF.ADD @ #",
+    "bf.add @ #",
+    "BF.MADD @ #",
+    "BF.EXISTS @ #",
+    "BF.MEXISTS @ #",
+    "BF.MADD @ # # #",
+    "BF.INSERT @ CAPACITY 50 ERROR 0.001 ITEMS # #",
+];
+const COUNTING: Family = &[
+    "CBF.ADD @ #",
+    "CBF.MADD @ #",
+    "CBF.EXISTS @ #",
+    "CBF.MEXISTS @ #",
+    "CBF.MADD @ # #",
+    "CBF.DEL @ #",
+];
+const CUCKOO: Family = &[
+    "CF.ADD @ #",
+    "CF.ADDNX @ #",
+    "CF.EXISTS @ #",
+    "CF.MEXISTS @ #",
+    "CF.DEL @ #",
+    "CF.INSERT @ CAPACITY 64 ITEMS # #",
+    "CF.INSERTNX @ ITEMS # # #",
+];
+const MAP: Family = &["BLOOMIER.GET @ #", "BLOOMIER.MGET @ # #"];
+const COUNT_MIN: Family = &["CMS.INCRBY @ # n", "CMS.QUERY @ #", "CMS.INCRBY @ # n # n # n"];
+const TOP_K: Family = &["TOPK.ADD @ w", "TOPK.ADD @ w w", "TOPK.QUERY @ w"];
+const DIGEST: Family = &["TDIGEST.ADD @ x", "TDIGEST.ADD @ x x", "TDIGEST.QUANTILE @ 0.5"];
+
+/// For random pipelines: what creates each key, and its commands. Small ones fill up or grow, and large ones are prefetched.
+pub const TRAFFIC: &[(&str, Family)] = &[
+    ("PFADD @", PF),
+    ("PFADD @ # #", PF),
+    ("DISTINCT.ADD @ #", DISTINCT),
+    ("DISTINCT.RESERVE @ 0.1", DISTINCT),
+    ("BF.ADD @ #", BLOOM),
+    ("BF.RESERVE @ 0.01 20 NONSCALING", BLOOM),
+    ("BF.RESERVE @ 0.01 200000", BLOOM),
+    ("BF.RESERVE @ 0.01 20 LAYOUT NATIVE", BLOOM),
+    ("BF.RESERVE @ 0.01 20 NONSCALING LAYOUT NATIVE", BLOOM),
+    ("BF.RESERVE @ 0.01 200000 LAYOUT NATIVE", BLOOM),
+    ("CBF.RESERVE @ 0.01 20", COUNTING),
+    ("CBF.RESERVE @ 0.01 50000", COUNTING),
+    ("CF.ADD @ #", CUCKOO),
+    ("CF.RESERVE @ 32 EXPANSION 0", CUCKOO),
+    ("CF.RESERVE @ 32 BUCKETSIZE 4 EXPANSION 2", CUCKOO),
+    ("CF.RESERVE @ 200000", CUCKOO),
+    ("CF.RESERVE @ 32 LAYOUT NATIVE", CUCKOO),
+    ("CF.RESERVE @ 32 EXPANSION 0 LAYOUT NATIVE", CUCKOO),
+    ("BLOOMIER.BUILD @ 0.01 #a 1 #b 2 #c 3", MAP),
+    ("CMS.INITBYDIM @ 1 1", COUNT_MIN),
+    ("CMS.INITBYDIM @ 257 40", COUNT_MIN),
+    ("CMS.INITBYDIM @ 66000 2", COUNT_MIN),
+    ("CMS.INITBYDIM @ 50 3 LAYOUT NATIVE", COUNT_MIN),
+    ("TOPK.RESERVE @ 5 20 3 0.9", TOP_K),
+    ("TOPK.RESERVE @ 5 LAYOUT NATIVE", TOP_K),
+    ("TDIGEST.CREATE @ COMPRESSION 10", DIGEST),
+    ("TDIGEST.CREATE @ LAYOUT NATIVE", DIGEST),
+];

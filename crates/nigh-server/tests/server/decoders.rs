@@ -2,7 +2,7 @@
 //! panic closes the connection, and the memory limit is far below what the machine would notice.
 
 use nigh_commands::dump::{seal, unseal};
-use nigh_server::rig::{EVERY_KIND, USES};
+use nigh_server::testing::{EVERY_KIND, USES};
 use nigh_server::{Config, Server};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
@@ -48,7 +48,8 @@ fn survive(
     let (mut client, mut random) = (Client::of(&server), SmallRng::seed_from_u64(1));
     client.run(EVERY_KIND);
     let mut accepted = 0;
-    for (key, uses) in USES.into_iter().filter(|(key, _)| keys.is_empty() || keys.contains(key)) {
+    for (key, uses) in USES.iter().copied().filter(|(key, _)| keys.is_empty() || keys.contains(key))
+    {
         let bytes = original(&mut client, key);
         for _ in 0..ROUNDS {
             if load(&mut client, key, mutated(&bytes, &mut random)) {

@@ -2,7 +2,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nigh_server::rig::{EVERY_KIND, USES};
+use nigh_server::testing::{EVERY_KIND, USES};
 use nigh_server::{Config, Error, Fsync, Server};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};

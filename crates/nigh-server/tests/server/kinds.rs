@@ -1,8 +1,8 @@
 //! What holds for a key of every kind.
 
-use nigh::Sketch;
+use nigh::{Kind, Layout, Sketch};
 
-use nigh_server::rig::{EVERY_KIND, USES};
+use nigh_server::testing::{EVERY_KIND, TRAFFIC, USES};
 
 use crate::support::{Client, start, wait_until};
 
@@ -30,11 +30,40 @@ fn move_in_chunks(client: &mut Client, from: &str, to: &str) -> usize {
 }
 
 #[test]
+fn the_samples_have_every_type_that_a_command_creates() {
+    let server = start();
+    let mut client = Client::of(&server);
+    client.run(EVERY_KIND);
+    let mut keys = [Vec::from_iter(USES.iter().map(|(key, _)| key.to_string())), Vec::new()];
+    for (index, (create, _)) in TRAFFIC.iter().enumerate() {
+        keys[1].push(format!("traffic{index}"));
+        client.run(&create.replace('@', &keys[1][index]));
+    }
+    for keys in keys {
+        let load =
+            |key: &String| Sketch::from_bytes(client.ask(&format!("SKETCH.EXPORT {key}")).bytes());
+        let sketches = keys.iter().filter(|key| !matches!(key.as_str(), "text" | "set")).map(load);
+        let types = Vec::from_iter(
+            sketches.map(|sketch| sketch.map(|it| (it.kind(), it.layout())).unwrap()),
+        );
+        // A plain Bloom filter arrives only by import.
+        for &kind in Kind::ALL.iter().filter(|kind| **kind != Kind::Bloom) {
+            for &layout in Layout::ALL.iter().filter(|layout| kind.has_layout(**layout)) {
+                assert!(
+                    types.contains(&(kind, layout)),
+                    "testing/samples.rs lacks a {layout} {kind}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn every_kind_is_copied_renamed_dumped_and_exported_whole() {
     let server = start();
     let mut client = Client::of(&server);
     client.run(EVERY_KIND);
-    for (key, uses) in USES {
+    for &(key, uses) in USES {
         let payload = client.ask(&format!("DUMP {key}"));
         client.run(&format!("DEL restored imported loaded; COPY {key} copy; RENAME copy renamed"));
         client.call(&[&b"RESTORE"[..], b"restored", b"0", payload.bytes()]);

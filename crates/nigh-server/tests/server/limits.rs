@@ -1,4 +1,4 @@
-use nigh_server::rig::{EVERY_KIND, USES};
+use nigh_server::testing::{EVERY_KIND, USES};
 use nigh_server::{Config, Limits, Server, parse_size};
 
 use crate::support::{Client, config, frame, start, wait_until};
@@ -185,7 +185,7 @@ fn the_memory_count_is_the_sum_of_the_keys() {
     let mut client = Client::of(&server);
     client.run(EVERY_KIND);
     let mut total = 0;
-    for (key, uses) in USES {
+    for &(key, uses) in USES {
         client.try_out(uses, key);
         client.run(&format!("EXPIRE {key} 1000; RENAME {key} a-much-longer-name-for-{key}"));
         total += client.ask(&format!("MEMORY USAGE a-much-longer-name-for-{key}")).integer();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nigh_server::rig::{FakeDisk, Rig, records};
+use nigh_server::testing::{FakeDisk, TestServer, records};
 
 use crate::support::traffic::traffic;
 use crate::support::{Client, frame, start, wait_until};
@@ -18,12 +18,12 @@ struct Outcome {
 /// Sends each of the `inputs` once the one before has its replies.
 fn outcome(inputs: &[Vec<u8>]) -> Outcome {
     let disk = FakeDisk::default();
-    let mut rig = Rig::open(&disk).unwrap();
-    let replies = inputs.iter().flat_map(|input| rig.feed(input)).collect();
-    let statistics = statistics(&rig.say("HELLO 2; INFO everything"));
+    let mut server = TestServer::open(&disk).unwrap();
+    let replies = inputs.iter().flat_map(|input| server.feed(input)).collect();
+    let statistics = statistics(&server.say("HELLO 2; INFO everything"));
     let log = &disk.files()["log-00000001"];
     let log = records(log).into_iter().flat_map(|record| without_selects(record.1)).collect();
-    Outcome { replies, statistics, log, keys: rig.saved_keys(&disk) }
+    Outcome { replies, statistics, log, keys: server.saved_keys(&disk) }
 }
 
 /// The counts, without times.
@@ -77,7 +77,7 @@ fn memory_runs_out_at_the_same_command() {
         "CF.RESERVE k 64 EXPANSION 16",
         "CF.RESERVE k 64 EXPANSION 16 LAYOUT NATIVE",
     ] {
-        let filler = "x".repeat(Rig::MEMORY - 30_000);
+        let filler = "x".repeat(TestServer::MEMORY - 30_000);
         let words: Vec<_> = create.split(' ').collect();
         let mut frames = vec![frame(&["SET", "filler", &filler]), frame(&words)];
         let add = words[0].replace("RESERVE", "ADD");
@@ -120,8 +120,9 @@ fn a_pipeline_does_not_find_a_key_that_has_expired() {
 
 #[test]
 fn each_fusion_belongs_to_a_command_that_takes_its_words() {
-    let fused = nigh_server::specs()
-        .filter_map(|spec| Some((spec, nigh_commands::fusion::find(&spec.name().to_uppercase())?)));
+    let fused = nigh_server::specs().filter_map(|spec| {
+        Some((spec, nigh_commands::fusions().find(|fusion| fusion.name == spec.name())?))
+    });
     let counted = fused.inspect(|(spec, fusion)| assert!(spec.accepts(fusion.words))).count();
-    assert_eq!(counted, nigh_commands::fusion::all().count());
+    assert_eq!(counted, nigh_commands::fusions().count());
 }

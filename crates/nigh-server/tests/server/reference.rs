@@ -15,28 +15,10 @@ Commands that Redis 8.8 also has reply as it does, apart from the [listed differ
 [The native layout](native.md) has a page of its own.
 ";
 
-const SECTIONS: [(Group, &str); 16] = [
-    (Group::HyperLogLog, "HyperLogLog as a Redis string"),
-    (Group::Distinct, "HyperLogLog at any precision"),
-    (Group::Bloom, "Bloom filter"),
-    (Group::CountingBloom, "Counting Bloom filter"),
-    (Group::Bloomier, "Bloomier filter"),
-    (Group::Cuckoo, "Cuckoo filter"),
-    (Group::CountMin, "Count-Min"),
-    (Group::TopK, "Top-K"),
-    (Group::TDigest, "t-digest"),
-    (Group::Sketch, "Any sketch"),
-    (Group::Keyspace, "Keys"),
-    (Group::String, "Strings"),
-    (Group::Set, "Exact sets"),
-    (Group::Transaction, "Transactions"),
-    (Group::Connection, "Connections"),
-    (Group::Server, "Server"),
-];
-
 fn reference() -> Result<String, std::fmt::Error> {
     let mut page = INTRODUCTION.to_owned();
-    for (group, title) in SECTIONS {
+    for &group in Group::ALL {
+        let title = group.title();
         writeln!(page, "\n## {title}\n\n| Command | What it does |\n|---|---|")?;
         for spec in nigh_server::specs().filter(|spec| spec.group == group) {
             writeln!(
@@ -67,9 +49,6 @@ fn reference() -> Result<String, std::fmt::Error> {
 #[test]
 fn the_command_reference_is_current() {
     let (path, page) = (crate::support::project_path("docs/commands.md"), reference().unwrap());
-    assert!(
-        nigh_server::specs().all(|spec| SECTIONS.iter().any(|(group, _)| *group == spec.group))
-    );
     if std::env::var_os("NIGH_UPDATE_DOCS").is_some() {
         std::fs::write(&path, &page).unwrap();
     }

@@ -178,7 +178,7 @@ impl<S: Read + Write> Client<S> {
         }
     }
 
-    /// The replies to one of [`nigh_server::rig::USES`] on `key`.
+    /// The replies to one of [`nigh_server::testing::USES`] on `key`.
     pub(crate) fn try_out(&mut self, uses: &str, key: &str) -> Vec<Reply> {
         uses.replace('@', key).split("; ").map(|command| self.ask(command)).collect()
     }

@@ -1,79 +1,12 @@
 //! Random commands for sketches of every kind, in the stretches that pipelines have.
 
+use nigh_server::testing::TRAFFIC;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 /// Begins each item that is given to a sketch which keeps none.
 pub(crate) const SECRET: &str = "secret";
-
-/// Commands, with `@` for the key, `#` for an item, `w` for a word, `n` for a whole number and `x` for
-/// any number.
-type Family = &'static [&'static str];
-
-const PF: Family = &["PFADD @ #", "PFADD @ #", "PFADD @ # # #", "PFCOUNT @"];
-const DISTINCT: Family = &["DISTINCT.ADD @ #", "DISTINCT.ADD @ # #", "DISTINCT.COUNT @"];
-const BLOOM: Family = &[
-    "BF.ADD @ #",
-    "bf.add @ #",
-    "BF.MADD @ #",
-    "BF.EXISTS @ #",
-    "BF.MEXISTS @ #",
-    "BF.MADD @ # # #",
-    "BF.INSERT @ CAPACITY 50 ERROR 0.001 ITEMS # #",
-];
-const COUNTING: Family = &[
-    "CBF.ADD @ #",
-    "CBF.MADD @ #",
-    "CBF.EXISTS @ #",
-    "CBF.MEXISTS @ #",
-    "CBF.MADD @ # #",
-    "CBF.DEL @ #",
-];
-const CUCKOO: Family = &[
-    "CF.ADD @ #",
-    "CF.ADDNX @ #",
-    "CF.EXISTS @ #",
-    "CF.MEXISTS @ #",
-    "CF.DEL @ #",
-    "CF.INSERT @ CAPACITY 64 ITEMS # #",
-    "CF.INSERTNX @ ITEMS # # #",
-];
-const MAP: Family = &["BLOOMIER.GET @ #", "BLOOMIER.MGET @ # #"];
-const COUNT_MIN: Family = &["CMS.INCRBY @ # n", "CMS.QUERY @ #", "CMS.INCRBY @ # n # n # n"];
-const TOP_K: Family = &["TOPK.ADD @ w", "TOPK.ADD @ w w", "TOPK.QUERY @ w"];
-const DIGEST: Family = &["TDIGEST.ADD @ x", "TDIGEST.ADD @ x x", "TDIGEST.QUANTILE @ 0.5"];
-
-/// What creates each key. Small ones fill up or grow, and large ones are prefetched.
-const KEYS: &[(&str, Family)] = &[
-    ("PFADD @", PF),
-    ("PFADD @ # #", PF),
-    ("DISTINCT.ADD @ #", DISTINCT),
-    ("DISTINCT.RESERVE @ 0.1", DISTINCT),
-    ("BF.ADD @ #", BLOOM),
-    ("BF.RESERVE @ 0.01 20 NONSCALING", BLOOM),
-    ("BF.RESERVE @ 0.01 200000", BLOOM),
-    ("BF.RESERVE @ 0.01 20 LAYOUT NATIVE", BLOOM),
-    ("BF.RESERVE @ 0.01 20 NONSCALING LAYOUT NATIVE", BLOOM),
-    ("BF.RESERVE @ 0.01 200000 LAYOUT NATIVE", BLOOM),
-    ("CBF.RESERVE @ 0.01 20", COUNTING),
-    ("CBF.RESERVE @ 0.01 50000", COUNTING),
-    ("CF.ADD @ #", CUCKOO),
-    ("CF.RESERVE @ 32 EXPANSION 0", CUCKOO),
-    ("CF.RESERVE @ 32 BUCKETSIZE 4 EXPANSION 2", CUCKOO),
-    ("CF.RESERVE @ 200000", CUCKOO),
-    ("CF.RESERVE @ 32 LAYOUT NATIVE", CUCKOO),
-    ("CF.RESERVE @ 32 EXPANSION 0 LAYOUT NATIVE", CUCKOO),
-    ("BLOOMIER.BUILD @ 0.01 #a 1 #b 2 #c 3", MAP),
-    ("CMS.INITBYDIM @ 1 1", COUNT_MIN),
-    ("CMS.INITBYDIM @ 257 40", COUNT_MIN),
-    ("CMS.INITBYDIM @ 66000 2", COUNT_MIN),
-    ("CMS.INITBYDIM @ 50 3 LAYOUT NATIVE", COUNT_MIN),
-    ("TOPK.RESERVE @ 5 20 3 0.9", TOP_K),
-    ("TOPK.RESERVE @ 5 LAYOUT NATIVE", TOP_K),
-    ("TDIGEST.CREATE @ COMPRESSION 10", DIGEST),
-    ("TDIGEST.CREATE @ LAYOUT NATIVE", DIGEST),
-];
 
 const INTERRUPTIONS: &[&str] = &[
     "DEL @",
@@ -101,12 +34,14 @@ struct Traffic {
 /// The frames of at least `len` commands, with no transaction left open.
 pub(crate) fn traffic(seed: u64, len: usize) -> Vec<Vec<u8>> {
     let mut traffic = Traffic { random: SmallRng::seed_from_u64(seed), frames: Vec::new() };
-    (0..KEYS.len()).for_each(|key| traffic.send(KEYS[key].0, key));
+    (0..TRAFFIC.len()).for_each(|key| traffic.send(TRAFFIC[key].0, key));
     while traffic.frames.len() < len {
-        let key = traffic.random.random_range(0..KEYS.len());
+        let key = traffic.random.random_range(0..TRAFFIC.len());
         match traffic.random.random_range(0..10) {
             0 => traffic.send_any(INTERRUPTIONS, key),
-            1 => ["DEL @", KEYS[key].0].into_iter().for_each(|command| traffic.send(command, key)),
+            1 => {
+                ["DEL @", TRAFFIC[key].0].into_iter().for_each(|command| traffic.send(command, key))
+            }
             2 => {
                 traffic.send("WATCH @", key);
                 traffic.stretch(key);
@@ -131,10 +66,10 @@ impl Traffic {
         let random = &mut self.random;
         let mut turns = Vec::new();
         for turn in 0..*[1, 1, 1, 2, 5].choose(random).unwrap() {
-            let key = if turn == 0 { first_key } else { random.random_range(0..KEYS.len()) };
+            let key = if turn == 0 { first_key } else { random.random_range(0..TRAFFIC.len()) };
             let kind =
-                if random.random_bool(0.05) { random.random_range(0..KEYS.len()) } else { key };
-            turns.push((*KEYS[kind].1.choose(random).unwrap(), key));
+                if random.random_bool(0.05) { random.random_range(0..TRAFFIC.len()) } else { key };
+            turns.push((*TRAFFIC[kind].1.choose(random).unwrap(), key));
         }
         let longest = *[3, 20, 20, 60, 400].choose(random).unwrap();
         for (command, key) in turns.into_iter().cycle().take(random.random_range(1..longest)) {

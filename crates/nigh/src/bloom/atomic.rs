@@ -9,10 +9,12 @@ use super::plan::Plan;
 use super::scatter::Scatter;
 use super::shape::{Probing, Shape};
 use crate::batch::{ahead, iterators};
+use crate::cells::Cells;
 use crate::hash::runs;
-use crate::methods::{native_queries, seed_methods};
+use crate::methods::{Hashing, Probe, native_queries, seed_methods};
+use crate::traits::sealed::Sealed;
 use crate::vector::{Portable, Vector};
-use crate::{Error, Result, budget, hash, vector};
+use crate::{Error, Insert, Result, budget, hash, vector};
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -45,6 +47,12 @@ pub struct AtomicBloom {
 
 impl AtomicBloom {
     /// As [`Bloom::new`]. For the other ways of sizing, convert a `Bloom` with `try_from`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `capacity` is at least 1 and
+    /// `error` is above 0 and below 1, and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the
+    /// memory is refused.
     pub fn new(capacity: u64, error: f64) -> Result<Self> {
         Self::from_plan(Plan::new(Shape::for_error(capacity, error, None)?, capacity))
     }
@@ -58,6 +66,10 @@ impl AtomicBloom {
     }
 
     /// A copy that holds at least the items whose inserts happened before this call.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn to_bloom(&self) -> Result<Bloom> {
         let mut filter = Bloom::from_plan(self.plan)?;
         for (bytes, word) in filter.bytes.edit().all().chunks_mut(8).zip(self.words()) {
@@ -159,16 +171,6 @@ impl AtomicBloom {
         self.contains_hash(hash(item, self.seed()))
     }
 
-    #[inline]
-    fn holds(&self, hash: u64) -> bool {
-        self.all_bits(hash, |word, bit| word.load(Relaxed) & bit != 0)
-    }
-
-    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
-        let mut found = found.iter_mut();
-        self.prefetched(hashes, |hash| *found.next().expect("each has a flag") = self.holds(hash));
-    }
-
     /// Whether no bit is set.
     pub fn is_empty(&self) -> bool {
         self.words().all(|word| word.load(Relaxed) == 0)
@@ -193,6 +195,32 @@ impl AtomicBloom {
 
 native_queries!(AtomicBloom);
 seed_methods!(AtomicBloom, plan.seed, Self::is_empty);
+
+impl Probe for AtomicBloom {
+    type Hash = u64;
+
+    #[inline]
+    fn holds(&self, hash: u64) -> bool {
+        self.all_bits(hash, |word, bit| word.load(Relaxed) & bit != 0)
+    }
+
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        let mut found = found.iter_mut();
+        self.prefetched(hashes, |hash| *found.next().expect("each has a flag") = self.holds(hash));
+    }
+
+    /// It has no [`Cells`], and is neither viewed nor served.
+    fn reads(&self, _: u64, _: impl FnMut(&Cells<u8>, usize)) {}
+}
+
+impl Sealed for AtomicBloom {}
+
+impl Insert for AtomicBloom {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.insert_many(items);
+        Ok(())
+    }
+}
 
 /// Copies the filter, and fails only for lack of memory.
 impl TryFrom<&Bloom> for AtomicBloom {

@@ -25,11 +25,13 @@ fn ones_in_either(ours: &[u8], theirs: &[u8]) -> u64 {
 }
 
 /// The bits set in a range that is not empty.
-pub(super) fn ones_within(bytes: &[u8], range: Range<u64>) -> u64 {
-    let bytes = &bytes[(range.start / 8) as usize..range.end.div_ceil(8) as usize];
-    let before = bytes[0] & !(0xFF << (range.start % 8));
-    let after = bytes[bytes.len() - 1] & !(0xFF >> (range.end.wrapping_neg() % 8));
-    ones_in_either(bytes, bytes) - u64::from(before.count_ones() + after.count_ones())
+pub(super) fn ones_within(bytes: &Cells<u8>, range: Range<u64>) -> u64 {
+    let (start, end) = ((range.start / 8) as usize, range.end.div_ceil(8) as usize);
+    let byte = |at: usize| bytes.scan(at..at + 1, |part| part[0]);
+    let before = byte(start) & !(0xFF << (range.start % 8));
+    let after = byte(end - 1) & !(0xFF >> (range.end.wrapping_neg() % 8));
+    let ones = bytes.scan(start..end, |part| ones_in_either(part, part));
+    ones - u64::from(before.count_ones() + after.count_ones())
 }
 
 pub(super) fn is_clear(bytes: &[u8]) -> bool {
@@ -53,13 +55,17 @@ pub(super) struct Estimator {
 
 impl Estimator {
     fn union(self, ours: &[u8], theirs: &[u8]) -> f64 {
+        self.of_ones(ones_in_either(ours, theirs))
+    }
+
+    fn of_ones(self, ones: u64) -> f64 {
         // A full array suggests no finite count, so take it as half a bit short of full.
-        let ones = (ones_in_either(ours, theirs) as f64).min(self.bits as f64 - 0.5);
+        let ones = (ones as f64).min(self.bits as f64 - 0.5);
         libm::log1p(-ones / self.bits as f64) / self.ln_miss
     }
 
-    pub(super) fn items(self, bytes: &[u8]) -> u64 {
-        self.union(bytes, bytes).round() as u64
+    pub(super) fn items(self, bytes: &Cells<u8>) -> u64 {
+        self.of_ones(ones_within(bytes, 0..8 * bytes.len() as u64)).round() as u64
     }
 
     /// |A| + |B| - |A or B|. The bits of `A and B` would overstate it, since different items on
@@ -77,6 +83,7 @@ mod tests {
     #[test]
     fn counts_any_range_of_bits() {
         let bytes: Vec<u8> = (1..=20).map(|index| crate::hash::mix(index) as u8).collect();
+        let bytes = Cells::from_slice(&bytes).unwrap();
         for start in 0..160 {
             for end in start + 1..=160 {
                 let set = (start..end).filter(|bit| bytes[*bit as usize / 8] >> (bit % 8) & 1 == 1);

@@ -109,9 +109,8 @@ impl Blocked {
         added
     }
 
-    pub(super) fn prefetch(self, bytes: &[u8], hash: u64) {
-        let blocks: &[Block] = bytes.as_chunks().0;
-        self.patterns(hash).for_each(|(block, _)| vector::prefetch(blocks, block));
+    pub(super) fn bytes_read(self, hash: u64) -> impl Iterator<Item = usize> {
+        self.patterns(hash).map(|(block, _)| block * size_of::<Block>())
     }
 
     /// Each slice sees only the items that passed the ones before.
@@ -153,25 +152,24 @@ impl Blocked {
     }
 
     /// The chance that a random item finds all of its bits set.
-    pub(super) fn present_rate(self, bytes: &[u8]) -> f64 {
-        vector::vectorized(
-            #[inline(always)]
-            || {
-                let mut rate = 1.0;
-                for slice in bytes.chunks_exact(self.slice_bytes()) {
-                    // Of the 64^8 patterns of each block, those that it holds.
-                    let mut held = 0u128;
-                    for block in slice.as_chunks::<64>().0 {
-                        let words =
-                            block.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-                        held += u128::from(
-                            words.map(|word| u64::from(word.count_ones())).product::<u64>(),
-                        );
-                    }
-                    rate *= held as f64 / (self.slice_blocks as f64 * (1u64 << 48) as f64);
-                }
-                rate
-            },
-        )
+    pub(super) fn present_rate(self, bytes: &Cells<u8>) -> f64 {
+        let starts = (0..self.slices).map(|slice| slice * self.slice_bytes());
+        let held = starts.map(|start| bytes.scan(start..start + self.slice_bytes(), patterns_held));
+        held.map(|held| held as f64 / (self.slice_blocks as f64 * (1u64 << 48) as f64)).product()
     }
+}
+
+/// Of the 64^8 patterns of each block, those that it holds.
+fn patterns_held(blocks: &[u8]) -> u128 {
+    vector::vectorized(
+        #[inline(always)]
+        || {
+            let mut held = 0;
+            for block in blocks.as_chunks::<64>().0 {
+                let words = block.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+                held += u128::from(words.map(|word| u64::from(word.count_ones())).product::<u64>());
+            }
+            held
+        },
+    )
 }

@@ -4,21 +4,16 @@
 //! item, and only while it has room. A chain always has a link.
 
 use super::sieve::Sieve;
+use crate::cells::Cells;
 use crate::hash::{FEW, RUN};
+use crate::methods::Probe;
 use crate::{Error, ErrorKind, Result, budget};
 
-/// A Bloom filter of fixed size. Runs have at most [`RUN`] keys, and a flag for each.
-pub(super) trait Filter {
-    /// The hash of an item.
-    type Key: Copy + Default;
-
-    fn test(&self, key: Self::Key) -> bool;
-    /// Whether the key was absent.
-    fn set(&mut self, key: Self::Key) -> bool;
-    /// Starts fetching the key's bits.
-    fn fetch(&self, key: Self::Key);
-    fn test_run(&self, keys: &[Self::Key], found: &mut [bool]);
-    fn set_run(&mut self, keys: &[Self::Key], added: &mut [bool]);
+/// A Bloom filter of fixed size.
+pub(super) trait Filter: Probe {
+    /// Whether the hash was absent.
+    fn set(&mut self, hash: Self::Hash) -> bool;
+    fn set_run(&mut self, hashes: &[Self::Hash], added: &mut [bool]);
     /// The number of items that it takes.
     fn limit(&self) -> u64;
     fn array(&self) -> &[u8];
@@ -96,6 +91,10 @@ impl<F: Filter> Chain<F> {
         self.links().fold(0.0, |rate, link| rate + (1.0 - rate) * link.filter.present_rate())
     }
 
+    pub(super) fn first(&self) -> &F {
+        &self.older().first().unwrap_or(&self.newest).filter
+    }
+
     /// Drops every link but the first, which it leaves for the caller to clear.
     pub(super) fn restart(&mut self) -> &mut F {
         if let Some(first) = self.older.take().and_then(|older| older.into_iter().next()) {
@@ -125,27 +124,27 @@ impl<F: Filter> Chain<F> {
     }
 
     #[inline]
-    fn older_hold(&self, key: F::Key) -> bool {
-        self.older().iter().rev().any(|link| link.filter.test(key))
+    fn older_hold(&self, key: F::Hash) -> bool {
+        self.older().iter().rev().any(|link| link.filter.holds(key))
     }
 
     #[inline]
-    pub(super) fn contains(&self, key: F::Key) -> bool {
-        self.newest.filter.test(key) || self.older_hold(key)
+    pub(super) fn contains(&self, key: F::Hash) -> bool {
+        self.newest.filter.holds(key) || self.older_hold(key)
     }
 
     /// `next` makes the filter to append, which must take at least one item.
     #[inline]
     pub(super) fn insert(
         &mut self,
-        key: F::Key,
+        key: F::Hash,
         next: impl Fn(&Self) -> Result<F>,
     ) -> Result<bool> {
         if self.older_hold(key) {
             return Ok(false);
         }
         if self.room() == 0 {
-            if self.newest.filter.test(key) {
+            if self.newest.filter.holds(key) {
                 return Ok(false);
             }
             self.append(next(self)?)?;
@@ -166,15 +165,15 @@ impl<F: Filter> Chain<F> {
         Ok(())
     }
 
-    pub(super) fn prefetch(&self, key: F::Key) {
-        self.links().for_each(|link| link.filter.fetch(key));
+    pub(super) fn reads(&self, key: F::Hash, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        self.links().for_each(|link| link.filter.reads(key, &mut visit));
     }
 
     /// Stops at the first key for which `next` fails, having told `each` of those before it.
     #[inline]
     pub(super) fn insert_each(
         &mut self,
-        keys: &[F::Key],
+        keys: &[F::Hash],
         next: impl Fn(&Self) -> Result<F>,
         mut each: impl FnMut(bool),
     ) -> Result<()> {
@@ -199,7 +198,7 @@ impl<F: Filter> Chain<F> {
     }
 
     #[inline]
-    pub(super) fn test_run(&self, keys: &[F::Key], found: &mut [bool]) {
+    pub(super) fn test_run(&self, keys: &[F::Hash], found: &mut [bool]) {
         if keys.len() <= FEW {
             return keys.iter().zip(found).for_each(|(key, found)| *found = self.contains(*key));
         }
@@ -212,7 +211,7 @@ impl<F: Filter> Chain<F> {
     }
 
     /// The newest link must have room for all of `keys`.
-    fn insert_run(&mut self, keys: &[F::Key], added: &mut [bool]) {
+    fn insert_run(&mut self, keys: &[F::Hash], added: &mut [bool]) {
         if self.older.is_none() {
             self.newest.filter.set_run(keys, added);
         } else {
@@ -227,7 +226,7 @@ impl<F: Filter> Chain<F> {
 
 /// Newest first, since those are the largest and so leave the fewest keys for the rest.
 fn drop_present<'a, F: Filter + 'a>(
-    sieve: &mut Sieve<F::Key>,
+    sieve: &mut Sieve<F::Hash>,
     links: impl DoubleEndedIterator<Item = &'a Link<F>>,
 ) {
     let mut found = [false; RUN];

@@ -4,19 +4,21 @@
 //! `x / 2` if `x` is even, and the high half otherwise. An item's counters are in different slices,
 //! so they are distinct. A counter that reaches 15 has lost count, and never changes again.
 
+use std::ops::Range;
+
 use super::bits;
 use super::plan::Plan;
 use super::scatter::Scatter;
 use super::shape::{BloomStyle, MAX_HASHES, Shape, collision_rate};
 use crate::batch::{collect, iterators};
 use crate::cells::{Cells, Edit};
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
+use crate::error::require_valid;
 use crate::hash::runs;
-use crate::methods::{native_queries, seed_methods};
-use crate::sketch::Stored;
-use crate::summary::State;
-use crate::{Parameter, Result, hash, vector};
+use crate::methods::{Hashing, Probe, native_queries, seed_methods};
+use crate::state::State;
+use crate::{Frequency, Insert, Merge, Parameter, Result, hash, vector};
 
 const STUCK: u8 = 15;
 /// The counters that are fetched together: at least those of any one item.
@@ -72,6 +74,17 @@ fn least(counters: &[u8], positions: impl Iterator<Item = u64>) -> u8 {
     positions.fold(STUCK, |least, position| least.min(counter(counters, position)))
 }
 
+/// The counters above 0 in a range that is not empty.
+fn in_use(counters: &Cells<u8>, range: Range<u64>) -> u64 {
+    let both = |byte: &u8| u64::from(byte & STUCK > 0) + u64::from(*byte > STUCK);
+    let bytes = (range.start / 2) as usize..range.end.div_ceil(2) as usize;
+    let half = |at: usize, shift: u8| {
+        counters.scan(at..at + 1, |part| u64::from(part[0] >> shift & STUCK > 0))
+    };
+    let outside = range.start % 2 * half(bytes.start, 0) + range.end % 2 * half(bytes.end - 1, 4);
+    counters.scan(bytes, |part| part.iter().map(both).sum::<u64>()) - outside
+}
+
 /// Whether any of the counters was 0.
 #[inline(always)]
 fn raise(counters: &mut Edit<'_, u8>, positions: impl Iterator<Item = u64>) -> bool {
@@ -105,6 +118,12 @@ fn prefetched<C: std::ops::Deref<Target = [u8]>>(
 
 impl CountingBloom {
     /// A filter that errs at most at the rate `error` with `capacity` distinct items in it.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `capacity` is at least 1 and
+    /// `error` is above 0 and below 1, and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the
+    /// memory is refused.
     pub fn new(capacity: u64, error: f64) -> Result<Self> {
         let shape = shape_for(capacity, error)?;
         Ok(Self {
@@ -184,22 +203,6 @@ impl CountingBloom {
         self.count(item) > 0
     }
 
-    #[inline]
-    fn holds(&self, hash: u64) -> bool {
-        self.count_hash(hash) > 0
-    }
-
-    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
-        let mut found = found.iter_mut();
-        self.least_each(hashes, |count| *found.next().expect("each has a flag") = count > 0);
-    }
-
-    /// Starts fetching what a call with this item will read.
-    #[doc(hidden)]
-    pub fn prefetch(&self, item: &[u8]) {
-        prefetched((&*self.counters, self.plan.shape), &[hash(item, self.seed())], |_, _| {});
-    }
-
     /// The copies of an item, or more at about the false-positive rate. 15 stands for any number.
     #[inline]
     pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
@@ -242,6 +245,10 @@ impl CountingBloom {
 
     /// Adds the items of `other`, which must have the same size and seed. The result is the filter
     /// that inserting them would give.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if they were not made alike.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.plan.require_same(&other.plan)?;
         bits::combine(&mut self.counters, &other.counters, |a, b| {
@@ -269,9 +276,7 @@ impl CountingBloom {
 
     /// The chance, as it is now, that an absent item is found. It reads the whole filter.
     pub fn false_positive_rate(&self) -> f64 {
-        let rate = self.plan.shape.classic().present_rate(|slice| {
-            slice.filter(|position| counter(&self.counters, *position) > 0).count() as u64
-        });
+        let rate = self.plan.shape.classic().present_rate(|slice| in_use(&self.counters, slice));
         rate.max(collision_rate(self.len))
     }
 
@@ -285,8 +290,50 @@ impl CountingBloom {
 native_queries!(CountingBloom);
 seed_methods!(CountingBloom, plan.seed, |filter: &Self| bits::is_clear(&filter.counters));
 
-impl Stored for CountingBloom {
-    fn write_body(&self, out: &mut Writer) {
+impl Probe for CountingBloom {
+    type Hash = u64;
+
+    #[inline]
+    fn holds(&self, hash: u64) -> bool {
+        self.count_hash(hash) > 0
+    }
+
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        let mut found = found.iter_mut();
+        self.least_each(hashes, |count| *found.next().expect("each has a flag") = count > 0);
+    }
+
+    fn reads(&self, hash: u64, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        let positions = self.plan.shape.classic().positions(hash);
+        positions.for_each(|position| visit(&self.counters, place(position).0));
+    }
+}
+
+impl Frequency for CountingBloom {
+    fn count_items(&self, items: &[&[u8]]) -> Vec<u64> {
+        self.count_many(items)
+    }
+}
+
+impl Insert for CountingBloom {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.insert_many(items);
+        Ok(())
+    }
+}
+
+impl Merge for CountingBloom {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        Ok(Self { counters: Cells::zeroed(self.counters.len() as u64)?, len: 0, ..*self })
+    }
+}
+
+impl Body for CountingBloom {
+    fn write_body(&self, out: &mut Writer<'_>) {
         self.plan.write(out);
         out.u64(self.len);
         out.cells(&self.counters);
@@ -294,11 +341,11 @@ impl Stored for CountingBloom {
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let (plan, len) = (Plan::read(input)?, input.u64()?);
-        require_sound(
+        require_valid(
             plan.shape.style == BloomStyle::Classic,
             "a counting Bloom filter is blocked",
         )?;
-        Ok(Self { counters: input.cells(bytes_of(plan.shape))?, plan, len })
+        Ok(Self { counters: input.large_cells(bytes_of(plan.shape))?, plan, len })
     }
 
     #[inline]

@@ -11,12 +11,12 @@ use super::shape::{BloomStyle, Probing, Shape, collision_rate};
 use super::{bits, scatter};
 use crate::batch::{answer_runs, in_turn, iterators};
 use crate::cells::Cells;
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
 use crate::hash::{FEW, RUN, runs};
-use crate::methods::{native_queries, seed_methods};
-use crate::sketch::Stored;
-use crate::summary::State;
-use crate::{Parameter, Result, hash};
+use crate::methods::{Hashing, Probe, native_queries, seed_methods};
+use crate::state::State;
+use crate::{Insert, Merge, Parameter, Result, hash};
 
 /// Has this item been seen? A Bloom filter for a known number of items.
 ///
@@ -50,17 +50,32 @@ pub struct Bloom {
 impl Bloom {
     /// A filter that errs at most at the rate `error` with `capacity` items in it. It is blocked
     /// unless that takes over 10% more memory, as for small filters and errors above 3%.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `capacity` is at least 1 and
+    /// `error` is above 0 and below 1, and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the
+    /// memory is refused.
     pub fn new(capacity: u64, error: f64) -> Result<Self> {
         Self::from_plan(Plan::new(Shape::for_error(capacity, error, None)?, capacity))
     }
 
     /// As [`new`](Self::new), in the given style.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn with_style(capacity: u64, error: f64, style: BloomStyle) -> Result<Self> {
         Self::from_plan(Plan::new(Shape::for_error(capacity, error, Some(style))?, capacity))
     }
 
     /// A filter of at least `bits` bits, of which an item sets `hashes`: up to 128, and for the
     /// blocked style a multiple of 8. Its capacity is the number of items that sets half of them.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn with_bits(bits: u64, hashes: u32, style: BloomStyle) -> Result<Self> {
         let shape = Shape::with_bits(bits, hashes, style)?;
         let capacity = (-LN_2 / shape.estimator().ln_miss) as u64;
@@ -121,22 +136,15 @@ impl Bloom {
     /// Whether the item may have been inserted.
     #[inline]
     pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
-        self.test(hash(item, self.seed()))
-    }
-
-    #[inline]
-    fn holds(&self, hash: u64) -> bool {
-        self.test(hash)
-    }
-
-    /// Starts fetching what a call with this item will read.
-    #[doc(hidden)]
-    pub fn prefetch(&self, item: &[u8]) {
-        self.fetch(hash(item, self.seed()));
+        self.holds(hash(item, self.seed()))
     }
 
     /// Adds the items of `other`, which must have the same bits, hashes, style and seed. The result
     /// is the filter that inserting them would give.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if they were not made alike.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.plan.require_same(&other.plan)?;
         let overstated = self.plan.surplus > 0 || other.plan.surplus > 0;
@@ -153,6 +161,10 @@ impl Bloom {
     ///
     /// [`estimate`](Self::estimate) then gives |A| + |B| - |A or B|, since the bits that are left
     /// suggest more. After a further intersection it leans high.
+    ///
+    /// # Errors
+    ///
+    /// As [`merge`](Self::merge).
     pub fn intersect(&mut self, other: &Self) -> Result<()> {
         self.plan.require_same(&other.plan)?;
         let shared = self.plan.shape.estimator().shared_items(&self.bytes, &other.bytes);
@@ -211,39 +223,59 @@ impl Bloom {
 native_queries!(Bloom);
 seed_methods!(Bloom, plan.seed, Self::is_empty);
 
-impl Filter for Bloom {
-    type Key = u64;
+impl Insert for Bloom {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.insert_many(items);
+        Ok(())
+    }
+}
+
+impl Merge for Bloom {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        Self::from_plan(Plan { surplus: 0, ..self.plan })
+    }
+}
+
+impl Probe for Bloom {
+    type Hash = u64;
 
     #[inline(always)]
-    fn test(&self, hash: u64) -> bool {
+    fn holds(&self, hash: u64) -> bool {
         match self.plan.shape.probing() {
             Probing::Blocked(blocked) => blocked.test(&self.bytes, hash),
             Probing::Classic(classic) => scatter::test(classic, &self.bytes, hash),
         }
     }
 
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        match self.plan.shape.probing() {
+            _ if hashes.len() <= FEW => {
+                hashes.iter().zip(found).for_each(|(hash, found)| *found = self.holds(*hash));
+            }
+            Probing::Blocked(blocked) => blocked.test_run(&self.bytes, hashes, found),
+            Probing::Classic(classic) => scatter::test_run(classic, &self.bytes, hashes, found),
+        }
+    }
+
+    fn reads(&self, hash: u64, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        let visit = |start| visit(&self.bytes, start);
+        match self.plan.shape.probing() {
+            Probing::Blocked(blocked) => blocked.bytes_read(hash).for_each(visit),
+            Probing::Classic(classic) => scatter::bytes_read(classic, hash).for_each(visit),
+        }
+    }
+}
+
+impl Filter for Bloom {
     #[inline(always)]
     fn set(&mut self, hash: u64) -> bool {
         match self.plan.shape.probing() {
             Probing::Blocked(blocked) => blocked.set(&mut self.bytes, hash),
             Probing::Classic(classic) => scatter::set(classic, &mut self.bytes, hash),
-        }
-    }
-
-    fn fetch(&self, hash: u64) {
-        match self.plan.shape.probing() {
-            Probing::Blocked(blocked) => blocked.prefetch(&self.bytes, hash),
-            Probing::Classic(classic) => scatter::prefetch(classic, &self.bytes, hash),
-        }
-    }
-
-    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
-        match self.plan.shape.probing() {
-            _ if hashes.len() <= FEW => {
-                hashes.iter().zip(found).for_each(|(hash, found)| *found = self.test(*hash));
-            }
-            Probing::Blocked(blocked) => blocked.test_run(&self.bytes, hashes, found),
-            Probing::Classic(classic) => scatter::test_run(classic, &self.bytes, hashes, found),
         }
     }
 
@@ -279,8 +311,8 @@ impl Filter for Bloom {
     }
 }
 
-impl Stored for Bloom {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for Bloom {
+    fn write_body(&self, out: &mut Writer<'_>) {
         self.plan.write(out);
         out.u64(self.plan.surplus);
         out.cells(&self.bytes);
@@ -289,7 +321,7 @@ impl Stored for Bloom {
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let plan = Plan::read(input)?;
         let plan = Plan { surplus: input.u64()?, ..plan };
-        Ok(Self { bytes: input.cells(plan.shape.bytes())?, plan })
+        Ok(Self { bytes: input.large_cells(plan.shape.bytes())?, plan })
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 use super::shape::Shape;
 use crate::codec::{Reader, Writer};
-use crate::error::{require_same, require_sound};
+use crate::error::{require_same, require_valid};
 use crate::{DEFAULT_SEED, Result};
 
 /// All of a native filter but its array.
@@ -25,7 +25,7 @@ impl Plan {
     }
 
     /// Without the surplus.
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Writer<'_>) {
         out.u64(self.seed);
         out.u64(self.capacity);
         self.shape.write(out);
@@ -33,7 +33,7 @@ impl Plan {
 
     pub(super) fn read(input: &mut Reader<'_>) -> Result<Self> {
         let (seed, capacity) = (input.u64()?, input.u64()?);
-        require_sound(capacity > 0, "a Bloom filter has no capacity")?;
+        require_valid(capacity > 0, "a Bloom filter has no capacity")?;
         Ok(Self { seed, ..Self::new(Shape::read(input)?, capacity) })
     }
 }

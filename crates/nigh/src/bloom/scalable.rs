@@ -10,13 +10,14 @@ use super::fixed::Bloom;
 use super::plan::Plan;
 use super::shape::Shape;
 use crate::batch::iterators;
+use crate::cells::Cells;
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::{require_rate, require_sound};
+use crate::error::{require_rate, require_valid};
 use crate::hash::try_runs;
-use crate::methods::{native_queries, seed_methods};
-use crate::sketch::Stored;
-use crate::summary::State;
-use crate::{Error, Parameter, Result, hash};
+use crate::methods::{Hashing, Probe, native_queries, seed_methods};
+use crate::state::State;
+use crate::{Error, Insert, Merge, Parameter, Result, hash};
 
 /// The series' ratio. The last sub-filter holds most of the items, and this ratio gives the
 /// thirteenth about the largest share that any could. Each step costs 0.17 bits an item.
@@ -56,12 +57,22 @@ fn share_of(error: f64, share: f64) -> f64 {
 
 impl ScalableBloom {
     /// A filter that holds `capacity` items at first, and doubles from there.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `capacity` is at least 1 and
+    /// `error` is above 0 and below 1, and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the
+    /// memory is refused.
     pub fn new(capacity: u64, error: f64) -> Result<Self> {
         Self::with_expansion(capacity, error, 2)
     }
 
     /// Each sub-filter holds `expansion` times the one before. With 0 it is the size of a
     /// [`Bloom`], and keeps its error by refusing items once it is full.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn with_expansion(capacity: u64, error: f64, expansion: u32) -> Result<Self> {
         require_rate("error rate", error)?;
         let first = Bloom::new(capacity, share_of(error, if expansion == 0 { 1.0 } else { 0.5 }))?;
@@ -86,7 +97,12 @@ impl ScalableBloom {
         }
     }
 
-    /// Adds an item, and tells whether it was absent. Fails if the filter is full and cannot grow.
+    /// Adds an item, and tells whether it was absent.
+    ///
+    /// # Errors
+    ///
+    /// [`Full`](crate::ErrorKind::Full) if the filter is full and cannot grow, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory to grow is refused.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
         self.insert_hash(hash(item, self.seed()))
@@ -94,22 +110,38 @@ impl ScalableBloom {
 
     /// [`insert`](Self::insert), given the item's [`hash`].
     /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         self.chain.insert(hash, self.growth())
     }
 
     /// Adds items in order. On an error, those before the one that failed stay added.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
         self.insert_each(items, |_| {})
     }
 
     /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
         iterators::try_slices(items, |items| self.insert_many(items))
     }
 
     /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     #[inline]
     pub fn insert_each<T: AsRef<[u8]>>(
         &mut self,
@@ -123,11 +155,19 @@ impl ScalableBloom {
     ///
     /// Raw ids are not hashes, and can give 100% false positives. For those, use
     /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         self.insert_hashes_each(hashes, |_| {})
     }
 
     /// [`insert_each`](Self::insert_each), given each item's [`hash`].
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_hashes_each(&mut self, hashes: &[u64], each: impl FnMut(bool)) -> Result<()> {
         self.chain.insert_each(hashes, self.growth(), each)
     }
@@ -138,31 +178,23 @@ impl ScalableBloom {
         self.holds(hash(item, self.seed()))
     }
 
-    #[inline]
-    fn holds(&self, hash: u64) -> bool {
-        self.chain.contains(hash)
-    }
-
-    #[inline]
-    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
-        self.chain.test_run(hashes, found);
-    }
-
-    /// Starts fetching what a call with this item will read.
-    #[doc(hidden)]
-    pub fn prefetch(&self, item: &[u8]) {
-        self.chain.prefetch(hash(item, self.seed()));
-    }
-
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
-    /// Both filters must have been made alike, and neither may have grown. A union that passes the
-    /// capacity also passes the error.
+    /// Both filters must have been made alike, and neither may have grown. A union that exceeds the
+    /// capacity also exceeds the error rate.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if they were not made alike, or either has grown.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.combine(other.as_bloom()?, Bloom::merge)
     }
 
     /// Keeps the items that `other` holds too, as [`Bloom::intersect`] does, and makes
     /// [`len`](Self::len) an estimate of their number. It needs what [`merge`](Self::merge) needs.
+    ///
+    /// # Errors
+    ///
+    /// As [`merge`](Self::merge).
     pub fn intersect(&mut self, other: &Self) -> Result<()> {
         self.combine(other.as_bloom()?, Bloom::intersect)
     }
@@ -180,7 +212,11 @@ impl ScalableBloom {
         Ok(())
     }
 
-    /// The only sub-filter. Refused if the filter has grown.
+    /// The only sub-filter.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if the filter has grown.
     pub fn as_bloom(&self) -> Result<&Bloom> {
         self.chain.ungrown().map(|link| &link.filter)
     }
@@ -228,6 +264,40 @@ seed_methods!(ScalableBloom, chain.newest.filter.plan.seed, |filter: &Self| {
     filter.as_bloom().is_ok_and(Bloom::is_empty)
 });
 
+impl Probe for ScalableBloom {
+    type Hash = u64;
+
+    #[inline]
+    fn holds(&self, hash: Self::Hash) -> bool {
+        self.chain.contains(hash)
+    }
+
+    #[inline]
+    fn test_run(&self, hashes: &[Self::Hash], found: &mut [bool]) {
+        self.chain.test_run(hashes, found);
+    }
+
+    fn reads(&self, hash: Self::Hash, visit: impl FnMut(&Cells<u8>, usize)) {
+        self.chain.reads(hash, visit);
+    }
+}
+
+impl Insert for ScalableBloom {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.insert_many(items)
+    }
+}
+
+impl Merge for ScalableBloom {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        Ok(Self { chain: Chain::new(self.chain.first().empty_like()?), ..*self })
+    }
+}
+
 impl fmt::Debug for ScalableBloom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ScalableBloom")
@@ -239,8 +309,8 @@ impl fmt::Debug for ScalableBloom {
     }
 }
 
-impl Stored for ScalableBloom {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for ScalableBloom {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.f64(self.error);
         out.u32(self.expansion);
         out.u32(self.sub_filters() as u32);
@@ -252,15 +322,15 @@ impl Stored for ScalableBloom {
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let (error, expansion, count) = (input.f64()?, input.u32()?, input.u32()?);
-        require_sound(error > 0.0 && error < 1.0, "a Bloom filter's error rate is out of range")?;
-        require_sound(
+        require_valid(error > 0.0 && error < 1.0, "a Bloom filter's error rate is out of range")?;
+        require_valid(
             count as usize <= MAX_SUB_FILTERS,
             "a Bloom filter has too many sub-filters",
         )?;
         let read_link = || Ok(Link { len: input.u64()?, filter: Bloom::read_body(input)? });
         let filter = Self { chain: Chain::read(count.into(), read_link)?, error, expansion };
         let one_seed = filter.chain.links().all(|link| link.filter.seed() == filter.seed());
-        require_sound(one_seed, "a Bloom filter's sub-filters differ in seed")?;
+        require_valid(one_seed, "a Bloom filter's sub-filters differ in seed")?;
         Ok(filter)
     }
 

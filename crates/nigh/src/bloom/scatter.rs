@@ -70,8 +70,8 @@ pub(super) fn set<S: Scatter>(scatter: S, bytes: &mut Cells<u8>, key: S::Key) ->
 }
 
 #[inline]
-pub(super) fn prefetch<S: Scatter>(scatter: S, bytes: &[u8], key: S::Key) {
-    scatter.positions(key).for_each(|position| vector::prefetch(bytes, byte_of(position)));
+pub(super) fn bytes_read<S: Scatter>(scatter: S, key: S::Key) -> impl Iterator<Item = usize> {
+    scatter.positions(key).map(byte_of)
 }
 
 /// Tests in rounds, each on the keys that passed the last, so an absent key costs about two reads.

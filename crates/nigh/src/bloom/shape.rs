@@ -13,7 +13,7 @@ use super::blocked::Blocked;
 use super::scatter::Scatter;
 use crate::bisect::least_passing;
 use crate::codec::{Reader, Writer};
-use crate::error::{require_rate, require_same, require_sound};
+use crate::error::{require_rate, require_same, require_valid};
 use crate::hash::{GOLDEN, mix, mulhi};
 use crate::{Error, Result};
 
@@ -230,7 +230,7 @@ impl Shape {
         require_same("style", self.style, other.style)
     }
 
-    pub(super) fn write(self, out: &mut Writer) {
+    pub(super) fn write(self, out: &mut Writer<'_>) {
         out.u8(u8::from(self.style == BloomStyle::Blocked));
         out.u32(self.slices);
         out.u64(self.slice_len);
@@ -238,7 +238,7 @@ impl Shape {
 
     pub(super) fn read(input: &mut Reader<'_>) -> Result<Self> {
         let blocked = input.u8()?;
-        require_sound(blocked <= 1, "a Bloom filter has an unknown style")?;
+        require_valid(blocked <= 1, "a Bloom filter has an unknown style")?;
         let style = if blocked == 1 { BloomStyle::Blocked } else { BloomStyle::Classic };
         Self::checked(style, input.u32()?, input.u64()?)
             .map_err(|error| Error::corrupt(error.to_string()))

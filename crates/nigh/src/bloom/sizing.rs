@@ -8,21 +8,39 @@ use crate::{Error, Result};
 /// assert!(nigh::sizing::bloom_bytes(1_000_000, 0.01)? < 1_275_000);
 /// # Ok::<(), nigh::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn bloom_bytes(capacity: u64, error: f64) -> Result<u64> {
     Shape::for_error(capacity, error, None).map(Shape::bytes)
 }
 
 /// The error to ask of a [`Bloom`](crate::Bloom) filter of this capacity to fill `bytes`.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn bloom_error(capacity: u64, bytes: u64) -> Result<f64> {
     error_within(capacity, bytes, bloom_bytes)
 }
 
 /// The memory of [`CountingBloom::new(capacity, error)`](crate::CountingBloom::new).
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn counting_bloom_bytes(capacity: u64, error: f64) -> Result<u64> {
     counting::shape_for(capacity, error).map(counting::bytes_of)
 }
 
 /// The error to ask of a [`CountingBloom`](crate::CountingBloom) of this capacity to fill `bytes`.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn counting_bloom_error(capacity: u64, bytes: u64) -> Result<f64> {
     error_within(capacity, bytes, counting_bloom_bytes)
 }

@@ -6,8 +6,8 @@
 use super::cell::{CellFormat, windows};
 use super::geometry::{Geometry, MAX_ITEMS};
 use super::lookup::locate;
+use crate::bit_field::BitField;
 use crate::cells::Cells;
-use crate::window::Window;
 use crate::{Error, Result, budget, vector};
 
 /// Builds take a handful of tries at the worst sizes, and each added segment makes failure rarer.
@@ -184,7 +184,7 @@ impl<const N: usize> Users<'_, N> {
 }
 
 #[inline(always)]
-fn assign<W: Window, const N: usize>(
+fn assign<W: BitField, const N: usize>(
     peeled: &[Record<N>],
     owners: &[u32],
     geometry: Geometry,

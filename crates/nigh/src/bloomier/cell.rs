@@ -1,7 +1,7 @@
 //! What a cell holds: a fingerprint, and above it a value.
 
+use crate::bit_field::{BitField, padded_bytes};
 use crate::vector::Lanes64;
-use crate::window::{Window, padded_bytes};
 
 pub(super) const MAX_FINGERPRINT_BITS: u32 = 32;
 
@@ -36,21 +36,21 @@ impl CellFormat {
     /// The XOR of three cells and the item's fingerprint. For a stored item that leaves its value,
     /// above a fingerprint of zero.
     #[inline(always)]
-    pub(super) fn residue<W: Window>(self, windows: [W; 3], scrambled: u64) -> W {
+    pub(super) fn residue<W: BitField>(self, windows: [W; 3], scrambled: u64) -> W {
         let fingerprint = fingerprint_of(scrambled) & u64::ones(self.fingerprint_bits);
         (windows[0] ^ windows[1] ^ windows[2] ^ fingerprint.into()) & W::ones(self.bits())
     }
 
     /// Whether the fingerprint matched, and the value that goes with it.
     #[inline(always)]
-    pub(super) fn split<W: Window>(self, residue: W) -> (bool, u64) {
+    pub(super) fn split<W: BitField>(self, residue: W) -> (bool, u64) {
         let matches = residue.low_u64() & u64::ones(self.fingerprint_bits) == 0;
         (matches, (residue >> self.fingerprint_bits).low_u64())
     }
 }
 
 #[inline(always)]
-pub(super) fn windows<W: Window>(table: &[u8], offsets: [u64; 3]) -> [W; 3] {
+pub(super) fn windows<W: BitField>(table: &[u8], offsets: [u64; 3]) -> [W; 3] {
     [W::load(table, offsets[0]), W::load(table, offsets[1]), W::load(table, offsets[2])]
 }
 

@@ -21,7 +21,7 @@ use self::sizing::{error_of, fingerprint_bits_for};
 use crate::batch::{answer_runs, answers, collect, in_turn, iterators};
 use crate::cells::Cells;
 use crate::hash::{Hasher, Xxh3, runs};
-use crate::methods::native_queries;
+use crate::methods::{Hashing, Probe, native_queries};
 use crate::{DEFAULT_SEED, Error, Result, budget, hash};
 
 /// Even three billion items share a hash under only a fifth of all seeds.
@@ -58,12 +58,22 @@ pub struct Bloomier {
 impl Bloomier {
     /// Maps each item to its value. An item may be repeated, but not with another value. `error` is
     /// at least 2^-32.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for an item with two values, too many
+    /// items or an `error` outside its range, and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if
+    /// the memory is refused.
     pub fn new<T: AsRef<[u8]>>(entries: &[(T, u64)], error: f64) -> Result<Self> {
         Self::with_seed(entries, error, DEFAULT_SEED)
     }
 
     /// Like [`new`](Self::new), with another seed for its [`hash`]. Should two items with different
     /// values share a hash, the next seed is taken: [`seed`](Self::seed) tells which was used.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn with_seed<T: AsRef<[u8]>>(entries: &[(T, u64)], error: f64, seed: u64) -> Result<Self> {
         Self::hashed_by(entries, error, seed, |item, seed| hash(item, seed))
     }
@@ -95,6 +105,10 @@ impl Bloomier {
     }
 
     /// A binary fuse filter of `items`, which may be repeated. Every value is 0.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn from_items<T: AsRef<[u8]>>(items: &[T], error: f64) -> Result<Self> {
         let mut hashes = Cells::zeroed(items.len() as u64)?;
         Xxh3(DEFAULT_SEED).all(items, hashes.edit().all());
@@ -102,6 +116,10 @@ impl Bloomier {
     }
 
     /// [`from_items`](Self::from_items), given an iterator. See [`items`](crate::items).
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn from_items_iter(
         items: impl IntoIterator<Item: AsRef<[u8]>>,
         error: f64,
@@ -120,6 +138,10 @@ impl Bloomier {
     }
 
     /// Like [`from_items`](Self::from_items), given each item's [`hash`] under `seed`.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn from_hashes(hashes: &[u64], error: f64, seed: u64) -> Result<Self> {
         let format = CellFormat { fingerprint_bits: fingerprint_bits_for(error)?, value_bits: 0 };
         match build(hashes.as_chunks::<1>().0, format)? {
@@ -177,27 +199,6 @@ impl Bloomier {
         self.get(item).is_some()
     }
 
-    #[inline]
-    fn holds(&self, hash: u64) -> bool {
-        self.get_hash(hash).is_some()
-    }
-
-    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
-        Lookup::of(self).test_run(hashes, found);
-    }
-
-    #[inline]
-    fn hasher(&self) -> Xxh3 {
-        Xxh3(self.seed)
-    }
-
-    /// Starts fetching what a call with this item will read.
-    #[doc(hidden)]
-    pub fn prefetch(&self, item: &[u8]) {
-        let lookup = Lookup::of(self);
-        lookup.prefetch(lookup.probe(hash(item, self.seed)));
-    }
-
     /// The number of distinct items that it was built from.
     pub fn len(&self) -> u64 {
         self.len
@@ -225,6 +226,33 @@ impl Bloomier {
 }
 
 native_queries!(Bloomier);
+
+impl Hashing for Bloomier {
+    type Hasher = Xxh3;
+
+    #[inline]
+    fn hasher(&self) -> Xxh3 {
+        Xxh3(self.seed)
+    }
+}
+
+impl Probe for Bloomier {
+    type Hash = u64;
+
+    #[inline]
+    fn holds(&self, hash: u64) -> bool {
+        self.get_hash(hash).is_some()
+    }
+
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        Lookup::of(self).test_run(hashes, found);
+    }
+
+    fn reads(&self, hash: u64, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        let offsets = lookup::locate(self.geometry, self.format, self.geometry.scramble(hash));
+        offsets.into_iter().for_each(|offset| visit(&self.table, (offset / 8) as usize));
+    }
+}
 
 #[inline(always)]
 fn value_of((found, value): (bool, u64)) -> Option<u64> {

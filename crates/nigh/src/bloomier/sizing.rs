@@ -29,11 +29,20 @@ fn filter_bytes(items: u64, fingerprint_bits: u32, value_bits: u32) -> Result<u6
 /// The memory of a [`Bloomier`](crate::Bloomier) of `items` items whose largest value has
 /// `value_bits` bits. A build that needs many tries, as some below 100,000 items do, takes a few
 /// percent more.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn bloomier_bytes(items: u64, error: f64, value_bits: u32) -> Result<u64> {
     filter_bytes(items, fingerprint_bits_for(error)?, value_bits)
 }
 
 /// The lowest error for which [`bloomier_bytes`] is within `bytes`.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn bloomier_error(items: u64, bytes: u64, value_bits: u32) -> Result<f64> {
     let least = filter_bytes(items, 1, value_bits)?;
     let fits = |bits: &u32| filter_bytes(items, *bits, value_bits).is_ok_and(|size| size <= bytes);

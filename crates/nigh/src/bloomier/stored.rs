@@ -3,14 +3,14 @@
 use super::Bloomier;
 use super::cell::{CellFormat, MAX_FINGERPRINT_BITS};
 use super::geometry::{Geometry, MAX_SEGMENT_BITS};
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
 use crate::{Parameter, Result};
 
-impl Stored for Bloomier {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for Bloomier {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.u64(self.seed);
         out.u64(self.len);
         out.u8(self.format.fingerprint_bits as u8);
@@ -30,7 +30,7 @@ impl Stored for Bloomier {
             segments: input.u32()?,
             attempt: input.u32()?,
         };
-        require_sound(
+        require_valid(
             (1..=MAX_FINGERPRINT_BITS).contains(&format.fingerprint_bits)
                 && format.value_bits <= u64::BITS
                 && geometry.segment_bits <= MAX_SEGMENT_BITS
@@ -38,7 +38,7 @@ impl Stored for Bloomier {
                 && (len..=u32::MAX.into()).contains(&geometry.cells()),
             "a Bloomier filter has an impossible shape",
         )?;
-        let table = input.cells(format.table_bytes(geometry.cells()))?;
+        let table = input.large_cells(format.table_bytes(geometry.cells()))?;
         Ok(Self { table, geometry, format, len, seed })
     }
 

@@ -7,6 +7,14 @@ use std::ptr::NonNull;
 
 pub(super) const ALIGNMENT: usize = 64;
 
+/// Huge pages spare each random probe a miss of the TLB. Small ones suit an array of which little is
+/// ever touched.
+#[derive(Clone, Copy)]
+pub(super) enum Pages {
+    Huge,
+    Small,
+}
+
 pub(super) struct Block {
     base: NonNull<u8>,
     layout: Layout,
@@ -20,11 +28,11 @@ unsafe impl Sync for Block {}
 impl Block {
     /// Asking the allocator for the alignment would make it write the zeros at once. Aligning by
     /// hand keeps `calloc`, whose pages cost nothing until they are touched.
-    pub(super) fn zeroed(len: usize) -> Option<Self> {
+    pub(super) fn zeroed(len: usize, pages: Pages) -> Option<Self> {
         let layout = Layout::from_size_align(len.checked_add(2 * ALIGNMENT)?, 1).ok()?;
         // SAFETY: the layout's size is not zero.
         let block = Self { base: NonNull::new(unsafe { alloc_zeroed(layout) })?, layout };
-        block.prefer_huge_pages();
+        block.prefer(pages);
         Some(block)
     }
 
@@ -33,18 +41,20 @@ impl Block {
         unsafe { self.base.add(ALIGNMENT + self.base.addr().get().wrapping_neg() % ALIGNMENT) }
     }
 
-    /// With small pages, each random probe of a large sketch also misses the TLB.
-    fn prefer_huge_pages(&self) {
+    #[cfg_attr(not(all(target_os = "linux", not(miri))), allow(unused_variables))]
+    fn prefer(&self, pages: Pages) {
         #[cfg(all(target_os = "linux", not(miri)))]
         {
             const HUGE_PAGE: usize = 2 << 20;
             let skipped = self.base.addr().get().wrapping_neg() % HUGE_PAGE;
             let len = self.layout.size().saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+            let advice = match pages {
+                Pages::Huge => libc::MADV_HUGEPAGE,
+                Pages::Small => libc::MADV_NOHUGEPAGE,
+            };
             if len > 0 {
                 // SAFETY: the range lies inside the allocation, and the advice changes no byte.
-                unsafe {
-                    libc::madvise(self.base.add(skipped).as_ptr().cast(), len, libc::MADV_HUGEPAGE)
-                };
+                unsafe { libc::madvise(self.base.add(skipped).as_ptr().cast(), len, advice) };
             }
         }
     }

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod block;
+mod deferred;
 #[cfg(test)]
 mod tests;
 mod undo;
@@ -19,10 +20,17 @@ use std::{fmt, slice};
 
 use bytemuck::Pod;
 
-use self::block::Block;
+use self::block::{Block, Pages};
+use self::deferred::Deferred;
+pub(crate) use self::deferred::Source;
 pub use self::undo::preserved_bytes;
 use self::undo::{CHUNK, Undo};
 use crate::{Error, Result, budget};
+
+/// The bytes from which an array has an owner that can be shared.
+pub(crate) const LARGE: usize = CHUNK;
+/// The top bit of a length, which marks an array that lies in a view's file.
+const BORROWED: usize = !(usize::MAX >> 1);
 
 /// A fixed-length array of plain data. From 64 KiB up it starts on a cache line; below that it has
 /// the alignment of `T`, and no overhead.
@@ -38,6 +46,7 @@ struct Shared {
     len: usize,
     /// One slot for each live [`Frozen`]. While there is one, every write holds this lock.
     views: Mutex<Vec<Option<Undo>>>,
+    deferred: Option<Deferred>,
 }
 
 // SAFETY: the array is written only through `&mut Cells`, and `Pod` data belongs to no thread.
@@ -77,23 +86,28 @@ impl<T: Pod> Cells<T> {
     }
 
     fn allocate(len: usize, bytes: usize) -> Option<Self> {
-        if bytes < CHUNK {
+        if bytes < LARGE {
             let small = Box::leak(bytemuck::try_zeroed_slice_box::<T>(len).ok()?);
             return Some(Self { start: NonNull::from(small).cast(), len });
         }
-        let block = Block::zeroed(bytes)?;
-        let start = block.start();
-        let shared = Arc::new(Shared { block, len: bytes, views: Mutex::default() });
+        Some(Self::over(Block::zeroed(bytes, Pages::Huge)?, len, None))
+    }
+
+    fn over(block: Block, len: usize, deferred: Option<Deferred>) -> Self {
+        let (start, views) = (block.start(), Mutex::default());
+        let shared = Arc::new(Shared { block, len: len * size_of::<T>(), views, deferred });
         // SAFETY: a block has aligned room for a pointer before its start.
         unsafe { start.cast::<Arc<Shared>>().sub(1).write(shared) };
-        Some(Self { start: start.cast(), len })
+        Self { start: start.cast(), len }
     }
 
     /// The owner of a large array.
     #[inline(always)]
     fn shared(&self) -> Option<&Arc<Shared>> {
-        // SAFETY: `allocate` wrote it there for an array of this size, and only `drop` takes it.
-        (self.len * size_of::<T>() >= CHUNK).then(|| unsafe { self.start.cast().sub(1).as_ref() })
+        // A borrowed array's length is negative here.
+        let is_large = self.len.cast_signed() >= LARGE.div_ceil(size_of::<T>()).cast_signed();
+        // SAFETY: `over` wrote it there for an array of this size, and only `drop` takes it.
+        is_large.then(|| unsafe { self.start.cast().sub(1).as_ref() })
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {
@@ -103,7 +117,11 @@ impl<T: Pod> Cells<T> {
     /// Opens the array for writing. Take one for a whole batch where possible.
     #[inline(always)]
     pub(crate) fn edit(&mut self) -> Edit<'_, T> {
-        let views = self.shared().filter(|shared| Arc::strong_count(shared) > 1);
+        let views = match self.shared() {
+            Some(shared) => Some(shared).filter(|shared| Arc::strong_count(shared) > 1),
+            None if self.len & BORROWED == 0 => None,
+            None => unreachable!("a view is never written"),
+        };
         let views = views.map(|shared| shared.views());
         // Orders the reads of a view that has just been dropped before our writes.
         fence(Acquire);
@@ -131,7 +149,7 @@ impl<T: Pod> Deref for Cells<T> {
     #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: `start` holds `len` initialized elements, and writing needs `&mut self`.
-        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
+        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len & !BORROWED) }
     }
 }
 
@@ -140,7 +158,7 @@ impl<T: Pod> Drop for Cells<T> {
         if self.shared().is_some() {
             // SAFETY: the owner is there, as in `shared`, and is moved out before it frees the block.
             drop(unsafe { self.start.cast::<Arc<Shared>>().sub(1).read() });
-        } else {
+        } else if self.len & BORROWED == 0 {
             // SAFETY: `allocate` leaked this box, and nothing else refers to it.
             drop(unsafe { Box::from_raw(slice_from_raw_parts_mut(self.start.as_ptr(), self.len)) });
         }
@@ -151,7 +169,7 @@ impl<T: Pod> Clone for Cells<T> {
     /// Like any `Clone`, it knows no budget.
     fn clone(&self) -> Self {
         let layout = std::alloc::Layout::for_value::<[T]>(self);
-        let mut copy = Self::allocate(self.len, layout.size())
+        let mut copy = Self::allocate(self.len(), layout.size())
             .unwrap_or_else(|| std::alloc::handle_alloc_error(layout));
         copy.edit().all().copy_from_slice(self);
         copy

@@ -1,5 +1,8 @@
 //! Streams of bits, least significant first within each byte.
 
+use std::iter::Copied;
+use std::slice;
+
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -29,6 +32,12 @@ impl BitWriter {
         self.put(1 << (count % 32), (count % 32) as u32 + 1);
     }
 
+    /// Hands `sink` the whole bytes so far, and forgets them.
+    pub(crate) fn drain(&mut self, sink: impl FnOnce(&[u8])) {
+        sink(&self.bytes);
+        self.bytes.clear();
+    }
+
     pub(crate) fn finish(mut self) -> Vec<u8> {
         let rest = self.pending_len.div_ceil(8) as usize;
         self.bytes.extend_from_slice(&self.pending.to_le_bytes()[..rest]);
@@ -36,14 +45,21 @@ impl BitWriter {
     }
 }
 
-pub(crate) struct BitReader<'a> {
-    bytes: &'a [u8],
+#[derive(Clone)]
+pub(crate) struct BitReader<I> {
+    bytes: I,
     pending: u64,
     pending_len: u32,
 }
 
-impl<'a> BitReader<'a> {
+impl<'a> BitReader<Copied<slice::Iter<'a, u8>>> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Self::over(bytes.iter().copied())
+    }
+}
+
+impl<I: Iterator<Item = u8>> BitReader<I> {
+    pub(crate) fn over(bytes: I) -> Self {
         Self { bytes, pending: 0, pending_len: 0 }
     }
 
@@ -73,12 +89,10 @@ impl<'a> BitReader<'a> {
         Ok(count + u64::from(zeros))
     }
 
+    #[inline]
     fn refill(&mut self) -> Result<()> {
-        let byte = self
-            .bytes
-            .split_off_first()
-            .ok_or_else(|| Error::corrupt("a bit stream is cut off"))?;
-        self.pending |= u64::from(*byte) << self.pending_len;
+        let byte = self.bytes.next().ok_or_else(|| Error::corrupt("a bit stream is cut off"))?;
+        self.pending |= u64::from(byte) << self.pending_len;
         self.pending_len += 8;
         Ok(())
     }

@@ -15,10 +15,22 @@ pub trait FieldSink {
 /// Where fields come from. Nothing that it gives can be trusted.
 pub trait FieldSource {
     /// See [`FieldSink::unsigned`].
+    ///
+    /// # Errors
+    ///
+    /// If the next field is missing, or of another type.
     fn unsigned(&mut self) -> Result<u64>;
     /// See [`FieldSink::double`].
+    ///
+    /// # Errors
+    ///
+    /// If the next field is missing, or of another type.
     fn double(&mut self) -> Result<f64>;
     /// See [`FieldSink::string`].
+    ///
+    /// # Errors
+    ///
+    /// If the next field is missing, or of another type.
     fn string(&mut self) -> Result<&[u8]>;
 }
 
@@ -40,6 +52,10 @@ pub trait RedisFields: Sized {
     /// Writes the fields of the newest encoding version.
     fn save_fields(&self, out: &mut dyn FieldSink);
     /// Reads and checks them.
+    ///
+    /// # Errors
+    ///
+    /// If they are missing or describe no valid sketch, or if memory is refused.
     fn load_fields(input: &mut dyn FieldSource, loading: &Loading) -> Result<Self>;
 }
 

@@ -9,10 +9,23 @@ mod reader;
 mod rice;
 mod writer;
 
-pub(crate) use self::reader::Reader;
+pub(crate) use self::reader::{FREE_EXPANSION, Reader};
 pub(crate) use self::writer::Writer;
+use crate::Result;
+use crate::state::State;
 
 /// How an array is stored: as it is, or as the gaps between its set bits, or its clear bits.
 const ARRAY_RAW: u8 = 0;
 const ARRAY_SET_BITS: u8 = 1;
 const ARRAY_CLEAR_BITS: u8 = 2;
+
+/// What a type supplies to be stored and summarized.
+pub(crate) trait Body: Sized {
+    /// Writes everything that later behaviour depends on, so that a copy continues identically.
+    fn write_body(&self, out: &mut Writer<'_>);
+    /// Must refuse whatever would make a later call panic, hang or allocate without bound.
+    fn read_body(input: &mut Reader<'_>) -> Result<Self>;
+    /// Hosts call this around every write, so it must not walk the contents.
+    fn heap_bytes(&self) -> usize;
+    fn state(&self) -> State;
+}

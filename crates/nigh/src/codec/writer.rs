@@ -1,46 +1,101 @@
 use bytemuck::Pod;
 
 use super::image::{Image, Piece};
-use super::{ARRAY_CLEAR_BITS, ARRAY_RAW, ARRAY_SET_BITS, rice};
+use super::rice::{self, Coding};
+use super::{ARRAY_CLEAR_BITS, ARRAY_RAW, ARRAY_SET_BITS};
 use crate::cells::Cells;
 
 /// The fields that a Rice-coded array has beyond its stream: count, shift and stream length.
-const PACKED_OVERHEAD: usize = 8 + 1 + 8;
+const PACKED_OVERHEAD: u64 = 8 + 1 + 8;
+/// A stream is handed this much at a time, or an array at once.
+const BUFFER: usize = 64 << 10;
 
-/// Collects a sketch's fields, little-endian.
-pub(crate) struct Writer {
-    /// Everything before `bytes`. Stays empty while compressing.
-    pieces: Vec<Piece>,
+/// Takes a sketch's fields, little-endian.
+pub(crate) struct Writer<'a> {
     bytes: Vec<u8>,
-    compress: bool,
+    target: Target<'a>,
+    /// How each array is compressed, and to what length. A stream is measured before it is written,
+    /// and this spares working it out twice.
+    plans: Vec<Option<(Coding, u64)>>,
+    arrays: usize,
 }
 
-impl Writer {
-    /// For files, where size counts.
-    pub(super) fn compressing(header: &[u8]) -> Self {
-        Self { pieces: Vec::new(), bytes: header.to_vec(), compress: true }
+enum Target<'a> {
+    Memory,
+    /// Everything before `bytes`. Time counts here, so large arrays are frozen and none compressed.
+    Image(Vec<Piece>),
+    /// The length of everything before `bytes`.
+    Measure(u64),
+    Stream(&'a mut dyn FnMut(&[u8])),
+}
+
+impl<'a> Writer<'a> {
+    fn new(header: &[u8], target: Target<'a>) -> Self {
+        Self { bytes: header.to_vec(), target, plans: Vec::new(), arrays: 0 }
     }
 
-    /// For images, where time counts: large arrays are frozen, not copied.
-    pub(super) fn freezing(header: &[u8]) -> Self {
-        Self { compress: false, ..Self::compressing(header) }
+    /// The `header`, and then all that `write` gives.
+    pub(super) fn to_bytes(header: &[u8], write: impl FnOnce(&mut Self)) -> Vec<u8> {
+        let mut writer = Self::new(header, Target::Memory);
+        write(&mut writer);
+        writer.bytes
+    }
+
+    pub(super) fn to_image(header: &[u8], write: impl FnOnce(&mut Self)) -> Image {
+        let mut writer = Self::new(header, Target::Image(Vec::new()));
+        write(&mut writer);
+        let Target::Image(mut pieces) = writer.target else { unreachable!("the target stays") };
+        pieces.push(Piece::Bytes(writer.bytes));
+        Image::new(pieces)
+    }
+
+    /// Hands `sink` the header for the length of all that `write` gives, and then that.
+    pub(super) fn stream<const N: usize>(
+        header: impl FnOnce(u64) -> [u8; N],
+        write: impl Fn(&mut Self),
+        sink: &'a mut dyn FnMut(&[u8]),
+    ) {
+        let mut measuring = Self::new(&[], Target::Measure(0));
+        write(&mut measuring);
+        measuring.flush();
+        let Target::Measure(len) = measuring.target else { unreachable!("the target stays") };
+        let mut writer =
+            Self { plans: measuring.plans, ..Self::new(&header(len), Target::Stream(sink)) };
+        write(&mut writer);
+        writer.flush();
     }
 
     /// Whether to spend time on making the result small.
     pub(crate) fn compresses(&self) -> bool {
-        self.compress
+        !matches!(self.target, Target::Image(_))
+    }
+
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        if self.bytes.len() + bytes.len() <= BUFFER
+            || matches!(self.target, Target::Memory | Target::Image(_))
+        {
+            return self.bytes.extend_from_slice(bytes);
+        }
+        self.flush();
+        self.target.pass_on(bytes);
+    }
+
+    fn flush(&mut self) {
+        self.target.pass_on(&self.bytes);
+        self.bytes.clear();
     }
 
     pub(crate) fn u8(&mut self, value: u8) {
-        self.bytes.push(value);
+        self.put(&[value]);
     }
 
     pub(crate) fn u32(&mut self, value: u32) {
-        self.bytes.extend_from_slice(&value.to_le_bytes());
+        self.put(&value.to_le_bytes());
     }
 
     pub(crate) fn u64(&mut self, value: u64) {
-        self.bytes.extend_from_slice(&value.to_le_bytes());
+        self.put(&value.to_le_bytes());
     }
 
     pub(crate) fn f64(&mut self, value: f64) {
@@ -50,38 +105,51 @@ impl Writer {
     /// A u64 length, then the bytes.
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
         self.u64(bytes.len() as u64);
-        self.bytes.extend_from_slice(bytes);
+        self.put(bytes);
     }
 
     /// An array, without its length, which the reader must know from earlier fields.
     pub(crate) fn cells<T: Pod>(&mut self, cells: &Cells<T>) {
         let raw = cells.as_bytes();
-        if self.compress
-            && let Some(packed) = rice::pack(raw)
-            && packed.stream.len() + PACKED_OVERHEAD < raw.len()
-        {
-            self.u8(if packed.inverted { ARRAY_CLEAR_BITS } else { ARRAY_SET_BITS });
-            self.u64(packed.count);
-            self.u8(packed.shift);
-            return self.bytes(&packed.stream);
+        if let Some((coding, len)) = self.plan(raw) {
+            self.u8(if coding.inverted { ARRAY_CLEAR_BITS } else { ARRAY_SET_BITS });
+            self.u64(coding.count);
+            self.u8(coding.shift);
+            self.u64(len);
+            return match &mut self.target {
+                Target::Measure(total) => *total += len,
+                _ => rice::pack(coding, raw, |part| self.put(part)),
+            };
         }
         self.u8(ARRAY_RAW);
-        match if self.compress { None } else { cells.freeze() } {
-            Some(frozen) => {
-                let before = std::mem::take(&mut self.bytes);
-                self.pieces.extend([Piece::Bytes(before), Piece::Frozen(frozen)]);
-            }
-            None => self.bytes.extend_from_slice(raw),
+        if let Target::Image(pieces) = &mut self.target
+            && let Some(frozen) = cells.freeze()
+        {
+            pieces.extend([Piece::Bytes(std::mem::take(&mut self.bytes)), Piece::Frozen(frozen)]);
+        } else {
+            self.put(raw);
         }
     }
 
-    pub(super) fn into_bytes(self) -> Vec<u8> {
-        debug_assert!(self.pieces.is_empty());
-        self.bytes
+    fn plan(&mut self, raw: &[u8]) -> Option<(Coding, u64)> {
+        if !self.compresses() {
+            return None;
+        }
+        if self.arrays == self.plans.len() {
+            let plan = Coding::for_array(raw).map(|coding| (coding, rice::packed_len(coding, raw)));
+            self.plans.push(plan.filter(|(_, len)| len + PACKED_OVERHEAD < raw.len() as u64));
+        }
+        self.arrays += 1;
+        self.plans[self.arrays - 1]
     }
+}
 
-    pub(super) fn into_image(mut self) -> Image {
-        self.pieces.push(Piece::Bytes(self.bytes));
-        Image::new(self.pieces)
+impl Target<'_> {
+    fn pass_on(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Measure(len) => *len += bytes.len() as u64,
+            Self::Stream(sink) => sink(bytes),
+            Self::Memory | Self::Image(_) => unreachable!("these keep their bytes"),
+        }
     }
 }

@@ -7,29 +7,29 @@ mod columns;
 mod murmur_rows;
 mod native;
 pub(crate) mod redis;
+mod rows;
 pub(crate) mod sizing;
 mod table;
 
 pub use self::native::CountMin;
 
-/// The methods that both layouts offer, on top of their `table` and `columns`, `require_like`,
-/// `with_table`, `WIDTH_FACTOR` and `Key`.
+/// The public methods and traits of a type that has [`Rows`](rows::Rows).
 macro_rules! shared_methods {
     ($type:ty) => {
         impl $type {
             /// The number of counters in a row.
             pub fn width(&self) -> u64 {
-                self.table.width() as u64
+                self.table().width() as u64
             }
 
             /// The number of rows.
             pub fn depth(&self) -> u64 {
-                self.table.depth() as u64
+                self.table().depth() as u64
             }
 
             /// The sum of all weights, held at `u64::MAX`.
             pub fn total(&self) -> u64 {
-                self.table.total()
+                self.table().total()
             }
 
             /// Whether no weight has been added.
@@ -40,7 +40,7 @@ macro_rules! shared_methods {
             /// The most that a count is too high, as a share of the [`total`](Self::total), except
             /// with the [`failure_probability`](Self::failure_probability).
             pub fn error(&self) -> f64 {
-                Self::WIDTH_FACTOR / self.width() as f64
+                self.share_of_error()
             }
 
             /// The most that a count is now too high: the [`error`](Self::error) times the total.
@@ -48,14 +48,14 @@ macro_rules! shared_methods {
                 (self.error() * self.total() as f64) as u64
             }
 
-            /// The most that the chance can be of one item's count passing the error bound.
+            /// The most that the chance can be of one item's count exceeding the error bound.
             pub fn failure_probability(&self) -> f64 {
-                libm::pow(Self::WIDTH_FACTOR, -(self.depth() as f64))
+                self.chance_of_failure()
             }
 
             /// Sets every count to 0.
             pub fn clear(&mut self) {
-                self.table.clear();
+                self.table_mut().clear();
             }
 
             /// Counts an item once, and gives its new count.
@@ -68,7 +68,7 @@ macro_rules! shared_methods {
             #[inline]
             pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> u64 {
                 let columns = self.columns();
-                self.table.add(columns, columns.key(item.as_ref()), weight, &mut [])
+                self.table_mut().add(columns, columns.key(item.as_ref()), weight, &mut [])
             }
 
             /// Counts each item once.
@@ -117,46 +117,12 @@ macro_rules! shared_methods {
                 });
             }
 
-            #[inline]
-            fn weighted_runs<T: AsRef<[u8]>>(
-                &mut self,
-                items: &[(T, u64)],
-                mut work: impl FnMut(&mut Self, &[Key<'_>], &[u64]),
-            ) {
-                let mut weights = smallvec::SmallVec::<[u64; $crate::hash::RUN]>::new();
-                self.columns().runs(
-                    items,
-                    |(item, _)| item.as_ref(),
-                    |run, keys| {
-                        weights.clear();
-                        weights.extend(run.iter().map(|(_, weight)| *weight));
-                        work(self, keys, &weights)
-                    },
-                );
-            }
-
-            #[inline]
-            fn add_each(&mut self, run: &[Key<'_>], weights: &[u64], each: impl FnMut(u64)) {
-                let add = |keys: &[Key<'_>], counts: &mut [u64]| {
-                    self.add_run(keys, weights, Some(counts))
-                };
-                $crate::batch::answer_runs(run, add, $crate::batch::in_turn(each));
-            }
-
-            fn add_run(&mut self, keys: &[Key<'_>], weights: &[u64], counts: Option<&mut [u64]>) {
-                self.table.add_run(self.columns(), keys, weights, counts, &mut []);
-            }
-
-            fn count_run(&self, keys: &[Key<'_>], counts: &mut [u64]) {
-                self.table.count_run(self.columns(), keys, counts);
-            }
-
             /// How often the item came. It may be too high, and is never too low unless it is the
             /// largest that a counter holds.
             #[inline]
             pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
                 let columns = self.columns();
-                self.table.count(columns, columns.key(item.as_ref()))
+                self.table().count(columns, columns.key(item.as_ref()))
             }
 
             /// [`count`](Self::count) for each item.
@@ -185,17 +151,15 @@ macro_rules! shared_methods {
                 });
             }
 
-            /// Starts fetching what a call with this item will read, unless that is likely at hand.
-            #[doc(hidden)]
-            pub fn prefetch(&self, item: &[u8]) {
-                self.table.prefetch(self.columns(), item);
-            }
-
             /// Adds the counts of `other`, which must have been created alike. The result is
             /// exactly the sketch of both streams.
+            ///
+            /// # Errors
+            ///
+            /// [`Mismatch`](crate::ErrorKind::Mismatch) if they were not made alike.
             pub fn merge(&mut self, other: &Self) -> $crate::Result<()> {
                 self.require_like(other)?;
-                self.table.merge(&other.table);
+                self.table_mut().merge(other.table());
                 Ok(())
             }
 
@@ -204,22 +168,41 @@ macro_rules! shared_methods {
             #[doc(hidden)]
             pub fn weighted_sum(&self, sources: &[(&Self, i64)]) -> $crate::Result<Self> {
                 sources.iter().try_for_each(|(source, _)| self.require_like(source))?;
-                let tables = sources.iter().map(|(source, weight)| (&source.table, *weight));
-                Ok(self.with_table(self.table.weighted_sum(tables)?))
+                let tables = sources.iter().map(|(source, weight)| (source.table(), *weight));
+                Ok(self.with_table(self.table().weighted_sum(tables)?))
+            }
+        }
+
+        impl $crate::Insert for $type {
+            fn insert_items(&mut self, items: &[&[u8]]) -> $crate::Result<()> {
+                self.insert_many(items);
+                Ok(())
             }
 
-            fn shared_state(&self) -> $crate::summary::State {
-                use $crate::Parameter::{Integer, Real};
-                $crate::summary::State {
-                    items: Some(self.total()),
-                    fill: None,
-                    error: Some(self.error()),
-                    parameters: vec![
-                        ("width", Integer(self.width())),
-                        ("depth", Integer(self.depth())),
-                        ("probability", Real(self.failure_probability())),
-                    ],
-                }
+            fn insert_weighted_items(&mut self, items: &[(&[u8], u64)]) -> $crate::Result<()> {
+                self.insert_weighted_many(items);
+                Ok(())
+            }
+        }
+
+        impl $crate::Frequency for $type {
+            fn count_items(&self, items: &[&[u8]]) -> Vec<u64> {
+                self.count_many(items)
+            }
+
+            fn prefetch_counters(&self, item: &[u8]) -> bool {
+                self.table().prefetch(self.columns(), item);
+                true
+            }
+        }
+
+        impl $crate::Merge for $type {
+            fn merge_from(&mut self, other: &Self) -> $crate::Result<()> {
+                self.merge(other)
+            }
+
+            fn empty_like(&self) -> $crate::Result<Self> {
+                Ok(self.with_table(Table::new(self.width(), self.depth())?))
             }
         }
     };

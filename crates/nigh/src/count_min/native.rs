@@ -4,18 +4,17 @@ use std::array;
 use std::convert::Infallible;
 
 use super::columns::{BAND, Columns};
+use super::rows::Rows;
 use super::sizing::{MAX_WIDTH, depth_for, width_for};
 use super::table::{ONES, Table};
 use crate::batch::answers;
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::{require_same, require_sound};
+use crate::error::{require_same, require_valid};
 use crate::hash::{GOLDEN, RUN, Xxh3, mix, try_each_run};
 use crate::methods::seed_methods;
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::state::State;
 use crate::{DEFAULT_SEED, Error, Parameter, Result, hash, vector};
-
-type Key<'a> = u64;
 
 /// How often did this item come? A count for any item, in a fixed memory.
 ///
@@ -43,15 +42,23 @@ pub struct CountMin {
 }
 
 impl CountMin {
-    const WIDTH_FACTOR: f64 = std::f64::consts::E;
-
     /// A sketch whose counts are too high by more than `error` times the total weight with at most
     /// this `probability`. Both must be above 0 and below 1.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn new(error: f64, probability: f64) -> Result<Self> {
         Self::with_dimensions(width_for(error)?, depth_for(probability)?)
     }
 
     /// A sketch of `depth` rows of `width` counters. The width may be at most 2^30.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn with_dimensions(width: u64, depth: u64) -> Result<Self> {
         if width > MAX_WIDTH {
             return Err(Error::invalid(format!(
@@ -99,6 +106,22 @@ impl CountMin {
     pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
         answers(hashes, |run, counts| self.count_run(run, counts))
     }
+}
+
+impl Rows for CountMin {
+    type Counter = u64;
+    type Columns = MultiplyShift;
+    const WIDTH_FACTOR: f64 = std::f64::consts::E;
+
+    #[inline]
+    fn table(&self) -> &Table<u64> {
+        &self.table
+    }
+
+    #[inline]
+    fn table_mut(&mut self) -> &mut Table<u64> {
+        &mut self.table
+    }
 
     #[inline]
     fn columns(&self) -> MultiplyShift {
@@ -122,7 +145,7 @@ seed_methods!(CountMin, seed, Self::is_empty);
 /// another would be cheaper, but then two items would share every column one time in width^2,
 /// however deep the sketch.
 #[derive(Clone, Copy)]
-struct MultiplyShift {
+pub(super) struct MultiplyShift {
     width: u32,
     seed: u64,
 }
@@ -192,15 +215,15 @@ fn for_band(hash: u64, first_row: usize) -> u64 {
     }
 }
 
-impl Stored for CountMin {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for CountMin {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.u64(self.seed);
         self.table.write(out);
     }
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let sketch = Self { seed: input.u64()?, table: Table::read(input)? };
-        require_sound(sketch.width() <= MAX_WIDTH, "a Count-Min sketch is too wide")?;
+        require_valid(sketch.width() <= MAX_WIDTH, "a Count-Min sketch is too wide")?;
         Ok(sketch)
     }
 

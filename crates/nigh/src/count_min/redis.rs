@@ -2,18 +2,16 @@
 
 use super::columns::Columns;
 use super::murmur_rows::MurmurRows;
+use super::rows::Rows;
 use super::table::Table;
 use crate::Result;
 use crate::cells::Cells;
+use crate::codec::Body;
+use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
 use crate::error::require_rate;
 use crate::hash::RUN;
-use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
-use crate::sketch::Stored;
-use crate::summary::State;
-
-/// Each row hashes the item anew.
-type Key<'a> = &'a [u8];
+use crate::state::State;
 
 /// How often did this item come? The counters and answers of Redis's `CMS.*` commands.
 ///
@@ -39,9 +37,12 @@ pub struct CountMin {
 const _: () = assert!(size_of::<CountMin>() <= 40);
 
 impl CountMin {
-    const WIDTH_FACTOR: f64 = 2.0;
-
     /// The sketch that CMS.INITBYPROB makes. Both parameters must be above 0 and below 1.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn new(error: f64, probability: f64) -> Result<Self> {
         // Redis works out the depth in single precision, which shows just below powers of two.
         let probability = probability as f32;
@@ -52,6 +53,11 @@ impl CountMin {
     }
 
     /// A sketch of `depth` rows of `width` counters, as CMS.INITBYDIM makes.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn with_dimensions(width: u64, depth: u64) -> Result<Self> {
         Table::new(width, depth).map(Self::of)
     }
@@ -83,6 +89,22 @@ impl CountMin {
     fn of(table: Table<u32>) -> Self {
         Self { table }
     }
+}
+
+impl Rows for CountMin {
+    type Counter = u32;
+    type Columns = MurmurRows;
+    const WIDTH_FACTOR: f64 = 2.0;
+
+    #[inline]
+    fn table(&self) -> &Table<u32> {
+        &self.table
+    }
+
+    #[inline]
+    fn table_mut(&mut self) -> &mut Table<u32> {
+        &mut self.table
+    }
 
     #[inline]
     fn columns(&self) -> MurmurRows {
@@ -100,8 +122,8 @@ impl CountMin {
 
 super::shared_methods!(CountMin);
 
-impl Stored for CountMin {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for CountMin {
+    fn write_body(&self, out: &mut Writer<'_>) {
         self.table.write(out);
     }
 

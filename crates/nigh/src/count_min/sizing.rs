@@ -31,17 +31,26 @@ pub(super) fn depth_for(probability: f64) -> Result<u64> {
 /// assert_eq!(nigh::sizing::count_min_bytes(0.001, 0.01)?, 2719 * 5 * 8);
 /// # Ok::<(), nigh::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn count_min_bytes(error: f64, probability: f64) -> Result<u64> {
     Ok(width_for(error)? * depth_for(probability)? * COUNTER_BYTES)
 }
 
 /// The least error, as a share of the total weight, of a [`CountMin`](crate::CountMin) whose counters
-/// fit in `bytes` and whose counts pass that error with at most this `probability`.
+/// fit in `bytes` and whose counts exceed that error with at most this `probability`.
 ///
 /// ```
 /// assert!(nigh::sizing::count_min_error(1 << 20, 0.01)? < 0.000_11);
 /// # Ok::<(), nigh::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn count_min_error(bytes: u64, probability: f64) -> Result<f64> {
     let width = (bytes / COUNTER_BYTES / depth_for(probability)?).min(MAX_WIDTH);
     if width as f64 <= E {

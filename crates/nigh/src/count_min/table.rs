@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use super::columns::{BAND, Columns};
 use crate::cells::{Cells, Edit};
 use crate::codec::{Reader, Writer};
-use crate::error::{require_same, require_sound};
+use crate::error::{require_same, require_valid};
 use crate::hash::RUN;
 use crate::{Error, Result, vector};
 
@@ -82,11 +82,11 @@ impl<C: Counter> Table<C> {
         counters: Cells<C>,
     ) -> Result<Self> {
         let fits = area(width, depth) == Some(counters.len() as u64);
-        require_sound(fits, "a Count-Min sketch's dimensions do not match its counters")?;
+        require_valid(fits, "a Count-Min sketch's dimensions do not match its counters")?;
         Ok(Self { width: width as usize, depth: depth as usize, total, counters })
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Writer<'_>) {
         [self.width as u64, self.depth as u64, self.total].into_iter().for_each(|n| out.u64(n));
         out.cells(&self.counters);
     }
@@ -95,7 +95,7 @@ impl<C: Counter> Table<C> {
         let (width, depth, total) = (input.u64()?, input.u64()?, input.u64()?);
         let area = area(width, depth);
         let area = area.ok_or_else(|| Error::corrupt("a Count-Min sketch has bad dimensions"))?;
-        Self::from_parts(width, depth, total, input.cells(area)?)
+        Self::from_parts(width, depth, total, input.large_cells(area)?)
     }
 
     #[inline]

@@ -10,9 +10,16 @@ mod xxh3;
 
 pub use self::murmur_groups::{Murmur, MurmurPair};
 pub use self::runs::Hasher;
-pub(crate) use self::runs::{FEW, RUN, run_bytes, runs, try_each_run, try_runs};
+pub(crate) use self::runs::{FEW, run_bytes, runs, try_each_run, try_runs};
 pub use self::xxh3::Xxh3;
-use crate::vector::Lanes64;
+use crate::vector::{LANES, Lanes64};
+pub(crate) use crate::vector::{folded_product, mulhi};
+
+/// The most items in a run. A place in it fits a byte.
+pub(crate) const RUN: usize = 256;
+
+/// The items that are hashed in one vector.
+type Group<'a> = [&'a [u8]; LANES];
 
 /// The seed of every native sketch that is not given another.
 pub const DEFAULT_SEED: u64 = 0;
@@ -57,19 +64,6 @@ pub(crate) fn mix(x: u64) -> u64 {
 pub(crate) fn mix_lanes<L: Lanes64>(x: L) -> L {
     let x = x.xor_shifted64(30).mul64(x.splat(0xBF58_476D_1CE4_E5B9));
     x.xor_shifted64(27).mul64(x.splat(0x94D0_49BB_1331_11EB)).xor_shifted64(31)
-}
-
-/// The high half of the product, which maps a uniform `hash` onto `0..range`.
-#[inline(always)]
-pub(crate) fn mulhi(hash: u64, range: u64) -> u64 {
-    ((u128::from(hash) * u128::from(range)) >> 64) as u64
-}
-
-/// The two halves of the 128-bit product, XORed.
-#[inline(always)]
-pub(crate) fn folded_product(a: u64, b: u64) -> u64 {
-    let product = u128::from(a) * u128::from(b);
-    product as u64 ^ (product >> 64) as u64
 }
 
 /// [`mulhi`] in 32-bit multiplications, so that the compiler can vectorize a loop of it.

@@ -1,7 +1,9 @@
 //! The Murmur hashes of the Redis layouts for a group of items, with a lane for each item.
 
-use super::murmur::{M32, M64, murmur2, murmur64a, tail64};
-use super::runs::{Group, Hasher, ReadAhead, in_groups};
+use super::Group;
+use super::murmur::{M32, M64, murmur2, murmur64a};
+use super::runs::{Hasher, ReadAhead, in_groups};
+use crate::vector::tail64;
 use crate::vector::{LANES, Lanes64, Simd, Vector, with_simd};
 
 /// The items in a group for MurmurHash2, whose lanes are half as wide.

@@ -1,7 +1,7 @@
 //! Fetches the items of the next run while this one is hashed. The CPU's own prefetcher stops at
 //! each page, and loses track while a run is read in the order of its classes.
 
-use super::runs::{Group, RUN};
+use super::{Group, RUN};
 use crate::vector::{LANES, prefetch_later};
 
 const LINE: usize = 64;

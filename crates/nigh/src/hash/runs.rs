@@ -10,17 +10,14 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 pub(crate) use super::read_ahead::ReadAhead;
+use super::{Group, RUN};
 use crate::vector::LANES;
 
-/// The most items in a run. A place in it fits a byte.
-pub(crate) const RUN: usize = 256;
 /// Up to this many items, setting up a run costs more than it saves.
 pub(crate) const FEW: usize = 2;
 /// Fewer items would leave too few in each class.
 const LEAST_SORTED: usize = 8 * LANES;
 const CLASSES: usize = 32;
-
-pub(super) type Group<'a> = [&'a [u8]; LANES];
 
 /// A hash function, with its seed.
 pub trait Hasher: Copy {

@@ -15,7 +15,8 @@ const SEEDS: [u64; 4] = [0, 1, 0x0123_4567_89AB_CDEF, u64::MAX];
 /// allocation.
 fn items() -> Vec<Vec<u8>> {
     let stretches = (0..300 * 19).map(|n| n / 19);
-    let nearly_alike = (0..2000).map(|n| if mix(n) % 40 == 0 { 70 } else { 9 + mix(n) % 7 });
+    let nearly_alike =
+        (0..2000).map(|n| if mix(n).is_multiple_of(40) { 70 } else { 9 + mix(n) % 7 });
     let short = (0..2000).map(|n| mix(n) % 20);
     let long = (0..3000).map(|n| 25 + mix(n) % 130);
     let any = (0..4003).map(|n| mix(n) % 270 + mix(!n) % 99 / 98 * 1100);

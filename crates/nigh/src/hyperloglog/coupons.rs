@@ -8,7 +8,7 @@ use super::estimator::{Cardinality, Z_95};
 use super::packed;
 use crate::codec::bits::{BitReader, BitWriter};
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
+use crate::error::require_valid;
 use crate::hash::GOLDEN;
 use crate::{Result, budget};
 
@@ -125,7 +125,7 @@ impl Coupons {
     }
 
     /// The sorted coupons: each register as a Rice-coded gap, then the rank in unary.
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Writer<'_>) {
         let mut sorted: Vec<u32> = self.iter().collect();
         sorted.sort_unstable();
         let shift = gap_shift(self.len);
@@ -143,7 +143,7 @@ impl Coupons {
 
     pub(super) fn read(input: &mut Reader<'_>, limit: usize) -> Result<Self> {
         let len = input.u32()? as usize;
-        require_sound(len <= limit, "a sparse HyperLogLog has too many entries")?;
+        require_valid(len <= limit, "a sparse HyperLogLog has too many entries")?;
         let stream = input.bytes()?;
         let mut coupons = Self::default().copy_with_room(len)?;
         let shift = gap_shift(len);
@@ -152,7 +152,7 @@ impl Coupons {
             let gap = bits.take_unary()?.min(1 << PRECISION) << shift | bits.take(shift)?;
             let (register, rank) = ((previous >> 6) + gap, bits.take_unary()? + 1);
             let coupon = register << 6 | rank;
-            require_sound(
+            require_valid(
                 register < 1 << PRECISION && rank <= 65 - u64::from(PRECISION) && coupon > previous,
                 "a sparse HyperLogLog has an impossible entry",
             )?;

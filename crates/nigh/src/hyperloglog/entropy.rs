@@ -6,7 +6,7 @@
 use super::kernels::{self, Histogram};
 use super::packed::{self, BLOCK, Registers};
 use crate::codec::bits::{BitReader, BitWriter};
-use crate::error::require_sound;
+use crate::error::require_valid;
 use crate::{Error, Result};
 
 /// The coder's state stays at or above this, and moves 32 bits at a time.
@@ -68,7 +68,7 @@ pub(super) fn decode(code: &[u8], packed: &mut [u8]) -> Result<()> {
         *count = input.take(precision)? as u32 + 1;
         (next, total) = (rank + 1, total + *count as usize);
     }
-    require_sound(total == len, "the counts of the ranks do not add up")?;
+    require_valid(total == len, "the counts of the ranks do not add up")?;
     let starts = starts(&histogram);
 
     let mut state = input.take(32)? << 32 | input.take(32)?;
@@ -85,5 +85,5 @@ pub(super) fn decode(code: &[u8], packed: &mut [u8]) -> Result<()> {
         }
         kernels::pack(ranks, packed);
     }
-    require_sound(state == FLOOR, "the coded registers are damaged")
+    require_valid(state == FLOOR, "the coded registers are damaged")
 }

@@ -2,6 +2,9 @@
 
 use crate::vector::{self, Level, Simd, Vector, with_simd};
 
+/// How many registers are unpacked at a time, to a byte each.
+pub(super) const BLOCK: usize = 2048;
+
 /// How many registers hold each rank.
 pub(super) type Histogram = [u32; 64];
 
@@ -71,7 +74,7 @@ fn tally_by_register(ranks: &[u8], histogram: &mut Histogram) {
 /// Ranks span only about 15 values, so a wide pass for each beats a store for each register.
 #[inline(always)]
 fn tally_by_rank(simd: impl Simd, ranks: &[u8], histogram: &mut Histogram) {
-    for block in ranks.chunks(super::packed::BLOCK) {
+    for block in ranks.chunks(BLOCK) {
         let (mut lowest, mut highest) = (63, 0);
         for &rank in block {
             (lowest, highest) = (rank.min(lowest), rank.max(highest));

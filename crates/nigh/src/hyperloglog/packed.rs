@@ -2,13 +2,12 @@
 
 use std::ops::Deref;
 
+pub(super) use super::kernels::BLOCK;
 use super::kernels::{self, Histogram};
 use crate::cells::Edit;
 use crate::hash::{Hasher, runs};
 use crate::vector::{self, with_simd};
 
-/// How many registers are unpacked at a time, to a byte each.
-pub(super) const BLOCK: usize = 2048;
 /// How many hashes are tested at a time.
 const GROUP: usize = u64::BITS as usize;
 /// Registers up to this precision are worth unpacking on the stack for a batch of this length.

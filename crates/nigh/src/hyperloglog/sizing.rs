@@ -25,6 +25,10 @@ pub(super) fn precision_for(error: f64) -> Result<u8> {
 /// assert_eq!(nigh::sizing::hyperloglog_bytes(0.01)?, 12 * 1024);
 /// # Ok::<(), nigh::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn hyperloglog_bytes(error: f64) -> Result<u64> {
     Ok(byte_len(1 << precision_for(error)?) as u64)
 }
@@ -35,6 +39,11 @@ pub fn hyperloglog_bytes(error: f64) -> Result<u64> {
 /// assert_eq!(nigh::sizing::hyperloglog_error(16_000)?, 1.04 / 128.0);
 /// # Ok::<(), nigh::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn hyperloglog_error(bytes: u64) -> Result<f64> {
     let precision = PRECISIONS.into_iter().rfind(|p| byte_len(1 << p) as u64 <= bytes);
     precision.map(|precision| standard_error(1 << precision)).ok_or_else(|| {

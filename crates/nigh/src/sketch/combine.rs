@@ -1,7 +1,8 @@
 //! Merging and intersecting sketches whose type is learnt at run time.
 
+use super::Sketch;
 use crate::error::require_same;
-use crate::{Bloom, Error, Result, Sketch};
+use crate::{Bloom, Error, Merge, Result};
 
 impl Sketch {
     /// Adds the items of `other`, as the `merge` of its type does. Cuckoo filters, Bloomier filters
@@ -17,23 +18,24 @@ impl Sketch {
     /// assert_eq!(total.summary().items, Some(2));
     /// # Ok::<(), nigh::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if they differ in kind, layout or parameters,
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a kind that cannot be combined
+    /// so, and any error of the type's own method.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        match (self, other) {
-            (Self::CountingBloom(ours), Self::CountingBloom(theirs)) => ours.merge(theirs),
-            (Self::HyperLogLog(ours), Self::HyperLogLog(theirs)) => ours.merge(theirs),
-            (Self::CountMin(ours), Self::CountMin(theirs)) => ours.merge(theirs),
-            (Self::TopK(ours), Self::TopK(theirs)) => ours.merge(theirs),
-            (Self::TDigest(ours), Self::TDigest(theirs)) => ours.merge(theirs),
-            (Self::RedisBloom(ours), Self::RedisBloom(theirs)) => ours.merge(theirs),
-            (Self::RedisHyperLogLog(ours), Self::RedisHyperLogLog(theirs)) => ours.merge(theirs),
-            (Self::RedisCountMin(ours), Self::RedisCountMin(theirs)) => ours.merge(theirs),
-            (Self::RedisTDigest(ours), Self::RedisTDigest(theirs)) => ours.merge(theirs),
-            (ours, theirs) => ours.combine_blooms(theirs, Bloom::merge, "merged"),
-        }
+        self.try_merge(other).unwrap_or_else(|| self.combine_blooms(other, Bloom::merge, "merged"))
     }
 
     /// Keeps the items that `other` holds too. Only Bloom filters intersect to a sketch; for
     /// counters, see [`HyperLogLog::intersection`](crate::HyperLogLog::intersection).
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if they differ in kind, layout or parameters,
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a kind that cannot be combined
+    /// so, and any error of the type's own method.
     pub fn intersect(&mut self, other: &Self) -> Result<()> {
         match (self, other) {
             (Self::RedisBloom(ours), Self::RedisBloom(theirs)) => ours.intersect(theirs),
@@ -62,5 +64,18 @@ impl Sketch {
                 Err(Error::invalid(format!("{layout} {kind} sketches cannot be {done}")))
             }
         }
+    }
+}
+
+impl Merge for Sketch {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    /// Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument), for a type that cannot be merged.
+    fn empty_like(&self) -> Result<Self> {
+        let (layout, kind) = (self.layout(), self.kind());
+        let refused = || Err(Error::invalid(format!("{layout} {kind} sketches cannot be merged")));
+        self.try_empty_like().unwrap_or_else(refused)
     }
 }

@@ -1,62 +1,56 @@
-//! The list of all sketches, and what they have in common.
+//! The list of all sketches, and what they have in common. A new kind is a row in each of the two
+//! lists at the end.
+
+mod abilities;
+mod combine;
+mod either;
+mod stored;
+mod summary;
+mod view;
 
 use std::fmt;
 
-use crate::codec::image::Image;
-use crate::codec::{Reader, Writer, file};
-use crate::summary::State;
-use crate::{Error, ErrorKind, Result, Summary, redis};
+use self::abilities::{Abilities, ability};
+pub use self::either::Either;
+pub use self::stored::{Stored, read_image};
+use self::stored::{Tagged, file_methods};
+pub use self::summary::Summary;
+pub use self::view::SketchView;
+use crate::cells::Cells;
+use crate::codec::{Body, Reader, Writer, file};
+use crate::state::State;
+use crate::{Error, ErrorDetail, ErrorKind, Frequency, Insert, Membership, Result, redis, vector};
 
-/// What a type supplies to become a [`Sketch`].
-pub(crate) trait Stored: Sized {
-    /// Writes everything that later behaviour depends on, so that a copy continues identically.
-    fn write_body(&self, out: &mut Writer);
-    /// Must refuse whatever would make a later call panic, hang or allocate without bound.
-    fn read_body(input: &mut Reader<'_>) -> Result<Self>;
-    /// Hosts call this around every write, so it must not walk the contents.
-    fn heap_bytes(&self) -> usize;
-    fn state(&self) -> State;
-}
-
-/// A sort of sketch, in either [`Layout`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Kind {
-    /// [`Bloom`](crate::Bloom).
-    Bloom,
-    /// [`ScalableBloom`](crate::ScalableBloom) or [`redis::Bloom`].
-    ScalableBloom,
-    /// [`CountingBloom`](crate::CountingBloom).
-    CountingBloom,
-    /// [`Bloomier`](crate::Bloomier).
-    Bloomier,
-    /// [`Cuckoo`](crate::Cuckoo) or [`redis::Cuckoo`].
-    Cuckoo,
-    /// [`HyperLogLog`](crate::HyperLogLog) or [`redis::HyperLogLog`].
-    HyperLogLog,
-    /// [`CountMin`](crate::CountMin) or [`redis::CountMin`].
-    CountMin,
-    /// [`TopK`](crate::TopK) or [`redis::TopK`].
-    TopK,
-    /// [`TDigest`](crate::TDigest) or [`redis::TDigest`].
-    TDigest,
-}
-
-impl Kind {
-    /// The name that commands and reports use, such as `count-min`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Bloom => "bloom",
-            Self::ScalableBloom => "scalable-bloom",
-            Self::CountingBloom => "counting-bloom",
-            Self::Bloomier => "bloomier",
-            Self::Cuckoo => "cuckoo",
-            Self::HyperLogLog => "hyperloglog",
-            Self::CountMin => "count-min",
-            Self::TopK => "top-k",
-            Self::TDigest => "t-digest",
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident = $name:literal,)+) => {
+        /// A sort of sketch, in either [`Layout`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Kind {
+            $($(#[$doc])* $kind,)+
         }
-    }
+
+        /// [`Kind`] for nigh's own crates, whose matches need no wildcard and so cannot miss one.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum ExhaustiveKind {
+            $($(#[$doc])* $kind,)+
+        }
+
+        impl Kind {
+            /// Every kind. Later releases add to the end.
+            pub const ALL: &'static [Self] = &[$(Self::$kind),+];
+
+            /// The name that commands and reports use, such as `count-min`.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => $name,)+ }
+            }
+
+            #[doc(hidden)]
+            pub fn exhaustive(self) -> ExhaustiveKind {
+                match self { $(Self::$kind => ExhaustiveKind::$kind,)+ }
+            }
+        }
+    };
 }
 
 impl fmt::Display for Kind {
@@ -76,6 +70,9 @@ pub enum Layout {
 }
 
 impl Layout {
+    /// Every layout.
+    pub const ALL: &'static [Self] = &[Self::Native, Self::Redis];
+
     /// `native` or `redis`.
     pub fn name(self) -> &'static str {
         match self {
@@ -91,56 +88,16 @@ impl fmt::Display for Layout {
     }
 }
 
-/// Writes the methods that [`Sketch`] and each of its types share, on top of `tag`, `write_body`,
-/// `memory_bytes` and `TryFrom<Sketch>`.
-macro_rules! file_methods {
-    ($type:ty) => {
-        impl $type {
-            /// The sketch file: versioned, checksummed, the same on every platform, and compressed
-            /// where that makes it smaller.
-            pub fn to_bytes(&self) -> Vec<u8> {
-                file::to_bytes(self.tag(), |out| self.write_body(out))
-            }
-
-            /// Reads a sketch file. Damaged bytes, or a sketch of another type, give an error.
-            /// For files from strangers, see [`with_memory_budget`](crate::with_memory_budget).
-            pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-                Self::from_sketch(file::from_bytes(bytes)?)
-            }
-
-            /// Like `clone`, but gives an error when memory runs out.
-            pub fn try_clone(&self) -> Result<Self> {
-                let mut image = self.image();
-                let len = image.remaining() as u64;
-                Self::from_sketch(file::read_image(&mut image, len)?)
-            }
-
-            #[doc(hidden)]
-            pub fn image(&self) -> Image {
-                file::to_image(self.tag(), |out| self.write_body(out))
-            }
-        }
-
-        /// As the bytes of the sketch file.
-        #[cfg(feature = "serde")]
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_bytes(&self.to_bytes())
-            }
-        }
-
-        #[cfg(feature = "serde")]
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let bytes: Vec<u8> = serde_bytes::deserialize(deserializer)?;
-                Self::from_bytes(&bytes).map_err(serde::de::Error::custom)
-            }
-        }
-    };
+/// One of the types that a [`Sketch`] can hold.
+pub trait Variant: Sized {
+    /// The sketch, if it is of this type.
+    fn of(sketch: &Sketch) -> Option<&Self>;
+    /// The sketch, if it is of this type.
+    fn of_mut(sketch: &mut Sketch) -> Option<&mut Self>;
 }
 
 macro_rules! sketches {
-    ($($tag:literal $variant:ident($type:ty): $layout:ident $kind:ident,)+) => {
+    ($($tag:literal $variant:ident($type:ty): $layout:ident $kind:ident [$($trait:ident),*],)+) => {
         /// Any sketch, for code that learns the type from a file.
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
@@ -151,13 +108,22 @@ macro_rules! sketches {
             )+
         }
 
+        impl Kind {
+            /// Whether there is a type of this kind in that layout.
+            pub fn has_layout(self, layout: Layout) -> bool {
+                [$((Self::$kind, Layout::$layout)),+].contains(&(self, layout))
+            }
+        }
+
         impl Sketch {
             /// The sort of sketch.
+            #[inline]
             pub fn kind(&self) -> Kind {
                 match self { $(Self::$variant(_) => Kind::$kind,)+ }
             }
 
             /// How it hashes and stores.
+            #[inline]
             pub fn layout(&self) -> Layout {
                 match self { $(Self::$variant(_) => Layout::$layout,)+ }
             }
@@ -173,22 +139,55 @@ macro_rules! sketches {
                 match self { $(Self::$variant(sketch) => sketch.summary(),)+ }
             }
 
-            fn tag(&self) -> u8 {
-                match self { $(Self::$variant(_) => $tag,)+ }
+            /// The sketch, if it takes items.
+            #[inline]
+            pub fn as_insert(&mut self) -> Option<&mut dyn Insert> {
+                match self { $(Self::$variant(sketch) => sketch.as_insert(),)+ }
             }
 
-            fn write_body(&self, out: &mut Writer) {
-                match self { $(Self::$variant(sketch) => sketch.write_body(out),)+ }
+            /// The sketch, if it is a filter.
+            #[inline]
+            pub fn as_membership(&self) -> Option<&dyn Membership> {
+                match self { $(Self::$variant(sketch) => sketch.as_membership(),)+ }
             }
 
-            pub(crate) fn read_body(tag: u8, input: &mut Reader<'_>) -> Result<Self> {
+            /// The sketch, if it counts items.
+            #[inline]
+            pub fn as_frequency(&self) -> Option<&dyn Frequency> {
+                match self { $(Self::$variant(sketch) => sketch.as_frequency(),)+ }
+            }
+
+            fn reads(&self, item: &[u8], visit: impl FnMut(&Cells<u8>, usize)) {
+                match self { $(Self::$variant(sketch) => sketch.item_reads(item, visit),)+ }
+            }
+
+            /// `None` unless both are of one type, and that merges.
+            fn try_merge(&mut self, other: &Self) -> Option<Result<()>> {
+                match self { $(Self::$variant(sketch) => sketch.try_merge(other.downcast_ref()?),)+ }
+            }
+
+            fn try_empty_like(&self) -> Option<Result<Self>> {
+                Some(match self { $(Self::$variant(sketch) => sketch.try_empty_like()?.map(Self::from),)+ })
+            }
+
+            fn read_body(tag: u8, input: &mut Reader<'_>) -> Result<Self> {
                 match tag {
-                    $($tag => <$type as Stored>::read_body(input).map(Self::from),)+
+                    $($tag => <$type as Body>::read_body(input).map(Self::from),)+
                     _ => Err(Error::new(
                         ErrorKind::UnsupportedVersion,
                         format!("the sketch is of kind {tag}, which this release does not know"),
                     )),
                 }
+            }
+        }
+
+        impl Tagged for Sketch {
+            fn tag(&self) -> u8 {
+                match self { $(Self::$variant(_) => $tag,)+ }
+            }
+
+            fn write(&self, out: &mut Writer<'_>) {
+                match self { $(Self::$variant(sketch) => sketch.write_body(out),)+ }
             }
 
             fn from_sketch(sketch: Self) -> Result<Self> {
@@ -214,9 +213,19 @@ macro_rules! sketches {
                     let (kind, layout) = (Kind::$kind, Layout::$layout);
                     Summary { kind, layout, bytes: self.memory_bytes(), items, fill, error, parameters }
                 }
+            }
 
+            impl Abilities for $type {
+                $(ability!($trait);)*
+            }
+
+            impl Tagged for $type {
                 fn tag(&self) -> u8 {
                     $tag
+                }
+
+                fn write(&self, out: &mut Writer<'_>) {
+                    self.write_body(out);
                 }
 
                 fn from_sketch(sketch: Sketch) -> Result<Self> {
@@ -224,6 +233,18 @@ macro_rules! sketches {
                         Sketch::$variant(sketch) => Ok(*sketch),
                         other => Err(other.is_not(Layout::$layout, Kind::$kind)),
                     }
+                }
+            }
+
+            impl Variant for $type {
+                #[inline]
+                fn of(sketch: &Sketch) -> Option<&Self> {
+                    if let Sketch::$variant(sketch) = sketch { Some(sketch) } else { None }
+                }
+
+                #[inline]
+                fn of_mut(sketch: &mut Sketch) -> Option<&mut Self> {
+                    if let Sketch::$variant(sketch) = sketch { Some(sketch) } else { None }
                 }
             }
 
@@ -244,30 +265,75 @@ macro_rules! sketches {
     };
 }
 
-// The numbers are stored in files: add to them, and never change one.
-sketches! {
-    1 Bloom(crate::Bloom): Native Bloom,
-    2 ScalableBloom(crate::ScalableBloom): Native ScalableBloom,
-    3 CountingBloom(crate::CountingBloom): Native CountingBloom,
-    4 Bloomier(crate::Bloomier): Native Bloomier,
-    5 Cuckoo(crate::Cuckoo): Native Cuckoo,
-    6 HyperLogLog(crate::HyperLogLog): Native HyperLogLog,
-    7 CountMin(crate::CountMin): Native CountMin,
-    8 TopK(crate::TopK): Native TopK,
-    9 TDigest(crate::TDigest): Native TDigest,
-    130 RedisBloom(redis::Bloom): Redis ScalableBloom,
-    133 RedisCuckoo(redis::Cuckoo): Redis Cuckoo,
-    134 RedisHyperLogLog(redis::HyperLogLog): Redis HyperLogLog,
-    135 RedisCountMin(redis::CountMin): Redis CountMin,
-    136 RedisTopK(redis::TopK): Redis TopK,
-    137 RedisTDigest(redis::TDigest): Redis TDigest,
-}
-
 impl Sketch {
+    #[doc(hidden)]
+    #[inline]
+    pub fn downcast_ref<T: Variant>(&self) -> Option<&T> {
+        T::of(self)
+    }
+
+    /// Starts fetching what a call with this item will read, and tells whether its kind can.
+    #[doc(hidden)]
+    pub fn prefetch(&self, item: &[u8]) -> bool {
+        if self.as_membership().is_none() {
+            return self.as_frequency().is_some_and(|counts| counts.prefetch_counters(item));
+        }
+        self.reads(item, |cells, start| vector::prefetch(cells, start));
+        true
+    }
+
     fn is_not(&self, layout: Layout, kind: Kind) -> Error {
         let (our_layout, our_kind) = (self.layout(), self.kind());
         let message =
             format!("expected a {layout} {kind} sketch, and found a {our_layout} {our_kind}");
-        Error::new(ErrorKind::Mismatch, message)
+        let (property, ours, theirs) = match kind == our_kind {
+            true => ("layout", layout.name().into(), our_layout.name().into()),
+            false => ("kind", kind.name().into(), our_kind.name().into()),
+        };
+        Error::new(ErrorKind::Mismatch, message).with(ErrorDetail::Difference {
+            property,
+            ours,
+            theirs,
+        })
     }
+}
+
+kinds! {
+    /// [`Bloom`](crate::Bloom).
+    Bloom = "bloom",
+    /// [`ScalableBloom`](crate::ScalableBloom) or [`redis::Bloom`].
+    ScalableBloom = "scalable-bloom",
+    /// [`CountingBloom`](crate::CountingBloom).
+    CountingBloom = "counting-bloom",
+    /// [`Bloomier`](crate::Bloomier).
+    Bloomier = "bloomier",
+    /// [`Cuckoo`](crate::Cuckoo) or [`redis::Cuckoo`].
+    Cuckoo = "cuckoo",
+    /// [`HyperLogLog`](crate::HyperLogLog) or [`redis::HyperLogLog`].
+    HyperLogLog = "hyperloglog",
+    /// [`CountMin`](crate::CountMin) or [`redis::CountMin`].
+    CountMin = "count-min",
+    /// [`TopK`](crate::TopK) or [`redis::TopK`].
+    TopK = "top-k",
+    /// [`TDigest`](crate::TDigest) or [`redis::TDigest`].
+    TDigest = "t-digest",
+}
+
+// The numbers are stored in files: add to them, and never change one.
+sketches! {
+    1 Bloom(crate::Bloom): Native Bloom [Insert, Membership, Merge],
+    2 ScalableBloom(crate::ScalableBloom): Native ScalableBloom [Insert, Membership, Merge],
+    3 CountingBloom(crate::CountingBloom): Native CountingBloom [Insert, Membership, Frequency, Merge],
+    4 Bloomier(crate::Bloomier): Native Bloomier [Membership],
+    5 Cuckoo(crate::Cuckoo): Native Cuckoo [Insert, Membership, Frequency],
+    6 HyperLogLog(crate::HyperLogLog): Native HyperLogLog [Insert, Merge],
+    7 CountMin(crate::CountMin): Native CountMin [Insert, Frequency, Merge],
+    8 TopK(crate::TopK): Native TopK [Insert, Frequency, Merge],
+    9 TDigest(crate::TDigest): Native TDigest [Merge],
+    130 RedisBloom(redis::Bloom): Redis ScalableBloom [Insert, Membership, Merge],
+    133 RedisCuckoo(redis::Cuckoo): Redis Cuckoo [Insert, Membership, Frequency],
+    134 RedisHyperLogLog(redis::HyperLogLog): Redis HyperLogLog [Insert, Merge],
+    135 RedisCountMin(redis::CountMin): Redis CountMin [Insert, Frequency, Merge],
+    136 RedisTopK(redis::TopK): Redis TopK [Insert, Frequency],
+    137 RedisTDigest(redis::TDigest): Redis TDigest [Merge],
 }

@@ -1,6 +1,5 @@
-use std::fmt;
-
-use crate::{Kind, Layout};
+use super::{Kind, Layout};
+use crate::Parameter;
 
 /// A sketch's present state, in the same terms for every kind.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,34 +20,4 @@ pub struct Summary {
     pub error: Option<f64>,
     /// The kind's own parameters, by name.
     pub parameters: Vec<(&'static str, Parameter)>,
-}
-
-/// The part of a [`Summary`] that each kind works out for itself.
-pub(crate) struct State {
-    pub(crate) items: Option<u64>,
-    pub(crate) fill: Option<f64>,
-    pub(crate) error: Option<f64>,
-    pub(crate) parameters: Vec<(&'static str, Parameter)>,
-}
-
-/// The value of one of [`Summary::parameters`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Parameter {
-    /// A count, size or seed.
-    Integer(u64),
-    /// A rate or a measurement.
-    Real(f64),
-    /// One of a few choices.
-    Word(&'static str),
-}
-
-impl fmt::Display for Parameter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Integer(value) => value.fmt(f),
-            Self::Real(value) => value.fmt(f),
-            Self::Word(word) => word.fmt(f),
-        }
-    }
 }

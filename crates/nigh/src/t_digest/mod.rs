@@ -8,26 +8,67 @@ mod nodes;
 pub(crate) mod redis;
 mod sort;
 
+use once_cell::race::OnceBox;
+
 pub(crate) use self::native::sizing;
 pub use self::native::{Distribution, TDigest};
 use self::nodes::{Centroid, Nodes, real};
-use crate::summary::State;
+use crate::state::State;
 use crate::{Error, Parameter, Result};
 
 const DEFAULT_COMPRESSION: u32 = 100;
 
-/// The methods that both layouts have, on top of their `compression` and `nodes`.
+/// What a layout supplies.
+trait Digest {
+    fn blank(compression: u32) -> Self;
+    fn parts(&self) -> (u32, &Nodes);
+}
+
+/// What the queries since the last write have made of a digest. It is no part of the digest's state.
+/// It is one word, where a `OnceLock` would take a full digest over its stated size.
+struct Cached<T>(OnceBox<T>);
+
+impl<T> Cached<T> {
+    fn none() -> Self {
+        Self(OnceBox::new())
+    }
+
+    fn get(&self, make: impl FnOnce() -> T) -> &T {
+        self.0.get_or_init(|| Box::new(make()))
+    }
+
+    #[inline(always)]
+    fn forget(&mut self) {
+        if self.0.get().is_some() {
+            *self = Self::none();
+        }
+    }
+}
+
+impl<T> Clone for Cached<T> {
+    fn clone(&self) -> Self {
+        Self::none()
+    }
+}
+
+impl<T> PartialEq for Cached<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// The public methods and traits of a [`Digest`].
 macro_rules! shared_methods {
     ($type:ty) => {
         impl $type {
             /// See [`with_compression`](Self::with_compression).
             pub fn compression(&self) -> u32 {
-                self.compression
+                self.parts().0
             }
 
             /// The number of values, with their weights.
             pub fn len(&self) -> u64 {
-                self.nodes.weight()
+                self.parts().1.weight()
             }
 
             /// Whether it has no value.
@@ -37,17 +78,27 @@ macro_rules! shared_methods {
 
             /// The least value.
             pub fn min(&self) -> Option<f64> {
-                self.nodes.min()
+                self.parts().1.min()
             }
 
             /// The greatest value.
             pub fn max(&self) -> Option<f64> {
-                self.nodes.max()
+                self.parts().1.max()
             }
 
             /// Forgets every value.
             pub fn clear(&mut self) {
-                *self = Self { compression: self.compression, ..Self::default() };
+                *self = Self::blank(self.compression());
+            }
+        }
+
+        impl $crate::Merge for $type {
+            fn merge_from(&mut self, other: &Self) -> Result<()> {
+                self.merge(other)
+            }
+
+            fn empty_like(&self) -> Result<Self> {
+                Ok(Self::blank(self.compression()))
             }
         }
     };

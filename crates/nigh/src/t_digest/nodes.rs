@@ -13,9 +13,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::sort::sort;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
+use crate::error::require_valid;
 use crate::{Error, Result, budget};
 
+/// The extremes of no values.
+const NO_RANGE: (f64, f64) = (f64::MAX, f64::MIN);
 /// The most that a digest can weigh, as in Redis. It leaves a weight's top bit free.
 pub(super) const MAX_WEIGHT: u64 = i64::MAX as u64;
 const SPREAD: u64 = 1 << 63;
@@ -79,45 +81,47 @@ pub(super) fn share_of(low: f64, high: f64, point: f64) -> f64 {
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Nodes {
-    pub(super) centroids: Vec<Centroid>,
+    pub(super) centroids: Box<[Centroid]>,
     buffer: Vec<u64>,
     /// The number of weighted nodes in the buffer.
     weighted: usize,
     /// The weight of all nodes. Each has at least 1.
     weight: u64,
-    /// The extremes, which the buffer may yet widen. Those of nothing are (MAX, MIN).
+    /// The extremes, which the buffer may yet widen.
     range: (f64, f64),
 }
 
 impl Nodes {
-    pub(super) const EMPTY: Self = Self {
-        centroids: Vec::new(),
-        buffer: Vec::new(),
-        weighted: 0,
-        weight: 0,
-        range: (f64::MAX, f64::MIN),
-    };
+    pub(super) fn empty() -> Self {
+        Self {
+            centroids: Box::default(),
+            buffer: Vec::new(),
+            weighted: 0,
+            weight: 0,
+            range: NO_RANGE,
+        }
+    }
 
     /// Checks nodes that came from outside.
     pub(super) fn of_centroids(centroids: Vec<Centroid>, range: (f64, f64)) -> Result<Self> {
-        Self { centroids, range, ..Self::EMPTY }.checked()
+        Self { centroids: centroids.into(), range, ..Self::empty() }.checked()
     }
 
     fn checked(mut self) -> Result<Self> {
         let mut weight = 0u64;
         for node in self.centroids.iter().copied().chain(self.buffered()) {
-            require_sound(node.mean.is_finite() && node.weight() > 0, "a t-digest has a bad node")?;
+            require_valid(node.mean.is_finite() && node.weight() > 0, "a t-digest has a bad node")?;
             weight = weight.saturating_add(node.weight());
         }
-        require_sound(weight <= MAX_WEIGHT, "a t-digest weighs too much")?;
+        require_valid(weight <= MAX_WEIGHT, "a t-digest weighs too much")?;
         let (min, max) = self.range;
         let in_order = self.centroids.is_sorted_by_key(|centroid| centroid.mean);
-        require_sound(in_order, "a t-digest's centroids are out of order")?;
+        require_valid(in_order, "a t-digest's centroids are out of order")?;
         let covered = match (self.centroids.first(), self.centroids.last()) {
             (Some(first), Some(last)) => min <= first.mean && last.mean <= max,
-            _ => self.range == Self::EMPTY.range || (weight > 0 && min <= max),
+            _ => self.range == NO_RANGE || (weight > 0 && min <= max),
         };
-        require_sound(
+        require_valid(
             covered && min.is_finite() && max.is_finite(),
             "a t-digest's range is wrong",
         )?;
@@ -222,16 +226,16 @@ impl Nodes {
         for &end in ends.chain(values.first()).chain(values.last()) {
             self.range = widened(self.range, (end, end));
         }
-        self.centroids = sweep(Sorted { centroids: &self.centroids, weighted, values });
+        self.centroids = sweep(Sorted { centroids: &self.centroids, weighted, values }).into();
         self.buffer.clear();
         self.weighted = 0;
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.centroids.capacity() * size_of::<Centroid>() + self.buffer.capacity() * 8
+        size_of_val(&*self.centroids) + self.buffer.capacity() * 8
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Writer<'_>) {
         out.f64(self.range.0);
         out.f64(self.range.1);
         out.u64(self.centroids.len() as u64);
@@ -247,12 +251,12 @@ impl Nodes {
         let (centroids, weighted, values) = (input.u64()?, input.u64()?, input.u64()?);
         let (centroids, weighted) = (input.bounded(centroids, 16)?, input.bounded(weighted, 16)?);
         let words = 2 * weighted + input.bounded(values, 8)?;
-        let mut nodes = Self { weighted, range, ..Self::EMPTY };
-        budget::reserve(&mut nodes.centroids, centroids)?;
-        budget::reserve(&mut nodes.buffer, words)?;
+        let mut sorted = budget::vec_with_capacity(centroids)?;
         for _ in 0..centroids {
-            nodes.centroids.push(Centroid { mean: input.f64()?, word: input.u64()? });
+            sorted.push(Centroid { mean: input.f64()?, word: input.u64()? });
         }
+        let mut nodes = Self { centroids: sorted.into(), weighted, range, ..Self::empty() };
+        budget::reserve(&mut nodes.buffer, words)?;
         for _ in 0..words {
             nodes.buffer.push(input.u64()?);
         }

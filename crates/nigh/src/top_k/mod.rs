@@ -6,16 +6,37 @@ pub(crate) mod redis;
 pub(crate) use self::native::sizing;
 pub use self::native::{TopItem, TopK};
 
-/// The batch calls of both layouts, on top of `insert_all`, `contains` and `count`.
+/// What a layout supplies.
+trait Ranking {
+    /// Counts each item by its weight, telling `expelled` what each pushed off the list.
+    fn insert_all<T>(
+        &mut self,
+        items: &[T],
+        parts: impl Fn(&T) -> (&[u8], u64),
+        expelled: impl FnMut(Option<&[u8]>),
+    ) -> crate::Result<()>;
+    fn is_listed(&self, item: &[u8]) -> bool;
+    fn estimate(&self, item: &[u8]) -> u64;
+}
+
+/// The batch calls and traits of a type that has a [`Ranking`].
 macro_rules! batch_methods {
     ($type:ty) => {
         impl $type {
             /// Counts each item once. On an error, the items before it stay counted.
+            ///
+            /// # Errors
+            ///
+            /// As [`insert_weighted`](Self::insert_weighted).
             pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
                 self.insert_each(items, |_| {})
             }
 
             /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+            ///
+            /// # Errors
+            ///
+            /// As [`insert_weighted`](Self::insert_weighted).
             pub fn insert_iter(
                 &mut self,
                 items: impl IntoIterator<Item: AsRef<[u8]>>,
@@ -24,6 +45,10 @@ macro_rules! batch_methods {
             }
 
             /// As [`insert_many`](Self::insert_many), with weights.
+            ///
+            /// # Errors
+            ///
+            /// As [`insert_weighted`](Self::insert_weighted).
             pub fn insert_weighted_many<T: AsRef<[u8]>>(
                 &mut self,
                 items: &[(T, u64)],
@@ -32,6 +57,10 @@ macro_rules! batch_methods {
             }
 
             /// [`insert_weighted_many`](Self::insert_weighted_many), given an iterator.
+            ///
+            /// # Errors
+            ///
+            /// As [`insert_weighted`](Self::insert_weighted).
             pub fn insert_weighted_iter<T: AsRef<[u8]>>(
                 &mut self,
                 items: impl IntoIterator<Item = (T, u64)>,
@@ -41,6 +70,10 @@ macro_rules! batch_methods {
 
             /// As [`insert_many`](Self::insert_many), telling `each` what each item pushed off
             /// the list.
+            ///
+            /// # Errors
+            ///
+            /// As [`insert_weighted`](Self::insert_weighted).
             pub fn insert_each<T: AsRef<[u8]>>(
                 &mut self,
                 items: &[T],
@@ -50,6 +83,10 @@ macro_rules! batch_methods {
             }
 
             /// As [`insert_each`](Self::insert_each), with weights.
+            ///
+            /// # Errors
+            ///
+            /// As [`insert_weighted`](Self::insert_weighted).
             pub fn insert_weighted_each<T: AsRef<[u8]>>(
                 &mut self,
                 items: &[(T, u64)],
@@ -65,7 +102,7 @@ macro_rules! batch_methods {
 
             /// [`contains_many`](Self::contains_many), given an iterator.
             pub fn contains_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<bool> {
-                items.into_iter().map(|item| self.contains(item)).collect()
+                items.into_iter().map(|item| self.is_listed(item.as_ref())).collect()
             }
 
             /// [`count`](Self::count) for each item.
@@ -75,7 +112,23 @@ macro_rules! batch_methods {
 
             /// [`count_many`](Self::count_many), given an iterator.
             pub fn count_iter(&self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<u64> {
-                items.into_iter().map(|item| self.count(item)).collect()
+                items.into_iter().map(|item| self.estimate(item.as_ref())).collect()
+            }
+        }
+
+        impl $crate::Insert for $type {
+            fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+                self.insert_many(items)
+            }
+
+            fn insert_weighted_items(&mut self, items: &[(&[u8], u64)]) -> Result<()> {
+                self.insert_weighted_many(items)
+            }
+        }
+
+        impl $crate::Frequency for $type {
+            fn count_items(&self, items: &[&[u8]]) -> Vec<u64> {
+                self.count_many(items)
             }
         }
     };

@@ -64,6 +64,19 @@ impl Lanes64 for u64 {
 
     #[inline(always)]
     fn scale64(self, range: u32) -> Self {
-        crate::hash::mulhi(self, range.into())
+        mulhi(self, range.into())
     }
+}
+
+/// The high half of the product, which maps a uniform `hash` onto `0..range`.
+#[inline(always)]
+pub(crate) fn mulhi(hash: u64, range: u64) -> u64 {
+    ((u128::from(hash) * u128::from(range)) >> 64) as u64
+}
+
+/// The two halves of the 128-bit product, XORed.
+#[inline(always)]
+pub(crate) fn folded_product(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
 }

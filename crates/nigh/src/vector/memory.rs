@@ -66,3 +66,22 @@ pub(crate) fn window<const N: usize>(bytes: &[u8], at: usize) -> &[u8; N] {
     // SAFETY: `N` bytes follow `at`.
     unsafe { &*bytes.as_ptr().add(at).cast() }
 }
+
+/// The last `len % 8` bytes as a little-endian number, read without a loop over them.
+#[inline(always)]
+pub(crate) fn tail64(bytes: &[u8]) -> u64 {
+    let len = bytes.len();
+    if let Some(last) = bytes.last_chunk::<8>() {
+        // Two shifts, since an empty tail needs a shift of 64.
+        return u64::from_le_bytes(*last) >> 1 >> (63 - 8 * (len % 8));
+    }
+    if let (Some(low), Some(high)) = (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
+        let (low, high) = (u32::from_le_bytes(*low), u32::from_le_bytes(*high));
+        return u64::from(low) | u64::from(high) << (8 * (len - 4));
+    }
+    if len == 0 {
+        return 0;
+    }
+    let at = |index: usize| u64::from(bytes[index]) << (8 * index);
+    at(0) | at(len / 2) | at(len - 1)
+}

@@ -6,8 +6,9 @@ use std::ops::{BitAnd, BitOr, BitXor};
 
 use bytemuck::{Pod, cast};
 
+use super::lanes::folded_product;
+use super::memory::tail64;
 use super::{Floats, LANES, Lanes64, Level, Simd, Vector};
-use crate::hash::murmur::tail64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;
@@ -148,7 +149,7 @@ impl Vector for Words {
     lane_by_lane! {
         and_not(a, b): u64 => a & !b;
         sub64(a, b): u64 => a.wrapping_sub(b);
-        folded_product64(a, b): u64 => crate::hash::folded_product(a, b);
+        folded_product64(a, b): u64 => folded_product(a, b);
         shl_each64(a, bits): u64 => a.wrapping_shl(bits as u32);
         shr_each64(a, bits): u64 => if bits < 64 { a >> bits } else { 0 };
         equal64(a, b): i64 => -i64::from(a == b);

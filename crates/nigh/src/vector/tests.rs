@@ -46,7 +46,7 @@ fn results<S: Simd>(simd: S, seed: u64) -> Vec<(&'static str, Vec<u64>)> {
     let vectors = vectors.into_iter().chain(square.map(|row| ("transposed", row)));
     let others = [
         ("bits", vec![a.equal_bits8(b), a.top_bits8()]),
-        ("zero", vec![(a & b & c & d).is_zero().into(), (a ^ a).is_zero().into()]),
+        ("zero", vec![(a & b & c & d).is_zero().into(), (a ^ b ^ (b ^ a)).is_zero().into()]),
         ("short", simd.load_short(&prefix[..prefix.len() % 16]).into()),
     ];
     vectors.map(|(name, x)| (name, x.store::<[u64; LANES]>().into())).chain(others).collect()

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nigh::{ErrorKind, Result};
 
-/// Tolerances are this many standard deviations, which a sound sketch passes once in 30,000 tries.
+/// Tolerances are this many standard deviations, which a correct sketch exceeds once in 30,000 tries.
 pub(crate) const SIGMAS: f64 = 4.0;
 /// Items from here on are never inserted.
 pub(crate) const ABSENT: u64 = 1 << 40;

@@ -275,3 +275,31 @@ fn the_sizing_functions_are_inverses() {
     }
     assert!(sizing::t_digest_error(500).is_err() && sizing::t_digest_bytes(1e-12).is_err());
 }
+
+#[test]
+fn queries_share_one_compression_and_each_write_ends_it() {
+    use nigh::host::Either;
+    let (native, other) = (TDigest::default(), nigh::redis::TDigest::default());
+    for digest in [Either::Native(native), Either::Redis(other)] {
+        nigh::either!(digest, mut digest => {
+            let mut part = digest.clone();
+            part.insert(-5.0).unwrap();
+            digest.insert_many(&[1.0, 2.0]).unwrap();
+            let (untouched, bytes) = (digest.clone(), digest.memory_bytes());
+            assert_eq!(digest.quantile(1.0), Some(2.0));
+            assert!(digest == untouched && digest.memory_bytes() == bytes);
+            digest.insert(3.0).unwrap();
+            assert_eq!(digest.quantile(1.0), Some(3.0));
+            digest.insert_many(&[4.0]).unwrap();
+            assert_eq!(digest.quantile(1.0), Some(4.0));
+            digest.merge(&part).unwrap();
+            assert_eq!(digest.quantile(0.0), Some(-5.0));
+            digest.clear();
+            assert_eq!(digest.quantile(0.5), None);
+        });
+    }
+    let mut digest = TDigest::default();
+    assert_eq!(digest.quantile(0.5), None);
+    digest.insert_weighted_many(&[(7.0, 2)]).unwrap();
+    assert_eq!(digest.quantile(0.5), Some(7.0));
+}

@@ -106,7 +106,7 @@ pub(crate) fn compare<'a, T: Input<'a>>(inputs: &Inputs<T>, report: &mut Report)
     let mut field = field(inputs.len());
     race("Bloom", &mut field, true, inputs, report);
     for (name, filter) in &field {
-        let wrong = filter.count_present(&inputs.strangers);
+        let wrong = filter.count_present(&inputs.absent);
         report.filter_error("Bloom error", name, [wrong, inputs.len(), filter.bytes()]);
     }
 }

@@ -19,7 +19,7 @@ fn build_rival<'a, T: Input<'a>>(items: &[T]) -> BinaryFuse8 {
 }
 
 pub(crate) fn compare<'a, T: Input<'a>>(inputs: &Inputs<T>, report: &mut Report) {
-    let Inputs { members, strangers, probes, .. } = inputs;
+    let Inputs { members, absent, probes, .. } = inputs;
     let (len, first) = (inputs.len(), members[0]);
     let mut builds = Race::new(len);
     builds
@@ -34,8 +34,8 @@ pub(crate) fn compare<'a, T: Input<'a>>(inputs: &Inputs<T>, report: &mut Report)
     let ask_singly = |items| count(items, |item: T| ours.contains(item.for_nigh()));
     let ask_rival = |items| count(items, |item: T| rival.contains(&item.foldhash()));
     assert_eq!([ask(members), ask_rival(members)], [len; 2]);
-    report.filter_error("Bloomier error", BATCHES, [ask(strangers), len, ours.memory_bytes()]);
-    report.filter_error("Bloomier error", "xorf", [ask_rival(strangers), len, rival.len()]);
+    report.filter_error("Bloomier error", BATCHES, [ask(absent), len, ours.memory_bytes()]);
+    report.filter_error("Bloomier error", "xorf", [ask_rival(absent), len, rival.len()]);
 
     let mut queries = Race::new(len);
     queries

@@ -51,7 +51,7 @@ fn fill_rival<'a, T: Input<'a>>(filter: &mut CuckooFilter<Fold>, items: &[T]) ->
 }
 
 pub(crate) fn compare<'a, T: Input<'a>>(inputs: &Inputs<T>, report: &mut Report) {
-    let (Inputs { members, strangers, probes, .. }, len) = (inputs, inputs.len());
+    let (Inputs { members, absent, probes, .. }, len) = (inputs, inputs.len());
     let new = || Cuckoo::new(len as u64, ERROR).unwrap();
     let fill = |filter: &mut Cuckoo| batch!(members, filter.insert_many, filter.insert_iter);
     let mut inserts = Race::new(len);
@@ -80,8 +80,8 @@ pub(crate) fn compare<'a, T: Input<'a>>(inputs: &Inputs<T>, report: &mut Report)
     let ask = |items| trues(batch!(items, ours.contains_many, ours.contains_iter));
     let ask_singly = |items| count(items, |item: T| ours.contains(item.for_nigh()));
     let ask_rival = |items| count(items, |item: T| rival.contains(&Bare(item)));
-    report.filter_error("Cuckoo error", BATCHES, [ask(strangers), len, ours.memory_bytes()]);
-    report.filter_error("Cuckoo error", RIVAL, [ask_rival(strangers), len, rival.memory_usage()]);
+    report.filter_error("Cuckoo error", BATCHES, [ask(absent), len, ours.memory_bytes()]);
+    report.filter_error("Cuckoo error", RIVAL, [ask_rival(absent), len, rival.memory_usage()]);
 
     let mut queries = Race::new(len);
     queries

@@ -121,8 +121,8 @@ impl Texts {
 pub(crate) struct Inputs<T> {
     /// All different.
     pub(crate) members: Vec<T>,
-    pub(crate) strangers: Vec<T>,
-    /// Half members and half strangers, in no order that a branch predictor could learn.
+    pub(crate) absent: Vec<T>,
+    /// Half present and half absent, in no order that a branch predictor could learn.
     pub(crate) probes: Vec<T>,
     /// A Zipf stream of exponent 1 over 100,000 items.
     pub(crate) skewed: Vec<T>,
@@ -130,9 +130,9 @@ pub(crate) struct Inputs<T> {
 
 impl<'a, T: Input<'a>> Inputs<T> {
     pub(crate) fn new(texts: &'a Texts) -> Self {
-        let [members, strangers, probes, skewed] =
+        let [members, absent, probes, skewed] =
             texts.0.each_ref().map(|items| items.iter().map(T::parse).collect());
-        Self { members, strangers, probes, skewed }
+        Self { members, absent, probes, skewed }
     }
 
     pub(crate) fn len(&self) -> usize {

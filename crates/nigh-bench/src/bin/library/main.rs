@@ -5,6 +5,7 @@ mod bloom;
 mod bloomier;
 mod count_min;
 mod cuckoo;
+mod files;
 mod hyperloglog;
 mod input;
 mod report;
@@ -45,6 +46,8 @@ enum Part {
     CountMin,
     TopK,
     TDigest,
+    /// Sketch files, which have no rival: times are over that of a clone
+    Files,
 }
 
 fn level(name: &str) -> Result<Level, &'static str> {
@@ -81,6 +84,9 @@ fn run(options: &Options, report: &mut Report) {
     if options.parts.contains(&Part::TDigest) {
         t_digest::compare(report);
     }
+    if options.parts.contains(&Part::Files) {
+        files::compare(options.items, report);
+    }
 }
 
 fn run_on<'a, T: Input<'a>>(parts: &[Part], inputs: &Inputs<T>, report: &mut Report) {
@@ -93,7 +99,7 @@ fn run_on<'a, T: Input<'a>>(parts: &[Part], inputs: &Inputs<T>, report: &mut Rep
             Part::Hyperloglog => hyperloglog::compare(inputs, report),
             Part::CountMin => count_min::compare(inputs, report),
             Part::TopK => top_k::compare(inputs, report),
-            Part::TDigest => {}
+            Part::TDigest | Part::Files => {}
         }
     }
 }

@@ -39,12 +39,19 @@ impl Report {
         println!("{work}\t{shape}\t{:?}\t{name}\t{first}\t{second}", self.level);
     }
 
-    pub(crate) fn race(&mut self, work: &str, race: &mut Race<'_>) {
+    /// Each contender's time, and that time over the first one's.
+    pub(crate) fn times(&self, work: &str, race: &mut Race<'_>) -> Vec<Times> {
         let all = race.run(self.rounds);
         for times in &all {
             let (nanos, ratio) = (times.median(), times.over(&all[0]));
             self.line(work, &times.name, &format!("{nanos:.2} ns"), &format!("{ratio:.2}x"));
         }
+        all
+    }
+
+    /// The times, and then nigh's lead over the fastest rival.
+    pub(crate) fn race(&mut self, work: &str, race: &mut Race<'_>) {
+        let all = self.times(work, race);
         let rivals = || all.iter().filter(|times| !times.name.starts_with(BATCHES));
         let lead = |ours: &Times| rivals().map(|rival| rival.over(ours)).fold(f64::MAX, f64::min);
         let leads = [BATCHES, SINGLY].map(|name| all.iter().find(|t| t.name == name).map(lead));
@@ -60,7 +67,7 @@ impl Report {
         self.line(work, name, &format!("{:.3} %", 100.0 * error), memory);
     }
 
-    /// For a filter that holds `items` and has found `wrong` of as many strangers.
+    /// For a filter that holds `items` and has found `wrong` of as many absent ones.
     pub(crate) fn filter_error(&self, work: &str, name: &str, [wrong, items, bytes]: [usize; 3]) {
         let bits = format!("{:.2} bits an item", 8.0 * bytes as f64 / items as f64);
         self.error(work, name, wrong as f64 / items as f64, &bits);

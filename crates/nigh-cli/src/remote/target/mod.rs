@@ -14,7 +14,7 @@ use super::{PerKey, Skip, payload, per_key};
 
 /// What became of a key that was not skipped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum Outcome {
     Copied,
     /// The target had an equal key.
     AlreadyThere,
@@ -23,7 +23,7 @@ pub(super) enum Fate {
 }
 
 /// A key on its way, whole.
-pub(super) struct Parcel<'a> {
+pub(super) struct Transfer<'a> {
     pub(super) key: &'a [u8],
     pub(super) shape: Shape,
     /// With a portable payload.
@@ -52,7 +52,7 @@ impl Target {
 
     pub(super) fn require_type(&self, key_type: &KeyType) -> PerKey<()> {
         let (role, name) = (self.server.role(), key_type.name());
-        Err(Skip(match *key_type {
+        Err(Skip::new(match *key_type {
             KeyType::Other(_) => {
                 format!("its type is {name}: only sketches, strings and sets move")
             }
@@ -79,83 +79,85 @@ impl Target {
             && self.abilities.provider(ModuleType::Cuckoo) == Some(Provider::RedisBloom)
     }
 
-    /// Stores the parcels that the target lacks, and tells what became of each.
-    pub(super) fn store(&mut self, parcels: &[Parcel<'_>]) -> Result<Vec<PerKey<Fate>>> {
-        let mut fates = self.compare(parcels)?;
+    /// Stores the transfers that the target lacks, and tells what became of each.
+    pub(super) fn store(&mut self, transfers: &[Transfer<'_>]) -> Result<Vec<PerKey<Outcome>>> {
+        let mut outcomes = self.compare(transfers)?;
         let (mut restored, mut requests) = (Vec::new(), Vec::new());
-        for (parcel, fate) in parcels.iter().zip(&mut fates) {
-            if !matches!(fate, Ok(Fate::Copied)) {
+        for (transfer, outcome) in transfers.iter().zip(&mut outcomes) {
+            if !matches!(outcome, Ok(Outcome::Copied)) {
                 continue;
             }
-            if let Err(skip) = self.require_harmless(parcel) {
-                *fate = Err(skip);
-            } else if parcel.dump.payload.len() > self.abilities.argument_limit {
-                *fate = per_key(self.store_oversized(parcel))?;
+            if let Err(skip) = self.require_harmless(transfer) {
+                *outcome = Err(skip);
+            } else if transfer.dump.payload.len() > self.abilities.argument_limit {
+                *outcome = per_key(self.store_oversized(transfer))?;
             } else if !self.dry_run {
-                requests.push(self.restore(parcel));
-                restored.push(fate);
+                requests.push(self.restore(transfer));
+                restored.push(outcome);
             }
         }
-        for (fate, reply) in restored.into_iter().zip(self.server.pipeline::<()>(&requests)?) {
-            *fate = reply.map(|()| Fate::Copied);
+        for (outcome, reply) in restored.into_iter().zip(self.server.pipeline::<()>(&requests)?) {
+            *outcome = reply.map(|()| Outcome::Copied);
         }
-        Ok(fates)
+        Ok(outcomes)
     }
 
-    /// [`Fate::Copied`] for each parcel that is to be written.
-    fn compare(&mut self, parcels: &[Parcel<'_>]) -> Result<Vec<PerKey<Fate>>> {
-        let keys: Vec<_> = parcels.iter().map(|parcel| parcel.key).collect();
-        let (mut fates, mut rivals) = (Vec::new(), Vec::new());
+    /// [`Outcome::Copied`] for each transfer that is to be written.
+    fn compare(&mut self, transfers: &[Transfer<'_>]) -> Result<Vec<PerKey<Outcome>>> {
+        let keys: Vec<_> = transfers.iter().map(|transfer| transfer.key).collect();
+        let (mut outcomes, mut rivals) = (Vec::new(), Vec::new());
         for (index, found) in values::shapes(&mut self.server, &keys)?.into_iter().enumerate() {
-            fates.push(found.and_then(|found| match found {
-                Some(shape) if may_be_equal(&parcels[index].shape, &shape) => {
+            outcomes.push(found.and_then(|found| match found {
+                Some(shape) if may_be_equal(&transfers[index].shape, &shape) => {
                     rivals.push((index, shape.bytes));
-                    Ok(Fate::Copied)
+                    Ok(Outcome::Copied)
                 }
                 Some(_) => self.meet(false, false),
-                None => Ok(Fate::Copied),
+                None => Ok(Outcome::Copied),
             }));
         }
         for batch in values::batches(&rivals, |(_, bytes)| *bytes) {
             let keys: Vec<_> = batch.iter().map(|(index, _)| keys[*index]).collect();
             for ((index, _), found) in batch.iter().zip(values::dumps(&mut self.server, &keys)?) {
-                let ours = &parcels[*index].dump;
-                fates[*index] = found.and_then(|found| {
-                    found.map_or(Ok(Fate::Copied), |theirs| {
+                let ours = &transfers[*index].dump;
+                outcomes[*index] = found.and_then(|found| {
+                    found.map_or(Ok(Outcome::Copied), |theirs| {
                         let same_value = payload::same_value(&ours.payload, &theirs.payload);
                         self.meet(same_value, ours.expiry == theirs.expiry)
                     })
                 });
             }
         }
-        Ok(fates)
+        Ok(outcomes)
     }
 
     /// What to do about a key that the target has already.
-    fn meet(&self, same_value: bool, same_expiry: bool) -> PerKey<Fate> {
+    fn meet(&self, same_value: bool, same_expiry: bool) -> PerKey<Outcome> {
         match (same_value, same_expiry) {
-            (true, true) => Ok(Fate::AlreadyThere),
-            _ if self.replace => Ok(Fate::Copied),
+            (true, true) => Ok(Outcome::AlreadyThere),
+            _ if self.replace => Ok(Outcome::Copied),
             _ => {
                 let (role, what) =
                     (self.server.role(), if same_value { "expiry" } else { "value" });
-                Err(Skip(format!("{role} has this key with another {what}: use --replace")))
+                Err(Skip::new(format!("{role} has this key with another {what}: use --replace")))
             }
         }
     }
 
-    fn require_harmless(&self, parcel: &Parcel<'_>) -> PerKey<()> {
-        if parcel.shape.key_type == KeyType::Module(ModuleType::TopK)
+    fn require_harmless(&self, transfer: &Transfer<'_>) -> PerKey<()> {
+        if transfer.shape.key_type == KeyType::Module(ModuleType::TopK)
             && self.abilities.provider(ModuleType::TopK) == Some(Provider::RedisBloom)
-            && payload::has_empty_top_item(&parcel.dump.payload)
+            && payload::has_empty_top_item(&transfer.dump.payload)
         {
-            return Err(Skip("it lists the empty string, which RedisBloom cannot load".into()));
+            return Err(Skip::new(
+                "it lists the empty string, which RedisBloom cannot load".into(),
+            ));
         }
         Ok(())
     }
 
-    fn restore<'a>(&self, parcel: &Parcel<'a>) -> Request<'a> {
-        let Parcel { key, dump: Dump { payload, expiry }, .. } = parcel;
+    fn restore<'a>(&self, transfer: &Transfer<'a>) -> Request<'a> {
+        let Transfer { key, dump: Dump { payload, expiry }, .. } = transfer;
         let expiry = expiry.unwrap_or(0).to_string();
         let words: [&[u8]; 6] =
             [b"RESTORE", key, expiry.as_bytes(), payload, b"ABSTTL", b"REPLACE"];
@@ -163,22 +165,22 @@ impl Target {
     }
 
     /// A value that came whole, but is too long for RESTORE.
-    fn store_oversized(&mut self, parcel: &Parcel<'_>) -> Result<Fate> {
-        let Some(dialect) = Dialect::of(&parcel.shape.key_type, &self.abilities) else {
-            bail!(self.too_large(parcel.dump.payload.len() as u64, "it cannot go in chunks"));
+    fn store_oversized(&mut self, transfer: &Transfer<'_>) -> Result<Outcome> {
+        let Some(dialect) = Dialect::of(&transfer.shape.key_type, &self.abilities) else {
+            bail!(self.too_large(transfer.dump.payload.len() as u64, "it cannot go in chunks"));
         };
-        let sketch = payload::to_sketch(&parcel.dump.payload)?;
+        let sketch = payload::to_sketch(&transfer.dump.payload)?;
         self.load(
-            parcel.key,
-            &parcel.shape,
+            transfer.key,
+            &transfer.shape,
             &mut Chunks::Memory(&sketch, dialect),
-            parcel.dump.expiry,
+            transfer.dump.expiry,
         )
     }
 
     fn too_large(&self, bytes: u64, obstacle: &str) -> Skip {
         let (role, limit) = (self.server.role(), HumanBytes(self.abilities.argument_limit as u64));
-        Skip(format!(
+        Skip::new(format!(
             "it takes {}, {role} accepts {limit} at once, and {obstacle}: raise \
              proto-max-bulk-len and client-query-buffer-limit",
             HumanBytes(bytes)

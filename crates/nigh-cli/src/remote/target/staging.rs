@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use redis::Value;
 
-use super::{Fate, Target};
+use super::{Outcome, Target};
 use crate::remote::chunks::{Chunk, Chunks, Dialect};
 use crate::remote::server::Request;
 use crate::remote::slots::partial_name;
@@ -16,7 +16,7 @@ const ATTEMPTS: u32 = 3;
 const PARTIAL_LIFE_MILLIS: &[u8] = b"86400000";
 
 enum Attempt {
-    Ended(Fate),
+    Ended(Outcome),
     /// The copy is not what the sketch now is, or someone else has touched it.
     Differs,
     /// A chunk was refused, as it is when the sketch no longer fits its header or its checksum.
@@ -31,15 +31,15 @@ impl Target {
         shape: &Shape,
         chunks: &mut Chunks<'_>,
         expiry: Expiry,
-    ) -> Result<Option<Fate>> {
+    ) -> Result<Option<Outcome>> {
         if chunks.header()?.is_none() {
             return Ok(None);
         }
         if let Some(found) = values::shape(&mut self.server, key)? {
             let same_expiry = values::expiry(&mut self.server, key)? == Some(expiry);
             let same_value = found.key_type == shape.key_type && self.holds(key, chunks)?;
-            if self.meet(same_value, same_expiry)? == Fate::AlreadyThere {
-                return Ok(Some(Fate::AlreadyThere));
+            if self.meet(same_value, same_expiry)? == Outcome::AlreadyThere {
+                return Ok(Some(Outcome::AlreadyThere));
             }
         }
         self.load(key, shape, chunks, expiry).map(Some)
@@ -65,30 +65,30 @@ impl Target {
         shape: &Shape,
         chunks: &mut Chunks<'_>,
         expiry: Expiry,
-    ) -> Result<Fate> {
+    ) -> Result<Outcome> {
         if self.loses_chunks(chunks.dialect()) && self.keeps_copies()? {
             let obstacle = "RedisBloom would keep its chunks from replicas and the AOF";
             bail!(self.too_large(shape.bytes, obstacle));
         }
         if self.dry_run {
-            return Ok(Fate::Copied);
+            return Ok(Outcome::Copied);
         }
         let partial = partial_name(key);
         let mut last_refusal = String::new();
         for _ in 0..ATTEMPTS {
             let attempt = per_key(self.attempt(key, &partial, chunks, expiry))?;
-            if !matches!(attempt, Ok(Attempt::Ended(Fate::Copied))) {
+            if !matches!(attempt, Ok(Attempt::Ended(Outcome::Copied))) {
                 // Its own refusal would only hide the attempt's.
                 _ = per_key(self.discard(&partial))?;
             }
             match attempt? {
-                Attempt::Ended(fate) => return Ok(fate),
+                Attempt::Ended(outcome) => return Ok(outcome),
                 Attempt::Refused(skip) => last_refusal = format!(" ({skip})"),
                 Attempt::Differs => {}
             }
         }
         let advice = "if it is being written to, stop that";
-        bail!(Skip(format!("{ATTEMPTS} copies did not match it: {advice}{last_refusal}")));
+        bail!(Skip::new(format!("{ATTEMPTS} copies did not match it: {advice}{last_refusal}")));
     }
 
     fn keeps_copies(&mut self) -> Result<bool> {
@@ -115,12 +115,12 @@ impl Target {
                 self.server.call::<()>(Request::new(partial, &[b"WATCH", partial]))?;
                 (!self.holds(partial, chunks)?).then_some(Attempt::Differs)
             }
-            Err(skip) if skip.0.contains("OOM") => bail!(skip),
+            Err(skip) if skip.out_of_memory => bail!(skip),
             Err(skip) => Some(Attempt::Refused(skip)),
         };
         if let Chunks::Key(source, key, _) = chunks {
             let Some(latest) = values::expiry(source, key)? else {
-                return Ok(Attempt::Ended(Fate::Vanished));
+                return Ok(Attempt::Ended(Outcome::Vanished));
             };
             expiry = latest;
         }
@@ -161,14 +161,16 @@ impl Target {
             None => start.then(&[b"PERSIST", partial]),
         };
         let transaction = timed.then(&[rename, partial, key]).then(&[b"EXEC"]);
-        let fate = match per_key(self.server.call::<Option<(Value, Value)>>(transaction))? {
+        let outcome = match per_key(self.server.call::<Option<(Value, Value)>>(transaction))? {
             Ok(None) => return Ok(Attempt::Differs),
             Ok(Some((_, Value::Int(0)))) => self.meet(false, false)?,
-            Ok(Some(_)) => Fate::Copied,
+            Ok(Some(_)) => Outcome::Copied,
             // By the target's clock, the key has expired.
-            Err(skip) if expiry.is_some() && skip.0.ends_with("no such key") => Fate::Vanished,
+            Err(skip) if expiry.is_some() && skip.reason.ends_with("no such key") => {
+                Outcome::Vanished
+            }
             Err(skip) => bail!(skip),
         };
-        Ok(Attempt::Ended(fate))
+        Ok(Attempt::Ended(outcome))
     }
 }

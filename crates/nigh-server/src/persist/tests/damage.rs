@@ -7,9 +7,9 @@ use rand::seq::IndexedMutRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::Error;
-use crate::persist::check::check_disk;
 use crate::persist::record::FILE_HEADER_LEN;
-use crate::rig::{EVERY_KIND, FakeDisk, Rig, every_use, records, with_payloads};
+use crate::recovery::check_disk;
+use crate::testing::{EVERY_KIND, FakeDisk, TestServer, every_use, records, with_payloads};
 
 const LOG: &str = "log-00000002";
 const SNAPSHOT: &str = "snapshot-00000002";
@@ -17,12 +17,12 @@ const SNAPSHOT: &str = "snapshot-00000002";
 /// A snapshot of every kind, and a log of three records.
 fn folder() -> BTreeMap<String, Vec<u8>> {
     let disk = FakeDisk::default();
-    let mut rig = Rig::open(&disk).unwrap();
-    assert!(!rig.say(EVERY_KIND).lines().any(|line| line.starts_with('-')));
-    rig.save().unwrap();
+    let mut server = TestServer::open(&disk).unwrap();
+    assert!(!server.say(EVERY_KIND).lines().any(|line| line.starts_with('-')));
+    server.save().unwrap();
     [&format!("FLUSHDB SYNC; {EVERY_KIND}; SET first 1 EX 9999"), &every_use(), "SET last 1"]
         .iter()
-        .for_each(|commands| _ = rig.say(commands));
+        .for_each(|commands| _ = server.say(commands));
     disk.files()
 }
 
@@ -42,8 +42,8 @@ fn a_log_cut_anywhere_keeps_its_whole_records() {
     let starts: Vec<_> = records(&files[LOG]).iter().map(|record| record.0).collect();
     for len in FILE_HEADER_LEN as usize..files[LOG].len() {
         let disk = changed(&files, LOG, |log| log.truncate(len));
-        let mut rig = Rig::open(&disk).unwrap();
-        assert_eq!(rig.say("EXISTS first last"), format!(":{}\r\n", u8::from(len >= starts[1])));
+        let mut server = TestServer::open(&disk).unwrap();
+        assert_eq!(server.say("EXISTS first last"), format!(":{}\r\n", u8::from(len >= starts[1])));
         assert_eq!(Some(&disk.files()[LOG].len()), starts.iter().rfind(|start| **start <= len));
     }
 }
@@ -53,7 +53,7 @@ fn zeros_and_junk_after_the_last_record_are_a_torn_tail() {
     let files = folder();
     for tail in [vec![0; 4096], b"junk that is longer than a header".to_vec()] {
         let disk = changed(&files, LOG, |log| log.extend(tail));
-        assert_eq!(Rig::open(&disk).unwrap().say("EXISTS last"), ":1\r\n");
+        assert_eq!(TestServer::open(&disk).unwrap().say("EXISTS last"), ":1\r\n");
         assert_eq!(disk.files(), files);
     }
 }
@@ -66,7 +66,7 @@ fn any_flipped_bit_stops_the_start_and_nothing_is_overwritten() {
         for offset in 0..files[name].len() {
             let disk = changed(&files, name, |file| file[offset] ^= 1 << (offset % 8));
             let record = starts.iter().rfind(|start| **start <= offset).unwrap_or(&0);
-            match Rig::open(&disk).err() {
+            match TestServer::open(&disk).err() {
                 Some(Error::Damaged(damage)) => {
                     assert_eq!((damage.path.to_str(), damage.offset), (Some(name), *record as u64))
                 }
@@ -83,17 +83,17 @@ fn a_cut_or_missing_snapshot_stops_the_start() {
     let mut files = folder();
     for len in (0..files[SNAPSHOT].len()).step_by(7) {
         let disk = changed(&files, SNAPSHOT, |snapshot| snapshot.truncate(len));
-        assert!(matches!(Rig::open(&disk).err(), Some(Error::Damaged(_))), "{len}");
+        assert!(matches!(TestServer::open(&disk).err(), Some(Error::Damaged(_))), "{len}");
     }
     files.remove(SNAPSHOT);
-    let error = Rig::open(&FakeDisk::holding(files)).err().unwrap().to_string();
+    let error = TestServer::open(&FakeDisk::holding(files)).err().unwrap().to_string();
     assert!(error.contains(SNAPSHOT) && error.contains("missing"), "{error}");
 }
 
 #[test]
 fn a_newer_version_is_refused_by_name() {
     let disk = changed(&folder(), LOG, |log| log[8] = 9);
-    for error in [Rig::open(&disk).err(), check_disk(&disk, true).err()] {
+    for error in [TestServer::open(&disk).err(), check_disk(&disk, true).err()] {
         assert!(error.unwrap().to_string().contains("format version is 9"));
     }
 }
@@ -109,7 +109,7 @@ fn a_repair_keeps_the_records_on_both_sides_of_the_damage() {
         assert_eq!(disk.files(), damaged);
 
         assert_eq!(check_disk(&disk, true).unwrap().set_aside.len(), 2);
-        assert_eq!(Rig::open(&disk).unwrap().say("EXISTS first last"), ":2\r\n");
+        assert_eq!(TestServer::open(&disk).unwrap().say("EXISTS first last"), ":2\r\n");
         assert_eq!(disk.files()[&format!("{LOG}.set-aside")], damaged[LOG]);
         assert!(check_disk(&disk, false).unwrap().damage.is_empty());
     }
@@ -133,10 +133,10 @@ fn mutated_records_with_valid_checksums_are_refused_or_usable() {
             }
             let file = with_payloads(&files[name], &payloads);
             let disk = changed(&files, name, |old| *old = file);
-            if let Ok(mut rig) = nigh::with_memory_budget(64 << 20, || Rig::open(&disk)) {
-                rig.say(&every_use());
-                rig.save().unwrap();
-                nigh::with_memory_budget(256 << 20, || Rig::open(&disk)).unwrap();
+            if let Ok(mut server) = nigh::with_memory_budget(64 << 20, || TestServer::open(&disk)) {
+                server.say(&every_use());
+                server.save().unwrap();
+                nigh::with_memory_budget(256 << 20, || TestServer::open(&disk)).unwrap();
                 accepted += 1;
             }
         }

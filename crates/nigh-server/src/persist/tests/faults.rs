@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use crate::rig::{FakeDisk, Rig};
+use crate::testing::{FakeDisk, TestServer};
 
 const WRITES: usize = 12;
 
@@ -22,10 +22,10 @@ struct Model {
     refused: BTreeSet<usize>,
 }
 
-fn write(rig: &mut Rig, model: &mut Model) {
+fn write(server: &mut TestServer, model: &mut Model) {
     let n = model.attempted;
     model.attempted += 1;
-    let reply = rig.say(&format!(
+    let reply = server.say(&format!(
         "MULTI; CMS.INITBYDIM counts 1000 4; CMS.INCRBY counts {n} 1; SADD seen {n}; EXEC"
     ));
     if reply.contains("-EXECABORT") {
@@ -36,9 +36,10 @@ fn write(rig: &mut Rig, model: &mut Model) {
     }
 }
 
-fn present(rig: &mut Rig, model: &Model) -> BTreeSet<usize> {
+fn present(server: &mut TestServer, model: &Model) -> BTreeSet<usize> {
     let is_present =
-        |n: &usize| match rig.say(&format!("SISMEMBER seen {n}; CMS.QUERY counts {n}")).as_str() {
+        |n: &usize| match server.say(&format!("SISMEMBER seen {n}; CMS.QUERY counts {n}")).as_str()
+        {
             ":1\r\n*1\r\n:1\r\n" => true,
             ":0\r\n*1\r\n:0\r\n" | ":0\r\n-CMS: key does not exist\r\n" => false,
             other => panic!("write {n} is there in part, or twice: {other:?}"),
@@ -51,12 +52,12 @@ fn assert_recovers(disk: &FakeDisk, model: &Model, random: &mut SmallRng) {
     for (left, promised) in
         power_cuts.chain([(FakeDisk::holding(disk.files()), &model.acknowledged)])
     {
-        let mut rig = Rig::open(&left).unwrap_or_else(|error| panic!("{error}"));
-        let found = present(&mut rig, model);
+        let mut server = TestServer::open(&left).unwrap_or_else(|error| panic!("{error}"));
+        let found = present(&mut server, model);
         assert!(found.is_superset(promised), "found {found:?} of {promised:?}");
         assert!(found.is_disjoint(&model.refused));
-        assert_eq!(rig.say("SET after recovery"), "+OK\r\n");
-        let mut again = Rig::open(&FakeDisk::holding(left.files())).unwrap();
+        assert_eq!(server.say("SET after recovery"), "+OK\r\n");
+        let mut again = TestServer::open(&FakeDisk::holding(left.files())).unwrap();
         assert_eq!(
             (present(&mut again, model), again.say("EXISTS after")),
             (found, ":1\r\n".into())
@@ -69,39 +70,39 @@ fn run_script(failing: std::ops::Range<usize>) -> usize {
     let (disk, mut model) = (FakeDisk::default(), Model::default());
     let mut random = SmallRng::seed_from_u64(failing.start as u64);
     disk.fail(failing);
-    let Ok(mut rig) = Rig::open(&disk) else {
+    let Ok(mut server) = TestServer::open(&disk) else {
         assert_recovers(&disk, &model, &mut random);
         return disk.operations();
     };
     for step in 0..WRITES {
-        write(&mut rig, &mut model);
-        let log = &rig.persistence().log;
+        write(&mut server, &mut model);
+        let log = &server.persistence().log;
         let synced = match step % 4 {
             0 => false,
             1 => log.retry().and_then(|()| log.sync()).is_ok(),
             2 => log.sync().is_ok(),
-            _ => rig.save().is_ok(),
+            _ => server.save().is_ok(),
         };
         if synced {
             model.durable.clone_from(&model.acknowledged);
         }
-        assert!(present(&mut rig, &model).is_superset(&model.acknowledged), "reads go on");
+        assert!(present(&mut server, &model).is_superset(&model.acknowledged), "reads go on");
         assert_recovers(&disk, &model, &mut random);
     }
 
     // The disk is well again, and the background threads do their part.
     let operations = disk.operations();
     disk.fail(0..0);
-    if rig.persistence().log.retry().is_err() {
-        assert!(rig.persistence().needs_snapshot(&rig.engine.store, u64::MAX / 2));
-        rig.save().unwrap();
+    if server.persistence().log.retry().is_err() {
+        assert!(server.persistence().needs_snapshot(&server.engine.store, u64::MAX / 2));
+        server.save().unwrap();
     }
-    write(&mut rig, &mut model);
+    write(&mut server, &mut model);
     assert!(model.acknowledged.contains(&WRITES), "writing resumes");
     // Whatever a client could read by now must be kept, the writes that got an error included.
-    model.acknowledged = present(&mut rig, &model);
+    model.acknowledged = present(&mut server, &model);
     assert_recovers(&disk, &model, &mut random);
-    rig.persistence().close(&rig.engine.store, true).unwrap();
+    server.persistence().close(&server.engine.store, true).unwrap();
     model.durable.clone_from(&model.acknowledged);
     assert_recovers(&disk, &model, &mut random);
     operations
@@ -128,39 +129,45 @@ fn the_disk_may_stop_at_any_operation() {
 #[test]
 fn a_write_without_room_changes_nothing_and_its_retry_survives() {
     let disk = FakeDisk::default();
-    let mut rig = Rig::open(&disk).unwrap();
+    let mut server = TestServer::open(&disk).unwrap();
     disk.fail(0..usize::MAX);
-    assert!(rig.say("BF.ADD f a").starts_with("-MISCONF"));
-    assert_eq!(rig.say("EXISTS f"), ":0\r\n");
+    assert!(server.say("BF.ADD f a").starts_with("-MISCONF"));
+    assert_eq!(server.say("EXISTS f"), ":0\r\n");
     disk.fail(0..0);
-    assert_eq!(rig.say("BF.ADD f a"), ":1\r\n");
-    assert_eq!(Rig::open(&FakeDisk::holding(disk.files())).unwrap().say("BF.EXISTS f a"), ":1\r\n");
+    assert_eq!(server.say("BF.ADD f a"), ":1\r\n");
+    assert_eq!(
+        TestServer::open(&FakeDisk::holding(disk.files())).unwrap().say("BF.EXISTS f a"),
+        ":1\r\n"
+    );
 }
 
 #[test]
 fn already_there_is_not_said_of_a_write_that_the_log_lacks() {
     let disk = FakeDisk::default();
-    let mut rig = Rig::open(&disk).unwrap();
-    rig.say("BF.ADD f first");
+    let mut server = TestServer::open(&disk).unwrap();
+    server.say("BF.ADD f first");
     disk.fail(0..usize::MAX);
-    let replies = rig.say("BF.ADD f a; PING; BF.ADD f a") + &rig.say("BF.ADD f a");
+    let replies = server.say("BF.ADD f a; PING; BF.ADD f a") + &server.say("BF.ADD f a");
     let kinds: Vec<_> = replies.lines().map(|line| &line[..5]).collect();
     assert_eq!(kinds, ["-MISC", "+PONG", "-MISC", "-MISC"]);
     disk.fail(0..0);
-    rig.persistence().log.retry().unwrap();
-    assert_eq!(rig.say("BF.ADD f a"), ":0\r\n");
-    assert_eq!(Rig::open(&FakeDisk::holding(disk.files())).unwrap().say("BF.EXISTS f a"), ":1\r\n");
+    server.persistence().log.retry().unwrap();
+    assert_eq!(server.say("BF.ADD f a"), ":0\r\n");
+    assert_eq!(
+        TestServer::open(&FakeDisk::holding(disk.files())).unwrap().say("BF.EXISTS f a"),
+        ":1\r\n"
+    );
 }
 
 #[test]
 fn reads_that_would_tidy_change_nothing_while_the_log_is_down() {
     let disk = FakeDisk::default();
-    let mut rig = Rig::open(&disk).unwrap();
-    rig.say("TDIGEST.CREATE t; TDIGEST.ADD t 1 2 3; PFADD h a b");
-    let before = rig.say("TDIGEST.INFO t; GET h");
+    let mut server = TestServer::open(&disk).unwrap();
+    server.say("TDIGEST.CREATE t; TDIGEST.ADD t 1 2 3; PFADD h a b");
+    let before = server.say("TDIGEST.INFO t; GET h");
     disk.fail(0..usize::MAX);
-    rig.persistence().log.sync().unwrap_err();
-    assert_eq!(rig.say("TDIGEST.QUANTILE t 0.5; PFCOUNT h"), "*1\r\n$1\r\n2\r\n:2\r\n");
-    assert!(rig.say("DUMP t").starts_with('$'));
-    assert_eq!(rig.say("TDIGEST.INFO t; GET h"), before);
+    server.persistence().log.sync().unwrap_err();
+    assert_eq!(server.say("TDIGEST.QUANTILE t 0.5; PFCOUNT h"), "*1\r\n$1\r\n2\r\n:2\r\n");
+    assert!(server.say("DUMP t").starts_with('$'));
+    assert_eq!(server.say("TDIGEST.INFO t; GET h"), before);
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use crate::rig::{FakeDisk, Rig};
+use crate::testing::{FakeDisk, TestServer};
 
 fn old_folder() -> FakeDisk {
     let dir = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/data-1");
@@ -19,9 +19,9 @@ fn versions(disk: &FakeDisk) -> BTreeSet<u8> {
 }
 
 /// What the background threads would do.
-fn settle(rig: &Rig) -> bool {
-    let persistence = rig.persistence();
-    !persistence.needs_snapshot(&rig.engine.store, u64::MAX / 2) || rig.save().is_ok()
+fn settle(server: &TestServer) -> bool {
+    let persistence = server.persistence();
+    !persistence.needs_snapshot(&server.engine.store, u64::MAX / 2) || server.save().is_ok()
 }
 
 /// Gives the number of disk operations.
@@ -29,19 +29,19 @@ fn upgrade(failing: Range<usize>, old_keys: &BTreeSet<Vec<u8>>) -> usize {
     let (disk, mut random) = (old_folder(), SmallRng::seed_from_u64(failing.start as u64));
     disk.fail(failing);
     let mut acknowledged = false;
-    if let Ok(mut rig) = Rig::open(&disk) {
-        assert_eq!(rig.say("BF.EXISTS bloom a"), ":1\r\n");
-        acknowledged = rig.say("BF.ADD new item") == ":1\r\n";
-        settle(&rig);
+    if let Ok(mut server) = TestServer::open(&disk) {
+        assert_eq!(server.say("BF.EXISTS bloom a"), ":1\r\n");
+        acknowledged = server.say("BF.ADD new item") == ":1\r\n";
+        settle(&server);
     }
     let power_cuts = (0..5).map(|_| (disk.after_power_cut(&mut random), false));
     for (left, has_new) in power_cuts.chain([(FakeDisk::holding(disk.files()), acknowledged)]) {
-        let mut rig = Rig::open(&left).unwrap_or_else(|error| panic!("{error}"));
-        assert!(!has_new || rig.say("BF.EXISTS new item") == ":1\r\n");
-        assert_eq!(rig.say("SCARD set; SCARD logged:set"), ":4\r\n:3\r\n");
-        assert!(settle(&rig));
+        let mut server = TestServer::open(&left).unwrap_or_else(|error| panic!("{error}"));
+        assert!(!has_new || server.say("BF.EXISTS new item") == ":1\r\n");
+        assert_eq!(server.say("SCARD set; SCARD logged:set"), ":4\r\n:3\r\n");
+        assert!(settle(&server));
         assert_eq!(versions(&left), [2].into());
-        assert!(rig.saved_keys(&left).is_superset(old_keys));
+        assert!(server.saved_keys(&left).is_superset(old_keys));
     }
     disk.operations()
 }
@@ -49,7 +49,7 @@ fn upgrade(failing: Range<usize>, old_keys: &BTreeSet<Vec<u8>>) -> usize {
 #[test]
 fn a_crash_or_a_failure_at_any_step_loses_nothing() {
     let disk = old_folder();
-    let mut old_keys = Rig::open(&disk).unwrap().saved_keys(&disk);
+    let mut old_keys = TestServer::open(&disk).unwrap().saved_keys(&disk);
     // A set is saved in no fixed order, so its members are counted instead.
     old_keys.retain(|record| record.first() != Some(&2));
     assert!(old_keys.len() > 30);
@@ -66,14 +66,14 @@ fn a_crash_or_a_failure_at_any_step_loses_nothing() {
 fn a_log_of_version_1_gets_no_effect_and_is_soon_replaced() {
     let disk = old_folder();
     let old = disk.files()["log-00000002"].clone();
-    let mut rig = Rig::open(&disk).unwrap();
-    assert_eq!(rig.say("BF.ADD bloom new"), ":1\r\n");
+    let mut server = TestServer::open(&disk).unwrap();
+    assert_eq!(server.say("BF.ADD bloom new"), ":1\r\n");
     let files = disk.files();
     assert!(
         files["log-00000002"].starts_with(&old) && files["log-00000002"].len() <= old.len() + 16
     );
     assert_eq!(files["log-00000003"][8], 2);
-    assert!(settle(&rig));
+    assert!(settle(&server));
     assert_eq!(disk.files().into_keys().collect::<Vec<_>>(), ["log-00000004", "snapshot-00000004"]);
-    assert!(!rig.persistence().needs_snapshot(&rig.engine.store, 1 << 20));
+    assert!(!server.persistence().needs_snapshot(&server.engine.store, 1 << 20));
 }

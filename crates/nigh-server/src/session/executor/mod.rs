@@ -1,7 +1,9 @@
 //! Runs one client's commands for one turn.
 //!
 //! Locks, log space, the clock and counters are all kept from one command to the next, so a
-//! pipeline pays for them once. Dropping the batch hands everything in.
+//! pipeline pays for them once. Dropping the executor hands everything in.
+
+mod transactions;
 
 use std::cell::Cell;
 use std::io;
@@ -10,13 +12,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use nigh_commands::fusion::{Commands, Fusion, Progress};
 use nigh_commands::{Access, Args, Context, Failure, Group, Keys, Outcome, Reply, Settings, args};
 
-use crate::changes::{Changes, Recorder, Request, log_failure};
+use super::state::State;
 use crate::clock;
-use crate::commands::{self, Handler, Row};
+use crate::commands::{
+    self, Connection, Handler, KeyContext, KeyCounts, KeyJournal, Row, ServerContext,
+};
 use crate::engine::Engine;
+use crate::persist::{Changes, Recorder, Request, log_failure};
 use crate::resp::Output;
-use crate::session::State;
-use crate::stats::Tally;
+use crate::stats::ThreadStats;
 use crate::store::{ALL_SHARDS, ShardSet, View, key_overhead};
 
 /// What logging a command may take beyond its own bytes and its keys: see [`nigh_commands::Journal`].
@@ -26,19 +30,19 @@ const SETTINGS_SLACK: usize = 128;
 /// About the most commands that see one reading of the clock.
 const LONGEST_RUN: u64 = 256;
 
-pub(crate) struct Batch<'a> {
-    pub(crate) engine: &'a Engine,
-    pub(crate) client: &'a mut State,
-    pub(crate) reply: &'a mut Output,
-    pub(crate) keys: View<'a>,
-    pub(crate) changes: Changes<'a>,
-    pub(crate) settings: Settings,
+pub(super) struct Executor<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) state: &'a mut State,
+    pub(super) reply: &'a mut Output,
+    pub(super) keys: View<'a>,
+    pub(super) changes: Changes<'a>,
+    pub(super) settings: Settings,
     /// Whether the running command has the log space that it may need.
-    pub(crate) has_room: bool,
+    has_room: bool,
     /// Within EXEC, where the clock stands still: whether its log space was claimed at the start.
     /// If so no command asks again, so that a failing disk cannot stop it half-way.
-    pub(crate) exec_is_logged: Option<bool>,
-    tally: &'a Tally,
+    exec_is_logged: Option<bool>,
+    counters: &'a ThreadStats,
     run: Run,
 }
 
@@ -51,7 +55,7 @@ struct Run {
 
 /// The most that running a command may add to the log, the removal of its expired keys included.
 #[inline]
-pub(crate) fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
+fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
     let keys = match row.spec.keys {
         Keys::First => args[1].len() + 32,
         keys => keys.of(args).map(|key| key.len() + 32).sum(),
@@ -60,10 +64,10 @@ pub(crate) fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
     Request { frames: frame, commands: 1, words }.log_space() + 2 * keys + LOG_SLACK
 }
 
-impl<'a> Batch<'a> {
-    pub(crate) fn new(
+impl<'a> Executor<'a> {
+    pub(super) fn new(
         engine: &'a Engine,
-        client: &'a mut State,
+        state: &'a mut State,
         reply: &'a mut Output,
         buffer: &'a mut Vec<u8>,
     ) -> Self {
@@ -71,8 +75,8 @@ impl<'a> Batch<'a> {
         Self {
             keys: View::new(
                 &engine.store,
-                client.db,
-                if client.replaying { 0 } else { started / 1000 },
+                state.db,
+                if state.replaying { 0 } else { started / 1000 },
             ),
             changes: Changes::new(
                 engine.persistence.as_ref().map(|persistence| &persistence.log),
@@ -81,17 +85,17 @@ impl<'a> Batch<'a> {
             settings: *engine.settings.lock(),
             has_room: false,
             exec_is_logged: None,
-            tally: engine.stats.of_thread(client.thread),
+            counters: engine.stats.of_thread(state.thread),
             run: Run { row: None, calls: 0, started },
             engine,
-            client,
+            state,
             reply,
         }
     }
 
     /// Replies to one request, or queues it.
     #[inline]
-    pub(crate) fn execute(&mut self, args: Args<'_>, frame: &[u8]) {
+    pub(super) fn execute(&mut self, args: Args<'_>, frame: &[u8]) {
         let Some(name) = args.first() else { return };
         match self.find_row(name) {
             Some(row) => self.execute_row(row, args, frame),
@@ -100,20 +104,20 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
-    pub(crate) fn find_row(&self, name: &[u8]) -> Option<&'static Row> {
+    pub(super) fn find_row(&self, name: &[u8]) -> Option<&'static Row> {
         self.run.row.filter(|row| row.is_named(name)).or_else(|| commands::find(name))
     }
 
     /// [`execute`](Self::execute), given the row that the request names.
     #[inline]
-    pub(crate) fn execute_row(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
+    pub(super) fn execute_row(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
         if !row.spec.accepts(args.len()) {
-            return self.reject(Some(row), &Failure::Arity.text(&row.spec));
+            return self.reject(Some(row), Failure::ARITY.in_command(row.spec.name()).text());
         }
-        if !self.client.authenticated && !row.runs_before_auth {
+        if !self.state.client.authenticated && !row.runs_before_auth {
             return self.reject(Some(row), "NOAUTH Authentication required.");
         }
-        if self.client.transaction.is_some() && !row.skips_queue {
+        if self.state.transaction.is_some() && !row.skips_queue {
             return self.enqueue(row, args, frame);
         }
         match self.shards_for(row, args) {
@@ -129,7 +133,7 @@ impl<'a> Batch<'a> {
 
     /// Runs as many of the commands as it can in one call, and tells how many that was. The client
     /// must be authenticated, and not in a transaction.
-    pub(crate) fn execute_fused(
+    pub(super) fn execute_fused(
         &mut self,
         (row, fusion): (&'static Row, &Fusion),
         commands: &Commands<'_>,
@@ -164,7 +168,7 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
-    pub(crate) fn shards_for(&self, row: &Row, args: Args<'_>) -> ShardSet {
+    fn shards_for(&self, row: &Row, args: Args<'_>) -> ShardSet {
         match row.spec.keys {
             Keys::First => self.engine.store.shard_of(args[1]),
             Keys::None if row.sees_all_keys => ALL_SHARDS,
@@ -174,7 +178,7 @@ impl<'a> Batch<'a> {
 
     /// Holds exactly these shards from now on.
     #[inline]
-    pub(crate) fn lock(&mut self, shards: ShardSet) {
+    pub(super) fn lock(&mut self, shards: ShardSet) {
         if self.keys.locked() != shards {
             self.changes.append();
             self.keys.lock(shards);
@@ -183,11 +187,11 @@ impl<'a> Batch<'a> {
 
     /// Runs a command whose shards are locked.
     #[inline]
-    pub(crate) fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
+    fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
         self.count_calls(row, 1);
         let outcome = match row.spec.access {
             Access::Read => self.call(row, args, frame),
-            Access::TidyingRead => {
+            Access::MutatingRead => {
                 self.has_room = self.make_room(frame.len() + LOG_SLACK).is_ok();
                 self.call(row, args, frame)
             }
@@ -196,7 +200,7 @@ impl<'a> Batch<'a> {
         self.keys.settle();
         if let Err(failure) = outcome {
             self.count_failures(row, 1);
-            self.reply.error(&failure.text(&row.spec));
+            self.reply.failure(&failure.in_command(row.spec.name()));
         }
     }
 
@@ -206,9 +210,9 @@ impl<'a> Batch<'a> {
         self.make_room(log_space(row, args, frame)).map_err(|cause| log_failure(&cause))?;
         self.has_room = true;
         if self.keys.first_expired().is_some() {
-            row.spec.keys.of(args).for_each(|key| self.reap(key));
+            row.spec.keys.of(args).for_each(|key| self.key_context().reap(key));
         }
-        let budget = if self.client.replaying { usize::MAX } else { self.budget(row, args)? };
+        let budget = if self.state.replaying { usize::MAX } else { self.budget(row, args)? };
         let before = self.changes.count;
         let outcome = nigh::with_memory_budget(budget, || self.call(row, args, frame));
         self.keys.settle();
@@ -235,14 +239,16 @@ impl<'a> Batch<'a> {
         match headroom.checked_sub(key_overhead(key, None)) {
             Some(budget) => Ok(budget),
             None if self.keys.entry(key).is_some() => Ok(0),
-            None => Err("OOM command not allowed when used memory > 'maxmemory'.".into()),
+            None => Err(Failure::OVER_MEMORY_LIMIT),
         }
     }
 
     #[inline]
     fn call(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) -> Outcome {
         match row.handler {
-            Handler::Server(run) => run(self, args),
+            Handler::Keys(run) => run(&mut self.key_context(), args),
+            Handler::Server(run) => self.with_server(row, |context| run(context, args)),
+            Handler::Session(control) => self.control(control, args),
             Handler::Sketch(run) => {
                 let request = Request { frames: frame, commands: 1, words: args.len() };
                 self.with_context(row, request, |context| run(context, args))
@@ -265,52 +271,83 @@ impl<'a> Batch<'a> {
             has_room: self.has_room,
             must_go_on: self.exec_is_logged == Some(true),
         };
+        let now = self.keys.now;
         let mut context = Context {
             keys: &mut self.keys,
             reply: self.reply,
             journal: &mut journal,
             settings: &self.settings,
-            replaying: self.client.replaying,
+            now: &|| now,
+            replaying: self.state.replaying,
         };
         run(&mut context)
     }
 
-    pub(crate) fn record(&mut self, args: Args<'_>) {
-        self.changes.record(self.keys.db, args);
+    #[inline]
+    pub(super) fn key_context(&mut self) -> KeyContext<'_, 'a> {
+        let (expired_keys, has_room) = (&self.counters.expired_keys, self.has_room);
+        let journal = KeyJournal { changes: &mut self.changes, expired_keys, has_room };
+        KeyContext::new(&mut self.keys, self.reply, &self.settings, journal)
     }
 
-    /// Removes the key if it has expired, and logs that, since nothing expires in a replay.
-    pub(crate) fn reap(&mut self, key: &[u8]) {
-        if self.keys.reap(key) {
-            self.record(&[b"DEL", key]);
-            self.tally.expired_keys.add(1);
+    #[inline]
+    fn with_server(
+        &mut self,
+        row: &Row,
+        run: impl FnOnce(&mut ServerContext<'_>) -> Outcome,
+    ) -> Outcome {
+        let counts = row.sees_all_keys.then(|| self.count_keys());
+        if row.reports {
+            self.publish();
         }
+        let connection = Connection {
+            client: &mut self.state.client,
+            db: &mut self.keys.db,
+            settings: &mut self.settings,
+        };
+        run(&mut ServerContext::new(
+            self.engine,
+            connection,
+            self.reply,
+            self.run.started,
+            counts.as_deref(),
+        ))
+    }
+
+    /// It lets go of the shards, since other clients should not wait for the rest of a report.
+    #[cold]
+    fn count_keys(&mut self) -> Box<KeyCounts> {
+        let counts = Box::new(std::array::from_fn(|db| self.keys.count(db as u8)));
+        if self.exec_is_logged.is_none() {
+            self.lock(0);
+        }
+        counts
     }
 
     /// Marks the `replies` from `start` on as ones that may leave only once the log is written.
     #[inline]
-    pub(crate) fn note_write_replies(&mut self, start: usize, replies: usize) {
+    fn note_write_replies(&mut self, start: usize, replies: usize) {
         if self.engine.persistence.is_some() {
             let end = self.reply.bytes.len();
-            match self.client.write_replies.last_mut() {
+            match self.state.write_replies.last_mut() {
                 Some((range, count)) if range.end == start => {
                     (range.end, *count) = (end, *count + replies)
                 }
-                _ => self.client.write_replies.push((start..end, replies)),
+                _ => self.state.write_replies.push((start..end, replies)),
             }
         }
     }
 
-    /// Refuses a request without running it, which also dooms an open transaction.
+    /// Refuses a request without running it, which also aborts an open transaction.
     #[cold]
-    pub(crate) fn reject(&mut self, row: Option<&Row>, text: &str) {
-        if let Some(transaction) = &mut self.client.transaction {
-            transaction.doom();
+    fn reject(&mut self, row: Option<&Row>, text: &str) {
+        if let Some(transaction) = &mut self.state.transaction {
+            transaction.abort();
         }
         if let Some(row) = row {
-            self.tally.commands[row.index].rejected.add(1);
+            self.counters.commands[row.index].rejected.add(1);
         }
-        self.tally.errors.add(1);
+        self.counters.errors.add(1);
         self.reply.error(text);
     }
 
@@ -326,41 +363,41 @@ impl<'a> Batch<'a> {
 
     #[inline]
     fn count_failures(&self, row: &Row, failures: u64) {
-        self.tally.commands[row.index].failed.add(failures);
-        self.tally.errors.add(failures);
+        self.counters.commands[row.index].failed.add(failures);
+        self.counters.errors.add(failures);
     }
 
     fn end_run(&mut self) {
         let Some(row) = self.run.row else { return };
         let now = clock::micros();
         let micros = now.saturating_sub(std::mem::replace(&mut self.run.started, now));
-        self.tally.commands[row.index].calls.add(std::mem::take(&mut self.run.calls));
-        self.tally.commands[row.index].micros.add(micros);
+        self.counters.commands[row.index].calls.add(std::mem::take(&mut self.run.calls));
+        self.counters.commands[row.index].micros.add(micros);
         let [misses, hits] = self.keys.lookups.each_ref().map(|count| count.take());
         if !row.spec.access.writes() {
-            self.tally.misses.add(misses);
-            self.tally.hits.add(hits);
+            self.counters.misses.add(misses);
+            self.counters.hits.add(hits);
         } else if let Some(persistence) = &self.engine.persistence {
             persistence.write_micros.fetch_add(micros, Relaxed);
         }
-        if !self.client.replaying && self.exec_is_logged.is_none() {
+        if !self.state.replaying && self.exec_is_logged.is_none() {
             self.keys.now = now / 1000;
         }
     }
 
-    /// Brings the client's card and the counters up to date, for commands that show them.
-    pub(crate) fn publish(&mut self) {
+    /// Brings the client's info and the counters up to date, for commands that show them.
+    fn publish(&mut self) {
         self.end_run();
-        self.client.db = self.keys.db;
-        let mut card = self.client.card.lock();
-        (card.db, card.resp3, card.active) = (self.keys.db, self.reply.resp3, self.run.started);
-        card.queued = self.client.transaction.as_ref().map(|transaction| transaction.len());
-        card.watched = self.client.watches.len();
-        card.last_command = self.run.row.map_or(card.last_command, |row| &row.lowercase);
+        self.state.db = self.keys.db;
+        let mut info = self.state.client.info.lock();
+        (info.db, info.resp3, info.active) = (self.keys.db, self.reply.resp3, self.run.started);
+        info.queued = self.state.transaction.as_ref().map(|transaction| transaction.len);
+        info.watched = self.state.watches.keys.len();
+        info.last_command = self.run.row.map_or(info.last_command, |row| &row.lowercase);
     }
 }
 
-impl Drop for Batch<'_> {
+impl Drop for Executor<'_> {
     fn drop(&mut self) {
         if let Some(persistence) =
             self.engine.persistence.as_ref().filter(|_| self.changes.count > 0)

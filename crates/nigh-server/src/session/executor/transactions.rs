@@ -1,75 +1,42 @@
 //! MULTI, EXEC and WATCH. EXEC holds all of its shards at once and makes one append to the log,
 //! so it is all or nothing to other clients and after a crash.
 
-use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use nigh_commands::{Access, Args, Outcome, Reply};
 
-use super::{Command, Row, find};
-use crate::batch::{Batch, log_space};
-use crate::changes::log_failure;
-use crate::session::for_each_command;
-use crate::store::{Expiry, ShardSet, Watcher};
-
-pub(super) const COMMANDS: &[Command] = nigh_commands::rows!(Command: Transaction {
-    "MULTI", 1, Read, None, multi, "Starts queueing commands.";
-    "EXEC", 1, Read, None, exec, "Runs the queue as one, or replies null if a watched key has changed.";
-    "DISCARD", 1, Read, None, discard, "Drops the queue.";
-    "WATCH key [key ...]", -2, Read, All, watch, "Makes the next EXEC depend on these keys not changing.";
-    "UNWATCH", 1, Read, None, unwatch, "Forgets the watched keys.";
-});
+use super::{Executor, log_space};
+use crate::commands::{Control, Row, find};
+use crate::persist::log_failure;
+use crate::resp::for_each_command;
+use crate::session::state::Transaction;
 
 /// Roughly what the tables take for a watched key, besides two copies of its name.
 const WATCH_OVERHEAD: usize = 256;
 
-#[derive(Default)]
-pub(crate) struct Transaction {
-    frames: Vec<u8>,
-    len: usize,
-    shards: ShardSet,
-    log_space: usize,
-    writes: bool,
-    doomed: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Watches {
-    /// By database and name, each with the expiry that it had then.
-    keys: HashMap<(u8, Vec<u8>), Expiry>,
-    changed: Watcher,
-    shards: ShardSet,
-    bytes: usize,
-}
-
-impl Transaction {
-    pub(crate) fn len(&self) -> usize {
-        self.len
+impl Executor<'_> {
+    pub(super) fn control(&mut self, control: Control, args: Args<'_>) -> Outcome {
+        match control {
+            Control::Multi => multi(self),
+            Control::Exec => exec(self),
+            Control::Discard => discard(self),
+            Control::Watch => watch(self, args),
+            Control::Unwatch => unwatch(self),
+            Control::Reset => reset(self),
+        }
     }
 
-    pub(crate) fn doom(&mut self) {
-        *self = Self { doomed: true, ..Self::default() };
-    }
-}
-
-impl Watches {
-    pub(crate) fn len(&self) -> usize {
-        self.keys.len()
-    }
-}
-
-impl Batch<'_> {
-    pub(crate) fn enqueue(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) {
+    pub(super) fn enqueue(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) {
         let shards = self.shards_for(row, args);
         let limit = self.engine.config.limits.transaction_bytes;
-        let Some(transaction) = &mut self.client.transaction else { return };
+        let Some(transaction) = &mut self.state.transaction else { return };
         if matches!(row.spec.name(), "SAVE" | "SHUTDOWN") {
             return self.reject(Some(row), "ERR Command not allowed inside a transaction");
         }
-        if transaction.frames.len() + frame.len() + self.client.watches.bytes > limit {
+        if transaction.frames.len() + frame.len() + self.state.watches.bytes > limit {
             return self.reject(Some(row), &too_big(limit));
         }
-        if !transaction.doomed {
+        if !transaction.aborted {
             transaction.frames.extend_from_slice(frame);
             transaction.len += 1;
             transaction.shards |= shards;
@@ -81,19 +48,19 @@ impl Batch<'_> {
         self.reply.status("QUEUED");
     }
 
-    pub(crate) fn unwatch_all(&mut self) {
-        if !self.client.watches.keys.is_empty() {
-            self.lock(self.client.watches.shards);
+    pub(in crate::session) fn unwatch_all(&mut self) {
+        if !self.state.watches.keys.is_empty() {
+            self.lock(self.state.watches.shards);
             self.end_watches();
         }
     }
 
     /// With the watched shards locked. Tells whether a watched key has changed or expired.
     fn end_watches(&mut self) -> bool {
-        if self.client.watches.keys.is_empty() {
+        if self.state.watches.keys.is_empty() {
             return false;
         }
-        let watches = std::mem::take(&mut self.client.watches);
+        let watches = std::mem::take(&mut self.state.watches);
         watches.keys.keys().for_each(|(db, key)| self.keys.unwatch(*db, key, &watches.changed));
         let expired = watches.keys.values().flatten().any(|expiry| expiry.get() <= self.keys.now);
         expired || watches.changed.load(Relaxed)
@@ -104,74 +71,75 @@ fn too_big(limit: usize) -> String {
     format!("ERR the transaction is too big (the limit is {limit} bytes)")
 }
 
-fn multi(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    if batch.client.transaction.is_some() {
+fn multi(executor: &mut Executor<'_>) -> Outcome {
+    if executor.state.transaction.is_some() {
         return Err("ERR MULTI calls can not be nested".into());
     }
-    batch.client.transaction = Some(Transaction::default());
-    batch.reply.ok();
+    executor.state.transaction = Some(Transaction::default());
+    executor.reply.ok();
     Ok(())
 }
 
-fn exec(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    let transaction = batch.client.transaction.take().ok_or("ERR EXEC without MULTI")?;
-    batch.lock(transaction.shards | batch.client.watches.shards);
-    let disturbed = batch.end_watches();
-    if transaction.doomed {
+fn exec(executor: &mut Executor<'_>) -> Outcome {
+    let transaction = executor.state.transaction.take().ok_or("ERR EXEC without MULTI")?;
+    executor.lock(transaction.shards | executor.state.watches.shards);
+    let disturbed = executor.end_watches();
+    if transaction.aborted {
         return Err("EXECABORT Transaction discarded because of previous errors.".into());
     }
     if disturbed {
-        batch.reply.null_array();
+        executor.reply.null_array();
         return Ok(());
     }
     let refused =
         |cause| format!("EXECABORT Transaction discarded because of: {}", log_failure(&cause));
     if transaction.writes {
-        batch.changes.make_room(transaction.log_space).map_err(refused)?;
+        executor.changes.make_room(transaction.log_space).map_err(refused)?;
     }
-    let start = batch.reply.bytes.len();
-    batch.exec_is_logged = Some(transaction.writes);
-    let within_limit = run_queue(batch, &transaction);
-    batch.exec_is_logged = None;
+    let start = executor.reply.bytes.len();
+    executor.exec_is_logged = Some(transaction.writes);
+    let within_limit = run_queue(executor, &transaction);
+    executor.exec_is_logged = None;
     if !within_limit {
-        batch.reply.bytes.truncate(start);
-        batch
+        executor.reply.bytes.truncate(start);
+        executor
             .reply
             .error("ERR the transaction ran, but its reply is over the limit of the reply buffer");
     }
     if transaction.writes {
-        batch.note_write_replies(start, 1);
+        executor.note_write_replies(start, 1);
     }
     Ok(())
 }
 
 /// Tells whether the replies fit the limit. If not, they are dropped and the commands still run.
-fn run_queue(batch: &mut Batch<'_>, transaction: &Transaction) -> bool {
-    let (start, mut within_limit) = (batch.reply.bytes.len(), true);
-    batch.reply.array(transaction.len);
+fn run_queue(executor: &mut Executor<'_>, transaction: &Transaction) -> bool {
+    let (start, mut within_limit) = (executor.reply.bytes.len(), true);
+    executor.reply.array(transaction.len);
     for_each_command(&transaction.frames, |args, frame| {
-        batch.run(find(args[0]).expect("only known commands are queued"), args, frame);
-        within_limit &= batch.reply.bytes.len() - start <= batch.engine.config.limits.reply_buffer;
+        executor.run(find(args[0]).expect("only known commands are queued"), args, frame);
+        within_limit &=
+            executor.reply.bytes.len() - start <= executor.engine.config.limits.reply_buffer;
         if !within_limit {
-            batch.reply.bytes.truncate(start);
+            executor.reply.bytes.truncate(start);
         }
     });
     within_limit
 }
 
-fn discard(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    batch.client.transaction.take().ok_or("ERR DISCARD without MULTI")?;
-    unwatch(batch, args)
+fn discard(executor: &mut Executor<'_>) -> Outcome {
+    executor.state.transaction.take().ok_or("ERR DISCARD without MULTI")?;
+    unwatch(executor)
 }
 
-fn watch(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
-    if batch.client.transaction.is_some() {
+fn watch(executor: &mut Executor<'_>, args: Args<'_>) -> Outcome {
+    if executor.state.transaction.is_some() {
         return Err("ERR WATCH inside MULTI is not allowed".into());
     }
     let (watches, limit) =
-        (&mut batch.client.watches, batch.engine.config.limits.transaction_bytes);
+        (&mut executor.state.watches, executor.engine.config.limits.transaction_bytes);
     for key in &args[1..] {
-        let name = (batch.keys.db, key.to_vec());
+        let name = (executor.keys.db, key.to_vec());
         if watches.keys.contains_key(&name) {
             continue;
         }
@@ -179,17 +147,27 @@ fn watch(batch: &mut Batch<'_>, args: Args<'_>) -> Outcome {
         if bytes > limit {
             return Err(too_big(limit).into());
         }
-        watches.keys.insert(name, batch.keys.entry(key).and_then(|entry| entry.expiry));
-        batch.keys.watch(key, &watches.changed);
+        watches.keys.insert(name, executor.keys.entry(key).and_then(|entry| entry.expiry));
+        executor.keys.watch(key, &watches.changed);
         (watches.bytes, watches.shards) =
-            (bytes, watches.shards | batch.engine.store.shard_of(key));
+            (bytes, watches.shards | executor.engine.store.shard_of(key));
     }
-    batch.reply.ok();
+    executor.reply.ok();
     Ok(())
 }
 
-fn unwatch(batch: &mut Batch<'_>, _: Args<'_>) -> Outcome {
-    batch.unwatch_all();
-    batch.reply.ok();
+fn unwatch(executor: &mut Executor<'_>) -> Outcome {
+    executor.unwatch_all();
+    executor.reply.ok();
+    Ok(())
+}
+
+fn reset(executor: &mut Executor<'_>) -> Outcome {
+    executor.unwatch_all();
+    executor.state.transaction = None;
+    executor.state.client.authenticated = executor.engine.config.password.is_none();
+    executor.state.client.info.lock().name.clear();
+    (executor.keys.db, executor.reply.resp3) = (0, false);
+    executor.reply.status("RESET");
     Ok(())
 }

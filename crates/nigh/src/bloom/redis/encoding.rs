@@ -6,13 +6,13 @@ use super::sub_filter::{Header, SubFilter};
 use super::{Bloom, DEFAULT_EXPANSION, NON_SCALING};
 use crate::bloom::chain::{Chain, Filter, Link};
 use crate::cells::Cells;
+use crate::codec::Body;
 use crate::codec::chunks::Place;
 use crate::codec::fields::narrow;
+use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
 use crate::{Error, Parameter, Result};
 
 /// How SCANDUMP's header starts.
@@ -45,9 +45,9 @@ impl Bloom {
         read_link: impl FnMut() -> Result<Link<SubFilter>>,
     ) -> Result<Self> {
         let ChainRecord { len, links, options, expansion } = record;
-        require_sound(options < NON_SCALING << 1, "a Bloom filter has unknown options")?;
+        require_valid(options < NON_SCALING << 1, "a Bloom filter has unknown options")?;
         let filter = Self { chain: Chain::read(links.into(), read_link)?, options, expansion };
-        require_sound(filter.len() == len, "a Bloom filter's counts do not add up")?;
+        require_valid(filter.len() == len, "a Bloom filter's counts do not add up")?;
         Ok(filter)
     }
 
@@ -83,7 +83,7 @@ impl Bloom {
         Self::read(chain, || {
             let LinkRecord { bytes, bits, len, error, bits_per_item, hashes, capacity, log_bits } =
                 *records.next().ok_or_else(bad_length)?;
-            require_sound(bytes == bits / 8, "a Bloom filter's bits and bytes disagree")?;
+            require_valid(bytes == bits / 8, "a Bloom filter's bits and bytes disagree")?;
             let header = Header { capacity, error, bits_per_item, hashes, log_bits };
             Ok(Link { filter: SubFilter::load(header, bits, Cells::zeroed)?, len })
         })
@@ -153,8 +153,8 @@ impl RedisFields for Bloom {
     }
 }
 
-impl Stored for Bloom {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for Bloom {
+    fn write_body(&self, out: &mut Writer<'_>) {
         let ChainRecord { len, links, options, expansion } = self.record();
         out.u64(len);
         [links, options, expansion].into_iter().for_each(|field| out.u32(field));
@@ -181,7 +181,7 @@ impl Stored for Bloom {
             let (capacity, error, bits_per_item) = (input.u64()?, input.f64()?, input.f64()?);
             let (bits, hashes, log_bits) = (input.u64()?, input.u32()?, input.u8()?);
             let header = Header { capacity, error, bits_per_item, hashes, log_bits };
-            let filter = SubFilter::load(header, bits, |len| input.cells(len))?;
+            let filter = SubFilter::load(header, bits, |len| input.large_cells(len))?;
             Ok(Link { filter, len: input.u64()? })
         })
     }

@@ -13,10 +13,11 @@ use self::sub_filter::SubFilter;
 use super::bits;
 use super::chain::{Chain, Filter, non_scaling_is_full};
 use crate::batch::iterators;
+use crate::cells::Cells;
 use crate::error::{require_rate, require_same};
 use crate::hash::{Hasher, MurmurPair, try_runs};
-use crate::methods::batch_queries;
-use crate::{Error, Result};
+use crate::methods::{Hashing, Probe, batch_queries};
+use crate::{Error, Insert, Merge, Result};
 
 /// Without this option, sizes are rounded up to a power of two.
 const EXACT_SIZE: u32 = 1;
@@ -57,11 +58,21 @@ const _: () = assert!(size_of::<Bloom>() <= 88);
 
 impl Bloom {
     /// A filter that doubles when full. As in Redis, an `error` above 0.25 is taken as 0.25.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `capacity` is at least 1 and
+    /// `error` is above 0 and below 1, and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the
+    /// memory is refused.
     pub fn new(capacity: u64, error: f64) -> Result<Self> {
         Self::with_expansion(capacity, error, DEFAULT_EXPANSION)
     }
 
     /// Each sub-filter holds `expansion` times the one before. With 0 it refuses items once full.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn with_expansion(capacity: u64, error: f64, expansion: u32) -> Result<Self> {
         Self::with_options(capacity, error, expansion, expansion > 0)
     }
@@ -91,23 +102,40 @@ impl Bloom {
         }
     }
 
-    /// Adds an item, and tells whether it was absent. Fails if the filter is full and cannot grow.
+    /// Adds an item, and tells whether it was absent.
+    ///
+    /// # Errors
+    ///
+    /// [`Full`](crate::ErrorKind::Full) if the filter is full and cannot grow, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory to grow is refused.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
         self.chain.insert(self.hasher().one(item.as_ref()), self.growth())
     }
 
     /// Adds items in order. On an error, those before the one that failed stay added.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
         self.insert_each(items, |_| {})
     }
 
     /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
         iterators::try_slices(items, |items| self.insert_many(items))
     }
 
     /// As [`insert_many`](Self::insert_many), telling `each` whether each item was absent.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     #[inline]
     pub fn insert_each<T: AsRef<[u8]>>(
         &mut self,
@@ -115,12 +143,6 @@ impl Bloom {
         mut each: impl FnMut(bool),
     ) -> Result<()> {
         try_runs(self.hasher(), items, |hashes| self.insert_hashes_each(hashes, &mut each))
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn hasher(&self) -> MurmurPair {
-        MurmurPair { wide: self.options & HASH_64 != 0 }
     }
 
     #[doc(hidden)]
@@ -139,19 +161,12 @@ impl Bloom {
         self.chain.contains(self.hasher().one(item.as_ref()))
     }
 
-    #[inline]
-    fn test_run(&self, hashes: &[[u64; 2]], found: &mut [bool]) {
-        self.chain.test_run(hashes, found);
-    }
-
-    /// Starts fetching what a call with this item will read.
-    #[doc(hidden)]
-    pub fn prefetch(&self, item: &[u8]) {
-        self.chain.prefetch(self.hasher().one(item));
-    }
-
     /// Adds the items of `other`, and makes [`len`](Self::len) an estimate from the set bits.
     /// Both filters must have been made alike, and neither may have grown.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if they were not made alike, or either has grown.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let theirs = self.partner(other)?;
         let ours = &mut self.chain.newest;
@@ -162,6 +177,10 @@ impl Bloom {
 
     /// Keeps the items that `other` holds too, and makes [`len`](Self::len) an estimate of their
     /// number. It needs what [`merge`](Self::merge) needs.
+    ///
+    /// # Errors
+    ///
+    /// As [`merge`](Self::merge).
     pub fn intersect(&mut self, other: &Self) -> Result<()> {
         let theirs = self.partner(other)?;
         let ours = &mut self.chain.newest;
@@ -226,6 +245,51 @@ impl Bloom {
 }
 
 batch_queries!(Bloom);
+
+impl Hashing for Bloom {
+    type Hasher = MurmurPair;
+
+    #[inline]
+    fn hasher(&self) -> MurmurPair {
+        MurmurPair { wide: self.options & HASH_64 != 0 }
+    }
+}
+
+impl Probe for Bloom {
+    type Hash = [u64; 2];
+
+    #[inline]
+    fn holds(&self, hash: Self::Hash) -> bool {
+        self.chain.contains(hash)
+    }
+
+    #[inline]
+    fn test_run(&self, hashes: &[Self::Hash], found: &mut [bool]) {
+        self.chain.test_run(hashes, found);
+    }
+
+    fn reads(&self, hash: Self::Hash, visit: impl FnMut(&Cells<u8>, usize)) {
+        self.chain.reads(hash, visit);
+    }
+}
+
+impl Insert for Bloom {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.insert_many(items)
+    }
+}
+
+impl Merge for Bloom {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        let first = self.chain.first();
+        let first = SubFilter::load(first.header, first.bits(), Cells::zeroed)?;
+        Ok(Self { chain: Chain::new(first), ..*self })
+    }
+}
 
 impl fmt::Debug for Bloom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -7,7 +7,8 @@ use crate::bloom::chain::Filter;
 use crate::bloom::scatter::{self, Scatter};
 use crate::cells::Cells;
 use crate::divisor::Divisor;
-use crate::error::require_sound;
+use crate::error::require_valid;
+use crate::methods::Probe;
 use crate::{Error, Result};
 
 /// Redis cuts these two short, which gives one more hash when the error is a power of two.
@@ -70,16 +71,16 @@ impl SubFilter {
         array: impl FnOnce(u64) -> Result<Cells<u8>>,
     ) -> Result<Self> {
         let Header { error, bits_per_item, hashes, log_bits, .. } = header;
-        require_sound(error > 0.0 && error < 1.0, "a Bloom filter's error rate is out of range")?;
-        require_sound(
+        require_valid(error > 0.0 && error < 1.0, "a Bloom filter's error rate is out of range")?;
+        require_valid(
             (1..=MAX_HASHES).contains(&hashes) && hashes == hashes_for(bits_per_item),
             "a Bloom filter's hash count does not fit its other parameters",
         )?;
         let wrong_size = "a Bloom filter's size does not fit its array";
-        require_sound((1..=MAX_BITS).contains(&bits) && bits.is_multiple_of(8), wrong_size)?;
-        require_sound(u32::from(log_bits) <= bits.ilog2(), wrong_size)?;
+        require_valid((1..=MAX_BITS).contains(&bits) && bits.is_multiple_of(8), wrong_size)?;
+        require_valid(u32::from(log_bits) <= bits.ilog2(), wrong_size)?;
         let bytes = array(bits / 8)?;
-        require_sound(bytes.len() as u64 == bits / 8, wrong_size)?;
+        require_valid(bytes.len() as u64 == bits / 8, wrong_size)?;
         let modulus = Divisor::new(if log_bits == 0 { bits } else { 1 << log_bits });
         Ok(Self { header, bytes, modulus })
     }
@@ -119,29 +120,31 @@ impl Scatter for Stride {
     }
 }
 
+impl Probe for SubFilter {
+    type Hash = [u64; 2];
+
+    #[inline]
+    fn holds(&self, hash: Self::Hash) -> bool {
+        scatter::test(self.stride(), &self.bytes, hash)
+    }
+
+    fn test_run(&self, hashes: &[Self::Hash], found: &mut [bool]) {
+        scatter::test_run(self.stride(), &self.bytes, hashes, found);
+    }
+
+    fn reads(&self, hash: Self::Hash, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        scatter::bytes_read(self.stride(), hash).for_each(|start| visit(&self.bytes, start));
+    }
+}
+
 impl Filter for SubFilter {
-    type Key = [u64; 2];
-
     #[inline]
-    fn test(&self, key: Self::Key) -> bool {
-        scatter::test(self.stride(), &self.bytes, key)
+    fn set(&mut self, hash: Self::Hash) -> bool {
+        scatter::set(self.stride(), &mut self.bytes, hash)
     }
 
-    #[inline]
-    fn set(&mut self, key: Self::Key) -> bool {
-        scatter::set(self.stride(), &mut self.bytes, key)
-    }
-
-    fn fetch(&self, key: Self::Key) {
-        scatter::prefetch(self.stride(), &self.bytes, key);
-    }
-
-    fn test_run(&self, keys: &[Self::Key], found: &mut [bool]) {
-        scatter::test_run(self.stride(), &self.bytes, keys, found);
-    }
-
-    fn set_run(&mut self, keys: &[Self::Key], added: &mut [bool]) {
-        scatter::set_run(self.stride(), &mut self.bytes, keys, added);
+    fn set_run(&mut self, hashes: &[Self::Hash], added: &mut [bool]) {
+        scatter::set_run(self.stride(), &mut self.bytes, hashes, added);
     }
 
     #[inline]

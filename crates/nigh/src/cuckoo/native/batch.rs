@@ -3,12 +3,12 @@
 use super::Cuckoo;
 use super::buckets::Buckets;
 use crate::batch::fields::{self, SHORTEST_RUN};
-use crate::cuckoo::methods::Insertion;
+use crate::cuckoo::methods::{Insertion, Tables};
 use crate::hash::RUN;
 use crate::{Result, vector};
 
 impl Cuckoo {
-    pub(super) fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+    pub(super) fn test_in_groups(&self, hashes: &[u64], found: &mut [bool]) {
         let plain = self.newest().plain();
         let Some((shape, bytes)) = plain.filter(|_| hashes.len() >= SHORTEST_RUN) else {
             return self.test_in_turn(hashes, found);
@@ -39,9 +39,8 @@ impl Cuckoo {
 
     /// Fills the newest table in groups. A hash that does not go straight in may change the tables,
     /// and its neighbours are likely to be like it, so the rest of its run takes the general path.
-    #[doc(hidden)]
     #[inline]
-    pub fn offer_hashes(
+    pub(super) fn offer_in_groups(
         &mut self,
         hashes: &[u64],
         only_if_absent: bool,

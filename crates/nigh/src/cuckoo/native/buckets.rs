@@ -3,9 +3,9 @@
 //! So of two buckets the smaller integer has no more fingerprints, and adding one is a shift.
 
 use super::shape::{Entry, SLOTS, Shape};
+use crate::bit_field::BitField;
 use crate::cells::Edit;
 use crate::vector;
-use crate::window::Window;
 
 /// The widest fingerprint whose bucket fits a `u64` at any offset. Offsets are whole bytes at even
 /// widths, and half bytes at odd ones.
@@ -25,7 +25,7 @@ pub(super) struct Buckets<W> {
     lows: W,
 }
 
-impl<W: Window> Buckets<W> {
+impl<W: BitField> Buckets<W> {
     #[inline(always)]
     pub(super) fn new(shape: Shape) -> Self {
         let pair = W::from(1 | 1 << shape.bits());

@@ -20,10 +20,11 @@ use std::fmt;
 use self::buckets::Buckets;
 use self::shape::{SLOTS, Shape};
 use self::table::{MAX_COPIES, Table};
-use super::methods::{Insertion, cuckoo_methods, require_room};
-use crate::batch::{ahead, collect};
-use crate::methods::{native_queries, seed_methods};
-use crate::{DEFAULT_SEED, Result, budget, vector};
+use super::methods::{Insertion, Tables, cuckoo_methods, require_room};
+use crate::batch::collect;
+use crate::cells::Cells;
+use crate::methods::{Hashing, Probe, native_queries, seed_methods};
+use crate::{DEFAULT_SEED, Result, budget};
 
 /// An item's hash.
 type Key = u64;
@@ -60,6 +61,11 @@ pub struct Cuckoo {
 impl Cuckoo {
     /// A filter of fixed size that holds `capacity` distinct items. `error` is at least 1.8e-9, and
     /// one above 3% gives 3%.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn new(capacity: u64, error: f64) -> Result<Self> {
         Self::create(capacity, error, false)
     }
@@ -67,6 +73,10 @@ impl Cuckoo {
     /// A filter that starts at `capacity`, for one more bit an item, and adds a sub-filter of twice
     /// the size whenever it is full. Each needs another bit, and growth ends at 32: after 21
     /// doublings at 1%, and 8 at 1e-6.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn growing(capacity: u64, error: f64) -> Result<Self> {
         Self::create(capacity, error, true)
     }
@@ -79,6 +89,10 @@ impl Cuckoo {
 
     /// [`insert`](Self::insert), given the item's [`hash`](crate::hash()).
     /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) -> Result<()> {
         require_room(usize::from(!self.store(hash)?))
@@ -88,6 +102,10 @@ impl Cuckoo {
     ///
     /// Raw ids are not hashes, and can give 100% false positives. For those, use
     /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert_many`](Self::insert_many).
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
         let mut refused = 0;
         self.insert_hashes_each(hashes, |stored| refused += usize::from(!stored))?;
@@ -95,6 +113,10 @@ impl Cuckoo {
     }
 
     /// [`insert_each`](Self::insert_each), given each item's [`hash`](crate::hash()).
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory to grow is refused.
     pub fn insert_hashes_each(&mut self, hashes: &[u64], mut each: impl FnMut(bool)) -> Result<()> {
         self.offer_hashes(hashes, false, |insertion| each(insertion == Insertion::Stored))
     }
@@ -190,40 +212,6 @@ impl Cuckoo {
         self.tables.last().expect("a filter has a table")
     }
 
-    #[inline(always)]
-    fn fetch(&self, key: Key) {
-        for table in &self.tables {
-            table.prefetch(key);
-        }
-    }
-
-    #[inline(always)]
-    fn fetch_newest(&self, key: Key) {
-        self.newest().prefetch(key);
-    }
-
-    #[inline(always)]
-    fn holds(&self, key: Key) -> bool {
-        if let Some((shape, bytes)) = self.newest().plain() {
-            return Buckets::<u64>::new(shape.first()).holds(bytes, key);
-        }
-        let mut found = false;
-        for table in &self.tables {
-            found |= table.holds(key);
-        }
-        found
-    }
-
-    fn copies(&self, key: Key) -> u64 {
-        self.tables.iter().map(|table| table.copies(table.shape.entry(key))).sum()
-    }
-
-    #[inline(always)]
-    fn store(&mut self, key: Key) -> Result<bool> {
-        let newest = self.newest_mut();
-        Ok(newest.insert(newest.shape.entry(key)) || self.store_elsewhere(key)?)
-    }
-
     /// Uses the room that removals left in older tables, then the stash, and then grows.
     #[inline(never)]
     fn store_elsewhere(&mut self, key: Key) -> Result<bool> {
@@ -234,7 +222,7 @@ impl Cuckoo {
         if self.tables.iter_mut().rev().skip(1).any(|table| table.insert(table.shape.entry(key))) {
             return Ok(true);
         }
-        let is_copy = self.holds(key);
+        let is_copy = self.finds(key);
         if self.newest_mut().stash(entry, is_copy)? {
             return Ok(true);
         }
@@ -256,12 +244,82 @@ impl Cuckoo {
         self.tables.push(table);
         Ok(())
     }
+}
+
+impl Tables for Cuckoo {
+    type Key = Key;
+
+    #[inline(always)]
+    fn fetch(&self, key: Key) {
+        for table in &self.tables {
+            table.prefetch(key);
+        }
+    }
+
+    #[inline(always)]
+    fn fetch_newest(&self, key: Key) {
+        self.newest().prefetch(key);
+    }
+
+    #[inline(always)]
+    fn finds(&self, key: Key) -> bool {
+        if let Some((shape, bytes)) = self.newest().plain() {
+            return Buckets::<u64>::new(shape.first()).holds(bytes, key);
+        }
+        let mut found = false;
+        for table in &self.tables {
+            found |= table.holds(key);
+        }
+        found
+    }
+
+    fn copies(&self, key: Key) -> u64 {
+        self.tables.iter().map(|table| table.copies(table.shape.entry(key))).sum()
+    }
+
+    #[inline(always)]
+    fn store(&mut self, key: Key) -> Result<bool> {
+        let newest = self.newest_mut();
+        Ok(newest.insert(newest.shape.entry(key)) || self.store_elsewhere(key)?)
+    }
 
     fn delete(&mut self, key: Key) -> bool {
         let removed =
             self.tables.iter_mut().rev().any(|table| table.remove(table.shape.entry(key)));
         self.deletes = self.deletes.saturating_add(removed.into());
         removed
+    }
+
+    fn stored(&self) -> u64 {
+        self.len()
+    }
+
+    #[inline]
+    fn offer_run(
+        &mut self,
+        hashes: &[u64],
+        only_if_absent: bool,
+        report: impl FnMut(Insertion),
+    ) -> Result<()> {
+        self.offer_in_groups(hashes, only_if_absent, report)
+    }
+}
+
+impl Probe for Cuckoo {
+    type Hash = u64;
+
+    #[inline]
+    fn holds(&self, hash: u64) -> bool {
+        self.finds(hash)
+    }
+
+    #[inline]
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        self.test_in_groups(hashes, found);
+    }
+
+    fn reads(&self, hash: u64, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        self.tables.iter().for_each(|table| table.reads(hash, &mut visit));
     }
 }
 

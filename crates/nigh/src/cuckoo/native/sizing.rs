@@ -1,20 +1,10 @@
 //! The buckets for a capacity, and the fingerprint width for an error.
 
-use super::Table;
 use super::shape::{MAX_BITS, MIN_BITS, SLOTS, Shape};
+use super::table::{MAX_LOAD_PERCENT, Table, capacity_of, table_bytes};
 use crate::bisect::least_passing;
 use crate::error::require_rate;
-use crate::window::padded_bytes;
 use crate::{Error, Result};
-
-/// Buckets of four can be filled to 98%, but the search for a free slot grows long well before.
-const MAX_LOAD_PERCENT: u64 = 95;
-
-/// What a table may hold. Small tables jam at lower loads, so `3 * sqrt(slots)` slots stay spare.
-pub(super) fn capacity_of(buckets: u64) -> u64 {
-    let slots = buckets * u64::from(SLOTS);
-    (slots - 3 * slots.isqrt()) * MAX_LOAD_PERCENT / 100
-}
 
 fn buckets_for(capacity: u64) -> Result<u32> {
     const MOST_PAIRS: u64 = u32::MAX as u64 / 2;
@@ -43,21 +33,26 @@ pub(super) fn shape_for(capacity: u64, error: f64, grows: bool) -> Result<Shape>
     Ok(Shape { base_buckets: buckets_for(capacity)?, base_bits, level: 0 })
 }
 
-pub(super) fn table_bytes(shape: Shape) -> u64 {
-    padded_bytes(shape.offset(shape.buckets()))
-}
-
 fn filter_bytes(shape: Shape) -> u64 {
     size_of::<Table>() as u64 + table_bytes(shape)
 }
 
 /// The memory of [`Cuckoo::new(capacity, error)`](crate::Cuckoo::new). One that grows starts at half the
 /// error.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn cuckoo_bytes(capacity: u64, error: f64) -> Result<u64> {
     shape_for(capacity, error, false).map(filter_bytes)
 }
 
 /// The lowest error for which [`Cuckoo::new`](crate::Cuckoo::new) holds `capacity` items within `bytes`.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn cuckoo_error(capacity: u64, bytes: u64) -> Result<f64> {
     let base_buckets = buckets_for(capacity)?;
     let needed = |base_bits| filter_bytes(Shape { base_buckets, base_bits, level: 0 });

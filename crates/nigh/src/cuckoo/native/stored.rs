@@ -3,14 +3,14 @@
 use super::Cuckoo;
 use super::shape::Shape;
 use super::table::Table;
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
 use crate::{Parameter, Result};
 
-impl Stored for Cuckoo {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for Cuckoo {
+    fn write_body(&self, out: &mut Writer<'_>) {
         let newest = self.newest().shape;
         out.u64(self.seed);
         out.u64(self.deletes);
@@ -28,7 +28,7 @@ impl Stored for Cuckoo {
             base_bits: input.u8()?.into(),
             level: input.u8()?.into(),
         };
-        require_sound(
+        require_valid(
             newest.is_possible() && (grows == 1 || (grows == 0 && newest.level == 0)),
             "a cuckoo filter has an impossible shape",
         )?;

@@ -5,12 +5,11 @@
 
 use super::buckets::{Buckets, MAX_NARROW_BITS};
 use super::shape::{Entry, SLOTS, Shape};
-use super::sizing::{capacity_of, table_bytes};
 use crate::batch::fields::{GROUP, Located};
+use crate::bit_field::{BitField, padded_bytes};
 use crate::cells::{Cells, Edit};
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::window::Window;
+use crate::error::require_valid;
 use crate::{Result, budget, vector};
 
 pub(super) const MAX_COPIES: u64 = 2 * SLOTS as u64;
@@ -18,6 +17,19 @@ pub(super) const MAX_COPIES: u64 = 2 * SLOTS as u64;
 const MAX_STASH: usize = 16;
 /// How many entries ahead their buckets are fetched.
 const AHEAD: usize = 16;
+
+/// Buckets of four can be filled to 98%, but the search for a free slot grows long well before.
+pub(super) const MAX_LOAD_PERCENT: u64 = 95;
+
+/// What a table may hold. Small tables jam at lower loads, so `3 * sqrt(slots)` slots stay spare.
+pub(super) fn capacity_of(buckets: u64) -> u64 {
+    let slots = buckets * u64::from(SLOTS);
+    (slots - 3 * slots.isqrt()) * MAX_LOAD_PERCENT / 100
+}
+
+pub(super) fn table_bytes(shape: Shape) -> u64 {
+    padded_bytes(shape.offset(shape.buckets()))
+}
 
 /// Evaluates `$work` with `$buckets` in the narrowest integer that holds a bucket.
 macro_rules! with_buckets {
@@ -39,7 +51,7 @@ pub(super) struct Table {
     stash: Vec<Entry>,
     pub(super) shape: Shape,
     pub(super) len: u64,
-    /// `len` never passes it, which bounds both the error and the work of an insert.
+    /// `len` never exceeds it, which bounds both the error and the work of an insert.
     pub(super) capacity: u64,
 }
 
@@ -52,7 +64,7 @@ impl Table {
         Self { bytes, stash: Vec::new(), shape, len: 0, capacity: capacity_of(shape.buckets()) }
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Writer<'_>) {
         out.cells(&self.bytes);
         out.u8(self.stash.len() as u8);
         for entry in &self.stash {
@@ -62,30 +74,45 @@ impl Table {
     }
 
     pub(super) fn read(input: &mut Reader<'_>, shape: Shape) -> Result<Self> {
-        let mut table = Self::over(input.cells(table_bytes(shape))?, shape);
-        let mut sound = true;
-        for bucket in 0..shape.buckets() {
-            let slots = table.slots(bucket);
-            let used = slots.map(|slot| slot != 0);
-            sound &= used.is_sorted_by(|lower, higher| lower >= higher);
-            sound &= used == slots.map(|slot| shape.allows(slot));
-            table.len += used.into_iter().map(u64::from).sum::<u64>();
-        }
-        require_sound(sound, "a cuckoo filter's bucket has a gap or an impossible fingerprint")?;
+        let mut table = Self::over(input.large_cells(table_bytes(shape))?, shape);
+        table.len = table.checked_entries()?;
         let stashed = usize::from(input.u8()?);
         table.stash = budget::vec_with_capacity(stashed)?;
         for _ in 0..stashed {
             let entry = Entry { bucket: input.u64()?, fingerprint: input.u32()?.into() };
-            let sound = entry.bucket < shape.buckets()
+            let valid = entry.bucket < shape.buckets()
                 && shape.allows(entry.fingerprint)
                 && entry == shape.canonical(entry);
-            require_sound(sound, "a cuckoo filter's stash has an impossible entry")?;
+            require_valid(valid, "a cuckoo filter's stash has an impossible entry")?;
             table.stash.push(entry);
         }
         table.len += stashed as u64;
         let fits = stashed <= MAX_STASH && table.len <= table.capacity;
-        require_sound(fits, "a cuckoo filter holds more than it can")?;
+        require_valid(fits, "a cuckoo filter holds more than it can")?;
         Ok(table)
+    }
+
+    /// The slots in use, if every bucket is well formed.
+    fn checked_entries(&self) -> Result<u64> {
+        /// An even number of buckets ends with a byte.
+        const AT_ONCE: u64 = 4096;
+        let (shape, mut buffer, mut entries, mut valid) = (self.shape, Vec::new(), 0, true);
+        for first in (0..shape.buckets()).step_by(AT_ONCE as usize) {
+            let (start, count) =
+                ((shape.offset(first) / 8) as usize, AT_ONCE.min(shape.buckets() - first));
+            let part = self
+                .bytes
+                .part(start..start + padded_bytes(shape.offset(count)) as usize, &mut buffer);
+            for bucket in 0..count {
+                let slots = with_buckets!(shape, |buckets| buckets.slots(part, bucket));
+                let used = slots.map(|slot| slot != 0);
+                valid &= used.is_sorted_by(|lower, higher| lower >= higher);
+                valid &= used == slots.map(|slot| shape.allows(slot));
+                entries += used.into_iter().map(u64::from).sum::<u64>();
+            }
+        }
+        require_valid(valid, "a cuckoo filter's bucket has a gap or an impossible fingerprint")?;
+        Ok(entries)
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
@@ -108,6 +135,14 @@ impl Table {
             with_buckets!(self.shape, |buckets| buckets
                 .prefetch(&self.bytes, (offset / 8) as usize));
         }
+    }
+
+    pub(super) fn reads(&self, hash: u64, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        self.shape
+            .locate(hash)
+            .0
+            .into_iter()
+            .for_each(|offset| visit(&self.bytes, (offset / 8) as usize));
     }
 
     #[inline(always)]
@@ -209,7 +244,7 @@ impl Table {
 }
 
 #[inline(always)]
-fn insert_groups<W: Window>(
+fn insert_groups<W: BitField>(
     buckets: Buckets<W>,
     shape: Shape,
     bytes: &mut Edit<'_, u8>,

@@ -16,11 +16,11 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use self::table::{EMPTY, Key, Table};
-use super::methods::{Insertion, cuckoo_methods, require_room};
-use crate::batch::ahead;
+use super::methods::{Insertion, Tables, cuckoo_methods, require_room};
+use crate::cells::Cells;
 use crate::hash::Murmur;
-use crate::methods::batch_queries;
-use crate::{Error, Result, budget, vector};
+use crate::methods::{Hashing, Probe, batch_queries};
+use crate::{Error, Result, budget};
 
 /// The top of the range of Redis's `cf-max-expansions`.
 const MAX_TABLES: usize = 1 << 16;
@@ -60,6 +60,11 @@ const _: () = assert!(size_of::<Cuckoo>() <= 56);
 
 impl Cuckoo {
     /// A filter with Redis's defaults: buckets of 2, 20 evictions and an expansion of 1.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn new(capacity: u64) -> Result<Self> {
         Self::with_options(capacity, 2, 20, 1)
     }
@@ -67,6 +72,11 @@ impl Cuckoo {
     /// The filter that `CF.RESERVE` makes. `capacity` is at least two buckets. An insert tries
     /// `max_iterations` evictions, and then adds a sub-filter `expansion` times the size of the
     /// last. `expansion` is rounded up to a power of two, at most 32,768; with 0 it never grows.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn with_options(
         capacity: u64,
         bucket_size: u8,
@@ -93,28 +103,6 @@ impl Cuckoo {
         let expansion = if expansion == 0 { 0 } else { expansion.next_power_of_two() };
         let tables = SmallVec::new();
         Ok(Self { tables, items: 0, deletes: 0, max_iterations, expansion, bucket_size })
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn hasher(&self) -> Murmur {
-        Murmur(0)
-    }
-
-    #[inline]
-    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
-        self.test_in_turn(hashes, found);
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn offer_hashes(
-        &mut self,
-        hashes: &[u64],
-        only_if_absent: bool,
-        report: impl FnMut(Insertion),
-    ) -> Result<()> {
-        self.offer_in_turn(hashes, only_if_absent, report)
     }
 
     #[doc(hidden)]
@@ -149,7 +137,8 @@ impl Cuckoo {
     /// The chance that an item which was never inserted is found. This reads every slot.
     pub fn false_positive_rate(&self) -> f64 {
         let lookalikes = self.tables.iter().map(|table| {
-            let used = table.slots.iter().filter(|slot| **slot != EMPTY).count();
+            let in_use = |slots: &[u8]| slots.iter().filter(|slot| **slot != EMPTY).count();
+            let used = table.slots.scan(0..table.slots.len(), in_use);
             2.0 * used as f64 / (255.0 * table.buckets() as f64)
         });
         -libm::expm1(-lookalikes.sum::<f64>())
@@ -182,31 +171,6 @@ impl Cuckoo {
         self.tables[0].buckets()
     }
 
-    #[inline(always)]
-    fn fetch(&self, key: Key) {
-        for table in &self.tables {
-            table.prefetch(key, self.bucket_size.into());
-        }
-    }
-
-    #[inline(always)]
-    fn fetch_newest(&self, key: Key) {
-        self.tables[self.tables.len() - 1].prefetch(key, self.bucket_size.into());
-    }
-
-    #[inline(always)]
-    fn holds(&self, key: Key) -> bool {
-        let mut found = false;
-        for table in &self.tables {
-            found |= table.holds(key, self.bucket_size.into());
-        }
-        found
-    }
-
-    fn copies(&self, key: Key) -> u64 {
-        self.tables.iter().map(|table| table.copies(key, self.bucket_size.into())).sum()
-    }
-
     /// Changes the first slot that holds `old` in the newest table that has one.
     #[inline(always)]
     fn replace(&mut self, key: Key, old: u8, new: u8) -> bool {
@@ -216,13 +180,6 @@ impl Cuckoo {
             }
         }
         false
-    }
-
-    #[inline(always)]
-    fn store(&mut self, key: Key) -> Result<bool> {
-        let stored = self.replace(key, EMPTY, key.fingerprint) || self.make_room_for(key)?;
-        self.items = self.items.saturating_add(stored.into());
-        Ok(stored)
     }
 
     #[inline(never)]
@@ -260,18 +217,6 @@ impl Cuckoo {
         Ok(())
     }
 
-    fn delete(&mut self, key: Key) -> bool {
-        if !self.replace(key, key.fingerprint, EMPTY) {
-            return false;
-        }
-        self.items = self.items.saturating_sub(1);
-        self.deletes = self.deletes.saturating_add(1);
-        if self.tables.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
-            self.drain(false);
-        }
-        true
-    }
-
     /// Drains tables from the newest down. Unless `thorough`, it stops at one that it cannot empty.
     fn drain(&mut self, thorough: bool) -> bool {
         let mut changed = std::mem::take(&mut self.deletes) > 0;
@@ -287,6 +232,88 @@ impl Cuckoo {
             }
         }
         changed
+    }
+}
+
+impl Hashing for Cuckoo {
+    type Hasher = Murmur;
+
+    #[inline]
+    fn hasher(&self) -> Murmur {
+        Murmur(0)
+    }
+}
+
+impl Tables for Cuckoo {
+    type Key = Key;
+
+    #[inline(always)]
+    fn fetch(&self, key: Key) {
+        for table in &self.tables {
+            table.prefetch(key, self.bucket_size.into());
+        }
+    }
+
+    #[inline(always)]
+    fn fetch_newest(&self, key: Key) {
+        self.tables[self.tables.len() - 1].prefetch(key, self.bucket_size.into());
+    }
+
+    #[inline(always)]
+    fn finds(&self, key: Key) -> bool {
+        let mut found = false;
+        for table in &self.tables {
+            found |= table.holds(key, self.bucket_size.into());
+        }
+        found
+    }
+
+    fn copies(&self, key: Key) -> u64 {
+        self.tables.iter().map(|table| table.copies(key, self.bucket_size.into())).sum()
+    }
+
+    #[inline(always)]
+    fn store(&mut self, key: Key) -> Result<bool> {
+        let stored = self.replace(key, EMPTY, key.fingerprint) || self.make_room_for(key)?;
+        self.items = self.items.saturating_add(stored.into());
+        Ok(stored)
+    }
+
+    fn delete(&mut self, key: Key) -> bool {
+        if !self.replace(key, key.fingerprint, EMPTY) {
+            return false;
+        }
+        self.items = self.items.saturating_sub(1);
+        self.deletes = self.deletes.saturating_add(1);
+        if self.tables.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
+            self.drain(false);
+        }
+        true
+    }
+
+    fn stored(&self) -> u64 {
+        self.items
+    }
+}
+
+impl Probe for Cuckoo {
+    type Hash = u64;
+
+    #[inline]
+    fn holds(&self, hash: u64) -> bool {
+        self.finds(hash.into())
+    }
+
+    #[inline]
+    fn test_run(&self, hashes: &[u64], found: &mut [bool]) {
+        self.test_in_turn(hashes, found);
+    }
+
+    fn reads(&self, hash: u64, mut visit: impl FnMut(&Cells<u8>, usize)) {
+        for table in &self.tables {
+            let starts = table.starts(hash.into(), self.bucket_size.into());
+            starts.into_iter().for_each(|start| visit(&table.slots, start));
+        }
     }
 }
 

@@ -5,13 +5,13 @@ use bytemuck::{Pod, Zeroable};
 use super::table::Table;
 use super::{Cuckoo, MAX_BASE_BUCKETS, MAX_TABLES};
 use crate::cells::Cells;
+use crate::codec::Body;
 use crate::codec::chunks::Place;
 use crate::codec::fields::narrow;
+use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
 use crate::{Error, Parameter, Result};
 
 /// Earlier encodings store no parameters, and their tables all have the base size.
@@ -55,7 +55,7 @@ impl Header {
         let mut filter = Cuckoo::without_tables(bucket_size, self.max_iterations, self.expansion)
             .map_err(|error| Error::corrupt(error.to_string()))?;
         (filter.items, filter.deletes) = (items, deletes);
-        require_sound(
+        require_valid(
             (1..=MAX_TABLES as u64).contains(&tables)
                 && base_buckets.is_power_of_two()
                 && base_buckets <= MAX_BASE_BUCKETS,
@@ -67,7 +67,7 @@ impl Header {
                 .tables
                 .last()
                 .map_or(buckets == base_buckets, |last| buckets >= last.buckets());
-            require_sound(
+            require_valid(
                 in_order
                     && buckets.is_power_of_two()
                     && buckets.checked_mul(bucket_size.into()) == Some(slots.len() as u64),
@@ -96,7 +96,7 @@ impl Cuckoo {
     #[doc(hidden)]
     pub fn from_dump_header(bytes: &[u8]) -> Result<Self> {
         let header = Header::parse(bytes)?;
-        require_sound(
+        require_valid(
             header.tables == 1 || header.expansion.is_power_of_two(),
             "a cuckoo filter has grown by an impossible expansion",
         )?;
@@ -164,8 +164,8 @@ impl RedisFields for Cuckoo {
     }
 }
 
-impl Stored for Cuckoo {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for Cuckoo {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.bytes(bytemuck::bytes_of(&Header::of(self)));
         for table in &self.tables {
             out.u64(table.buckets());
@@ -176,7 +176,7 @@ impl Stored for Cuckoo {
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         Header::parse(&input.bytes()?)?.build(|filter| {
             let buckets = input.u64()?;
-            Ok((buckets, input.cells(buckets.saturating_mul(filter.bucket_size.into()))?))
+            Ok((buckets, input.large_cells(buckets.saturating_mul(filter.bucket_size.into()))?))
         })
     }
 

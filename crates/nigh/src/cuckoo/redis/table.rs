@@ -11,7 +11,7 @@ pub(super) const EMPTY: u8 = 0;
 /// An item, as far as the filter knows it. Only as many low bits of `position` count as a table has
 /// bucket bits.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Key {
+pub(in crate::cuckoo) struct Key {
     pub(super) position: u64,
     pub(super) fingerprint: u8,
 }
@@ -57,7 +57,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn starts(&self, key: Key, bucket_size: usize) -> [usize; 2] {
+    pub(super) fn starts(&self, key: Key, bucket_size: usize) -> [usize; 2] {
         [self.start(key, bucket_size), self.start(key.moved(), bucket_size)]
     }
 

@@ -3,8 +3,8 @@
 use std::hint::select_unpredictable;
 
 use super::{PRIME_1, PRIME_MX1, PRIME_MX2, SECRET, Xxh3, avalanche, both_ends, word};
-use crate::hash::RUN;
-use crate::hash::runs::{Group, ReadAhead, in_groups};
+use crate::hash::runs::{ReadAhead, in_groups};
+use crate::hash::{Group, RUN};
 use crate::vector::{LANES, Lanes64, Level, Simd, Vector, window};
 
 /// A group of long items may have this many short ones, which are hashed again by themselves.

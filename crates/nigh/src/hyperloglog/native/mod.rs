@@ -15,8 +15,8 @@ use crate::batch::iterators;
 use crate::cells::Cells;
 use crate::error::require_same;
 use crate::hash::try_runs;
-use crate::methods::seed_methods;
-use crate::{DEFAULT_SEED, Error, Result, hash};
+use crate::methods::{Hashing, seed_methods};
+use crate::{DEFAULT_SEED, Error, Insert, Merge, Result, hash};
 
 const DEFAULT_PRECISION: u8 = 14;
 
@@ -69,11 +69,19 @@ impl Default for HyperLogLog {
 impl HyperLogLog {
     /// The smallest sketch whose standard error is at most `error`, which must be from 0.000508 to
     /// below 1.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn new(error: f64) -> Result<Self> {
         Self::with_precision(precision_for(error)?)
     }
 
     /// A sketch of 2^`precision` registers, for a precision from 8 to 22.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn with_precision(precision: u8) -> Result<Self> {
         if !PRECISIONS.contains(&precision) {
             let (least, most) = PRECISIONS.into_inner();
@@ -108,7 +116,11 @@ impl HyperLogLog {
     }
 
     /// Adds an item, and tells whether the sketch changed. If it did, the item is certainly new.
-    /// This fails only for lack of memory, while the sketch is small.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused, which can happen
+    /// only while the sketch is small.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
         self.insert_hash(hash(item, self.seed))
@@ -116,6 +128,10 @@ impl HyperLogLog {
 
     /// [`insert`](Self::insert), given the item's [`hash`].
     /// An id is no hash: insert its [`Decimal`](crate::items::Decimal).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         if let Form::Dense(cells) = &mut self.form
@@ -149,6 +165,10 @@ impl HyperLogLog {
     }
 
     /// Adds all of the items, or on failure none, and tells whether the sketch changed.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
         let (hasher, precision) = (self.hasher(), self.precision);
         let fill = |cells: &mut Cells<u8>| {
@@ -169,6 +189,10 @@ impl HyperLogLog {
 
     /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
     /// On failure, earlier items may have been added.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<bool> {
         let mut changed = false;
         iterators::try_slices(items, |items| self.insert_many(items).map(|any| changed |= any))?;
@@ -179,6 +203,10 @@ impl HyperLogLog {
     ///
     /// Raw ids are not hashes, and give a wrong estimate. For those, use
     /// [`insert_iter`](Self::insert_iter) with [`integers`](crate::items::integers).
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_hashes(&mut self, hashes: &[u64]) -> Result<bool> {
         let precision = self.precision;
         let mut changed = self.turns_dense(hashes.len(), |cells| {
@@ -266,6 +294,11 @@ impl HyperLogLog {
 
     /// Adds the items of `other`, which must have the same seed. The result has the lower of the
     /// two precisions.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if the seeds differ, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         require_same("seed", self.seed, other.seed)?;
         match &mut self.form {
@@ -279,6 +312,12 @@ impl HyperLogLog {
 
     /// The sketch of the items of all of `sketches`, at the lowest of their precisions. There must
     /// be at least one, and they must have the same seed.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a wrong number of sketches,
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if their seeds differ, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn union(sketches: &[&Self]) -> Result<Self> {
         let mut union = Self::empty_like(sketches)?;
         let Some(sets) = all_coupons(sketches) else {
@@ -295,6 +334,12 @@ impl HyperLogLog {
     ///
     /// The error is a share of the *union*, about the standard error for two sets and more for
     /// more, so a small overlap of large sets is lost in it. The interval shows when that is so.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a wrong number of sketches,
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if their seeds differ, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn intersection(sketches: &[&Self]) -> Result<Cardinality> {
         intersection::require_operands(sketches.len())?;
         let precision = Self::empty_like(sketches)?.precision;
@@ -335,6 +380,22 @@ impl HyperLogLog {
 }
 
 seed_methods!(HyperLogLog, seed, Self::is_empty);
+
+impl Insert for HyperLogLog {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.insert_many(items).map(drop)
+    }
+}
+
+impl Merge for HyperLogLog {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        Ok(Self::empty(self.precision, self.seed))
+    }
+}
 
 /// Raises `target` to `sketches`, none of which has a lower precision.
 fn merge_dense(target: &mut Cells<u8>, precision: u8, sketches: &[&HyperLogLog]) {

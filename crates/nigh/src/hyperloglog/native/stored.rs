@@ -2,22 +2,22 @@
 
 use super::{Form, HyperLogLog};
 use crate::cells::Cells;
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
+use crate::error::require_valid;
 use crate::hyperloglog::coupons::{self, Coupons};
 use crate::hyperloglog::entropy;
 use crate::hyperloglog::packed::{self, Registers};
 use crate::hyperloglog::sizing::PRECISIONS;
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::state::State;
 use crate::{Error, Parameter, Result};
 
 const STORED_SPARSE: u8 = 0;
 const STORED_PACKED: u8 = 1;
 const STORED_CODED: u8 = 2;
 
-impl Stored for HyperLogLog {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for HyperLogLog {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.u8(self.precision);
         out.u64(self.seed);
         match &self.form {
@@ -40,7 +40,7 @@ impl Stored for HyperLogLog {
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let (precision, seed) = (input.u8()?, input.u64()?);
-        require_sound(PRECISIONS.contains(&precision), "a HyperLogLog has a bad precision")?;
+        require_valid(PRECISIONS.contains(&precision), "a HyperLogLog has a bad precision")?;
         let len = packed::byte_len(1 << precision) as u64;
         let form = match input.u8()? {
             STORED_SPARSE => Form::Sparse(Coupons::read(input, coupons::limit(precision))?),
@@ -55,7 +55,7 @@ impl Stored for HyperLogLog {
         if let Form::Dense(cells) = &form {
             let highest = Registers(cells).histogram().iter().rposition(|count| *count > 0);
             let possible = highest.is_some_and(|rank| (1..=65 - precision).contains(&(rank as u8)));
-            require_sound(possible, "a HyperLogLog has impossible registers")?;
+            require_valid(possible, "a HyperLogLog has impossible registers")?;
         }
         Ok(Self { form, seed, precision })
     }

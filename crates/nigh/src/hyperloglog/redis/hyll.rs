@@ -56,6 +56,10 @@ fn mark_stale(string: &mut [u8]) {
 }
 
 /// The estimate from the registers.
+///
+/// # Errors
+///
+/// [`Corrupt`](crate::ErrorKind::Corrupt) for a damaged sparse string.
 pub fn estimate(string: &[u8]) -> Result<u64> {
     if is_dense(string) {
         return Ok(rounded(&Registers(&string[HEADER_LEN..]).histogram()));
@@ -73,6 +77,10 @@ fn rounded(histogram: &kernels::Histogram) -> u64 {
 
 /// Adds the items, and tells whether a register rose. A sparse string turns dense rather than grow
 /// past `max_sparse_bytes`.
+///
+/// # Errors
+///
+/// For a damaged sparse string, or if the memory to grow is refused.
 #[inline]
 pub fn insert_many<T: AsRef<[u8]>>(
     string: &mut Vec<u8>,
@@ -103,6 +111,10 @@ pub fn insert_many<T: AsRef<[u8]>>(
 
 /// As [`insert_many`], telling `raised` the index of each hash that raised a register. On failure,
 /// what it was told is void.
+///
+/// # Errors
+///
+/// For a damaged sparse string, or if the memory to grow is refused.
 #[inline]
 pub fn insert_hashes(
     string: &mut Vec<u8>,
@@ -208,6 +220,10 @@ fn to_dense(sparse: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// The number of items in every one of two to eight strings.
+///
+/// # Errors
+///
+/// For another number of strings, a damaged one, or if memory is refused.
 pub fn intersection(strings: &[&[u8]]) -> Result<Cardinality> {
     intersection::require_operands(strings.len())?;
     let converted = strings.iter().map(|string| (!is_dense(string)).then(|| to_dense(string)));
@@ -233,6 +249,10 @@ impl Default for Union {
 
 impl Union {
     /// Takes in one more string. After a failure the union is of no use.
+    ///
+    /// # Errors
+    ///
+    /// [`Corrupt`](crate::ErrorKind::Corrupt) for a damaged sparse string.
     pub fn include(&mut self, string: &[u8]) -> Result<()> {
         if is_dense(string) {
             self.any_dense = true;
@@ -252,6 +272,10 @@ impl Union {
     }
 
     /// Raises `string`, which must have been included, to the union.
+    ///
+    /// # Errors
+    ///
+    /// For a damaged sparse string, or if the memory to grow is refused.
     pub fn store(&self, string: &mut Vec<u8>, max_sparse_bytes: usize) -> Result<()> {
         if self.any_dense {
             if !is_dense(string) {

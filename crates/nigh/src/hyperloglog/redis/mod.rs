@@ -16,11 +16,11 @@ use super::entropy;
 use super::estimator::{self, Cardinality};
 use super::packed::Registers;
 use crate::batch::iterators;
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::sketch::Stored;
-use crate::summary::State;
-use crate::{Error, Parameter, Result};
+use crate::error::require_valid;
+use crate::state::State;
+use crate::{Error, Insert, Merge, Parameter, Result};
 
 const HEADER_LEN: usize = 16;
 const PRECISION: u8 = 14;
@@ -68,8 +68,12 @@ impl HyperLogLog {
     }
 
     /// Takes the value of a Redis key, and refuses any that is not a whole HyperLogLog.
+    ///
+    /// # Errors
+    ///
+    /// [`Corrupt`](crate::ErrorKind::Corrupt) if it is not.
     pub fn from_redis_value(string: Vec<u8>) -> Result<Self> {
-        require_sound(hyll::is_valid(&string), "the string is not a HyperLogLog")?;
+        require_valid(hyll::is_valid(&string), "the string is not a HyperLogLog")?;
         if !hyll::is_dense(&string) {
             runs::for_each_ranked(&string, |_, _| {})?;
         }
@@ -102,13 +106,21 @@ impl HyperLogLog {
     }
 
     /// Adds an item, and tells whether the sketch changed. If it did, the item is certainly new.
-    /// This fails only for lack of memory, while the sketch is small.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused, which can happen
+    /// only while the sketch is small.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
         self.insert_many(&[item])
     }
 
     /// Adds all of the items, or on failure none, and tells whether the sketch changed.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     #[inline]
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
         hyll::insert_many(&mut self.string, items, MAX_SPARSE_BYTES)
@@ -116,6 +128,10 @@ impl HyperLogLog {
 
     /// [`insert_many`](Self::insert_many), given an iterator. See [`items`](crate::items).
     /// On failure, earlier items may have been added.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<bool> {
         let mut changed = false;
         iterators::try_slices(items, |items| self.insert_many(items).map(|any| changed |= any))?;
@@ -133,7 +149,12 @@ impl HyperLogLog {
         Cardinality::around(self.estimate() as f64, REGISTERS)
     }
 
-    /// Adds the items of `other`. This fails only for lack of memory, while the sketch is small.
+    /// Adds the items of `other`.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused, which can happen
+    /// only while the sketch is small.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let mut union = hyll::Union::default();
         union.include(&self.string)?;
@@ -143,6 +164,11 @@ impl HyperLogLog {
 
     /// The number of items that are in every one of two to eight `sketches`, with the limits of
     /// [the native one](crate::HyperLogLog::intersection).
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for fewer than two or more than
+    /// eight.
     pub fn intersection(sketches: &[&Self]) -> Result<Cardinality> {
         hyll::intersection(
             &sketches.iter().map(|sketch| sketch.as_redis_value()).collect::<Vec<_>>(),
@@ -151,6 +177,22 @@ impl HyperLogLog {
 
     fn encoding(&self) -> &'static str {
         if hyll::is_dense(&self.string) { "dense" } else { "sparse" }
+    }
+}
+
+impl Insert for HyperLogLog {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.insert_many(items).map(drop)
+    }
+}
+
+impl Merge for HyperLogLog {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        Ok(Self::new())
     }
 }
 
@@ -163,8 +205,8 @@ impl fmt::Debug for HyperLogLog {
     }
 }
 
-impl Stored for HyperLogLog {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for HyperLogLog {
+    fn write_body(&self, out: &mut Writer<'_>) {
         let (header, body) = self.string.split_at(HEADER_LEN);
         if out.compresses()
             && hyll::is_dense(header)

@@ -9,8 +9,9 @@
 //! Raising a register is a local edit, so the bytes depend on the order of the updates. They are
 //! Redis's to the bit, since their length decides when a value turns dense.
 
+pub(super) use super::skip::Cursor;
 use super::{HEADER_LEN, REGISTERS, skip};
-use crate::error::require_sound;
+use crate::error::require_valid;
 use crate::{Error, Result, budget};
 
 const MAX_RANK: u8 = 32;
@@ -86,14 +87,7 @@ pub(super) fn for_each_ranked(string: &[u8], mut visit: impl FnMut(usize, u8)) -
         }
         at = at.after(run);
     }
-    require_sound(at == Cursor { offset: string.len(), register: REGISTERS }, CORRUPT)
-}
-
-/// The start of a run.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Cursor {
-    pub(super) offset: usize,
-    pub(super) register: usize,
+    require_valid(at == Cursor { offset: string.len(), register: REGISTERS }, CORRUPT)
 }
 
 impl Cursor {

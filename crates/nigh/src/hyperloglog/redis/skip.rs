@@ -4,8 +4,14 @@
 //! that look like firsts the true ones alternate, and a carry through each stretch that begins at an
 //! even position tells which half they are.
 
-use super::runs::Cursor;
 use crate::vector::{self, Lanes64, Level, Simd, Vector, with_simd};
+
+/// The start of a run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Cursor {
+    pub(super) offset: usize,
+    pub(super) register: usize,
+}
 
 /// Moves to a run shortly before that of `register`, or stays.
 pub(super) fn approach(from: Cursor, string: &[u8], register: usize) -> Cursor {

@@ -57,7 +57,7 @@ impl Distribution {
             before = after;
         }
         knots.push(Knot { rank: real(weight), value: max });
-        Self { centroids, knots, weight }
+        Self { centroids: centroids.into(), knots, weight }
     }
 
     /// Whether no two different values have been grouped, so that every answer is exact.

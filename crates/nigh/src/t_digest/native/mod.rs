@@ -13,12 +13,12 @@ use std::fmt;
 pub use self::distribution::Distribution;
 use self::sizing::{compression_for, rank_error};
 use super::nodes::{Centroid, Nodes, require_finite};
-use super::{DEFAULT_COMPRESSION, Occupancy, require_compression};
+use super::{Cached, DEFAULT_COMPRESSION, Digest, Occupancy, require_compression};
 use crate::Result;
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
 
 /// What are the quantiles of these values?
 ///
@@ -30,8 +30,8 @@ use crate::summary::State;
 /// dozens of orders of magnitude defeat it: insert their logarithms. Reading never changes it.
 ///
 /// **Cost.** It grows to at most 96 × compression + 240 bytes: 9,840 at the default of 100. An
-/// insert takes constant time on average. A query takes time in proportion to the compression, so
-/// ask many of one [`distribution`](Self::distribution).
+/// insert takes constant time on average. The first query after a write takes time in proportion to
+/// the compression, and keeps a [`Distribution`] of up to twice that size for the later ones.
 ///
 /// ```
 /// let (mut monday, mut tuesday) = (nigh::TDigest::default(), nigh::TDigest::default());
@@ -47,6 +47,7 @@ pub struct TDigest {
     compression: u32,
     sweeps: u64,
     nodes: Nodes,
+    cached: Cached<Distribution>,
 }
 
 /// A digest this many times lighter is merged in whole centroids, whose errors are then small.
@@ -63,26 +64,45 @@ fn buffer_words(compression: u32) -> usize {
 impl TDigest {
     /// An empty digest whose ranks should be off by less than `error`, as a share of all values.
     /// That allows for a sudden spike at the median. Smooth data errs tens of times less.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn new(error: f64) -> Result<Self> {
         Self::with_compression(compression_for(error)?)
     }
 
     /// An empty digest within the memory that Redis takes for `compression`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn with_compression(compression: u32) -> Result<Self> {
         require_compression(compression)?;
-        Ok(Self { compression, ..Self::default() })
+        Ok(Self::blank(compression))
     }
 
     /// Adds a finite value. -0 counts as 0.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a value that is not finite,
+    /// [`Overflow`](crate::ErrorKind::Overflow) if the total weight would exceed 2^63 - 1, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     #[inline]
     pub fn insert(&mut self, value: f64) -> Result<()> {
         self.insert_weighted(value, 1)
     }
 
     /// Adds a finite value `weight` times. All weights together may come to 2^63 - 1.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     #[inline]
     pub fn insert_weighted(&mut self, value: f64, weight: u64) -> Result<()> {
         require_finite(&[value])?;
+        self.cached.forget();
         self.nodes.admit(weight)?;
         self.nodes.reserve(words_for(weight), buffer_words(self.compression))?;
         self.push(value, weight);
@@ -90,8 +110,13 @@ impl TDigest {
     }
 
     /// Adds finite values: all of them, or on an error none.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_many(&mut self, mut values: &[f64]) -> Result<()> {
         require_finite(values)?;
+        self.cached.forget();
         self.nodes.admit(values.len() as u64)?;
         self.nodes.reserve(values.len(), buffer_words(self.compression))?;
         while !values.is_empty() {
@@ -103,12 +128,17 @@ impl TDigest {
     }
 
     /// As [`insert_many`](Self::insert_many), with weights.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_weighted_many(&mut self, values: &[(f64, u64)]) -> Result<()> {
         let (mut total, mut words) = (0u64, 0);
         for &(value, weight) in values {
             require_finite(&[value])?;
             (total, words) = (total.saturating_add(weight), words + words_for(weight));
         }
+        self.cached.forget();
         self.nodes.admit(total)?;
         self.nodes.reserve(words, buffer_words(self.compression))?;
         values.iter().for_each(|&(value, weight)| self.push(value, weight));
@@ -116,7 +146,13 @@ impl TDigest {
     }
 
     /// Adds all that `other` has seen. Their compressions may differ, and this one keeps its own.
+    ///
+    /// # Errors
+    ///
+    /// [`Overflow`](crate::ErrorKind::Overflow) if the total weight would exceed 2^63 - 1, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.cached.forget();
         self.nodes.admit(other.len())?;
         let (limit, theirs) = (buffer_words(self.compression), &other.nodes.centroids);
         let cut = !self.is_empty() && other.len() > self.len() / MINOR;
@@ -146,34 +182,38 @@ impl TDigest {
         Distribution::of(copy.nodes)
     }
 
+    fn cached(&self) -> &Distribution {
+        self.cached.get(|| self.distribution())
+    }
+
     /// See [`Distribution::quantile`].
     pub fn quantile(&self, q: f64) -> Option<f64> {
-        self.distribution().quantile(q)
+        self.cached().quantile(q)
     }
 
     /// See [`Distribution::cdf`].
     pub fn cdf(&self, value: f64) -> Option<f64> {
-        self.distribution().cdf(value)
+        self.cached().cdf(value)
     }
 
     /// See [`Distribution::rank`].
     pub fn rank(&self, value: f64) -> Option<u64> {
-        self.distribution().rank(value)
+        self.cached().rank(value)
     }
 
     /// See [`Distribution::value_at_rank`].
     pub fn value_at_rank(&self, rank: u64) -> Option<f64> {
-        self.distribution().value_at_rank(rank)
+        self.cached().value_at_rank(rank)
     }
 
     /// See [`Distribution::trimmed_mean`].
     pub fn trimmed_mean(&self, low: f64, high: f64) -> Option<f64> {
-        self.distribution().trimmed_mean(low, high)
+        self.cached().trimmed_mean(low, high)
     }
 
     #[doc(hidden)]
     pub fn occupancy(&self) -> Occupancy {
-        let Self { compression, sweeps, ref nodes } = *self;
+        let Self { compression, sweeps, ref nodes, .. } = *self;
         let capacity = max_centroids(compression) as u64 + buffer_words(compression) as u64;
         Occupancy::of(nodes, compression, sweeps, capacity)
     }
@@ -204,6 +244,16 @@ impl TDigest {
     }
 }
 
+impl Digest for TDigest {
+    fn blank(compression: u32) -> Self {
+        Self { compression, sweeps: 0, nodes: Nodes::empty(), cached: Cached::none() }
+    }
+
+    fn parts(&self) -> (u32, &Nodes) {
+        (self.compression, &self.nodes)
+    }
+}
+
 super::shared_methods!(TDigest);
 
 #[inline(always)]
@@ -219,12 +269,12 @@ fn without_negative_zero(value: f64) -> f64 {
 impl Default for TDigest {
     /// An empty digest of compression 100, which stays within 10 KB.
     fn default() -> Self {
-        Self { compression: DEFAULT_COMPRESSION, sweeps: 0, nodes: Nodes::EMPTY }
+        Self::blank(DEFAULT_COMPRESSION)
     }
 }
 
-impl Stored for TDigest {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for TDigest {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.u32(self.compression);
         out.u64(self.sweeps);
         self.nodes.write(out);
@@ -234,8 +284,8 @@ impl Stored for TDigest {
         let (compression, sweeps, nodes) = (input.u32()?, input.u64()?, Nodes::read(input)?);
         let fits = nodes.centroids.len() <= max_centroids(compression)
             && nodes.buffered_words() <= buffer_words(compression);
-        require_sound(compression > 0 && fits, "a t-digest does not fit its compression")?;
-        Ok(Self { compression, sweeps, nodes })
+        require_valid(compression > 0 && fits, "a t-digest does not fit its compression")?;
+        Ok(Self { sweeps, nodes, ..Self::blank(compression) })
     }
 
     fn heap_bytes(&self) -> usize {

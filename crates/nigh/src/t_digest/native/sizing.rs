@@ -22,11 +22,20 @@ pub(super) fn compression_for(error: f64) -> Result<u32> {
 }
 
 /// The most memory that [`TDigest::new(error)`](crate::TDigest::new) takes.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn t_digest_bytes(error: f64) -> Result<u64> {
     compression_for(error).map(redis_bytes)
 }
 
 /// The least error for which a [`TDigest`](crate::TDigest) stays within `bytes`.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn t_digest_error(bytes: u64) -> Result<f64> {
     let least = t_digest_bytes(1f64.next_down())?;
     if bytes < least {

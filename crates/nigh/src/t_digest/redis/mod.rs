@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::nodes::{Centroid, Nodes, between, real, require_finite};
-use super::{DEFAULT_COMPRESSION, require_compression};
+use super::{Cached, DEFAULT_COMPRESSION, Digest, require_compression};
 use crate::Result;
 
 /// What are the quantiles of these values? Redis's answer, for data that moves to or from it.
@@ -22,7 +22,8 @@ use crate::Result;
 /// **Cost.** It takes up to about 60 bytes for each unit of compression.
 ///
 /// In Redis a query compresses the digest, which shapes later answers. Here queries work on a
-/// compressed copy, so call [`compress`](Self::compress) first to follow Redis, or before many.
+/// compressed copy that is kept until the next write, so call [`compress`](Self::compress) first to
+/// follow Redis.
 ///
 /// ```
 /// let mut digest = nigh::redis::TDigest::default();
@@ -35,23 +36,40 @@ pub struct TDigest {
     compression: u32,
     compressions: u64,
     nodes: Nodes,
+    /// A compressed copy.
+    cached: Cached<Self>,
 }
 
 impl TDigest {
     /// An empty digest that keeps about two thirds as many centroids as `compression`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn with_compression(compression: u32) -> Result<Self> {
         require_compression(compression)?;
-        Ok(Self { compression, ..Self::default() })
+        Ok(Self::blank(compression))
     }
 
     /// Adds a finite value.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a value that is not finite,
+    /// [`Overflow`](crate::ErrorKind::Overflow) if the total weight would exceed 2^63 - 1, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn insert(&mut self, value: f64) -> Result<()> {
         self.insert_many(&[value])
     }
 
     /// Adds finite values: all of them, or on an error none.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert`](Self::insert).
     pub fn insert_many(&mut self, mut values: &[f64]) -> Result<()> {
         require_finite(values)?;
+        self.cached.forget();
         self.nodes.admit(values.len() as u64)?;
         self.nodes
             .reserve(values.len(), self.node_limit().saturating_add(self.weighted_nodes()))?;
@@ -65,7 +83,13 @@ impl TDigest {
 
     /// Adds the centroids of `other`, whatever its compression. As in Redis, its extremes count
     /// only as far as its centroids show them.
+    ///
+    /// # Errors
+    ///
+    /// [`Overflow`](crate::ErrorKind::Overflow) if the total weight would exceed 2^63 - 1, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.cached.forget();
         self.nodes.admit(other.len())?;
         let other = other.compressed();
         let centroids = &other.nodes.centroids;
@@ -83,6 +107,7 @@ impl TDigest {
         if self.is_compressed() {
             return false;
         }
+        self.cached.forget();
         let (compression, weight) = (self.compression, self.len());
         self.nodes.condense(|sorted| sweep(&sorted.nodes(), sorted.values, compression, weight));
         // Redis leaves a lone value unmerged, and so does not count this.
@@ -104,6 +129,10 @@ impl TDigest {
         digest
     }
 
+    fn for_queries(&self) -> &Self {
+        if self.is_compressed() { self } else { self.cached.get(|| self.compressed().into_owned()) }
+    }
+
     fn node_limit(&self) -> usize {
         usize::try_from(super::redis_capacity(self.compression) - 1).unwrap_or(usize::MAX)
     }
@@ -119,6 +148,16 @@ impl TDigest {
         }
         let held = self.nodes.centroids.len() + self.nodes.buffered_nodes();
         self.node_limit().saturating_sub(held).max(1)
+    }
+}
+
+impl Digest for TDigest {
+    fn blank(compression: u32) -> Self {
+        Self { compression, compressions: 0, nodes: Nodes::empty(), cached: Cached::none() }
+    }
+
+    fn parts(&self) -> (u32, &Nodes) {
+        (self.compression, &self.nodes)
     }
 }
 
@@ -196,7 +235,7 @@ fn sweep(nodes: &[Centroid], values: &[f64], compression: u32, weight: u64) -> V
 impl Default for TDigest {
     /// An empty digest with Redis's default compression, 100.
     fn default() -> Self {
-        Self { compression: DEFAULT_COMPRESSION, compressions: 0, nodes: Nodes::EMPTY }
+        Self::blank(DEFAULT_COMPRESSION)
     }
 }
 

@@ -35,12 +35,12 @@ impl TDigest {
     /// The mean of the values between the quantiles `low` and `high`. `None` if there are no values,
     /// or unless 0 ≤ `low` < `high` ≤ 1.
     pub fn trimmed_mean(&self, low: f64, high: f64) -> Option<f64> {
-        let digest = self.compressed();
+        let digest = self.for_queries();
         super::super::trimmed_mean(&digest.nodes.centroids, self.len(), low, high)
     }
 
     fn ask(&self, question: impl FnOnce(&Curve<'_>) -> f64) -> Option<f64> {
-        let digest = self.compressed();
+        let digest = self.for_queries();
         let (centroids, (min, max)) = (&digest.nodes.centroids[..], digest.nodes.range());
         let (&first, &last) = (centroids.first()?, centroids.last()?);
         Some(question(&Curve { centroids, first, last, min, max, total: real(self.len()) }))

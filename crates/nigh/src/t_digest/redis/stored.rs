@@ -3,11 +3,12 @@
 use super::super::nodes::{Centroid, MAX_WEIGHT, Nodes, real, sort_by_mean};
 use super::super::{Occupancy, redis_capacity};
 use super::TDigest;
+use crate::codec::Body;
+use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
+use crate::t_digest::Digest;
 use crate::{Result, budget};
 
 const BAD_COMPRESSION: &str = "a t-digest's compression is out of range";
@@ -15,13 +16,13 @@ const BAD_COMPRESSION: &str = "a t-digest's compression is out of range";
 impl TDigest {
     #[doc(hidden)]
     pub fn occupancy(&self) -> Occupancy {
-        let Self { compression, compressions, ref nodes } = *self;
+        let Self { compression, compressions, ref nodes, .. } = *self;
         Occupancy::of(nodes, compression, compressions, redis_capacity(compression))
     }
 }
 
-impl Stored for TDigest {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for TDigest {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.u32(self.compression);
         out.u64(self.compressions);
         self.nodes.write(out);
@@ -29,11 +30,11 @@ impl Stored for TDigest {
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let (compression, compressions, nodes) = (input.u32()?, input.u64()?, Nodes::read(input)?);
-        require_sound(compression > 0, BAD_COMPRESSION)?;
+        require_valid(compression > 0, BAD_COMPRESSION)?;
         let spread =
             nodes.centroids.iter().copied().chain(nodes.buffered()).any(Centroid::is_spread);
-        require_sound(!spread, "a t-digest weighs too much")?;
-        Ok(Self { compression, compressions, nodes })
+        require_valid(!spread, "a t-digest weighs too much")?;
+        Ok(Self { compressions, nodes, ..Self::blank(compression) })
     }
 
     fn heap_bytes(&self) -> usize {
@@ -66,7 +67,7 @@ impl RedisFields for TDigest {
     fn load_fields(input: &mut dyn FieldSource, _: &Loading) -> Result<Self> {
         let (stated, min, max) = (input.double()?, input.double()?, input.double()?);
         let compression = stated as u32;
-        require_sound(compression > 0 && f64::from(compression) == stated, BAD_COMPRESSION)?;
+        require_valid(compression > 0 && f64::from(compression) == stated, BAD_COMPRESSION)?;
         let (_capacity, merged, _unmerged) =
             (input.unsigned()?, input.unsigned()?, input.unsigned()?);
         let compressions = input.unsigned()?;
@@ -87,10 +88,10 @@ impl RedisFields for TDigest {
         repair(&mut centroids, weight.min(MAX_WEIGHT), min);
         let range = match (centroids.first(), centroids.last()) {
             (Some(first), Some(last)) => (lesser(min, first.mean), -lesser(-max, -last.mean)),
-            _ => Nodes::EMPTY.range(),
+            _ => Nodes::empty().range(),
         };
         let nodes = Nodes::of_centroids(centroids, range)?;
-        Ok(Self { compression, compressions, nodes })
+        Ok(Self { compressions, nodes, ..Self::blank(compression) })
     }
 }
 
@@ -100,7 +101,7 @@ fn lesser(a: f64, b: f64) -> f64 {
 }
 
 fn whole(weight: f64) -> Result<u64> {
-    require_sound((0.0..=real(MAX_WEIGHT)).contains(&weight), "a t-digest has a bad weight")?;
+    require_valid((0.0..=real(MAX_WEIGHT)).contains(&weight), "a t-digest has a bad weight")?;
     Ok((weight as u64).min(MAX_WEIGHT))
 }
 

@@ -1,12 +1,12 @@
 //! Keeps the k highest counts marked, at no cost to an insert that does not change which they are.
 //!
 //! A min-heap holds each marked counter with a count that it once had. Counts only rise, so the root
-//! is brought up to date only when an unmarked counter passes it.
+//! is brought up to date only when an unmarked counter exceeds it.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::table::Counter;
+use super::counter::Counter;
 use crate::{Error, Result, budget};
 
 /// A count and a position. Among equal counts the newest counter is the least.

@@ -10,6 +10,7 @@
 //!   least m / 2 terms of the sum, so this survives evictions, and it adds up in a merge;
 //! - the k highest counts are marked as leaders, and are never evicted.
 
+mod counter;
 mod index;
 mod key;
 mod leaders;
@@ -19,13 +20,15 @@ mod table;
 
 use std::fmt;
 
+use self::counter::Counter;
 use self::key::{Key, LONGEST_INLINE};
 use self::sizing::counters_for;
-use self::table::{Counter, FETCHED, Table};
+use self::table::{FETCHED, Table};
+use super::Ranking;
 use crate::error::require_same;
 use crate::hash::{FEW, RUN, Xxh3, try_each_run};
 use crate::vector::{Portable, Simd, with_simd};
-use crate::{DEFAULT_SEED, Error, Result};
+use crate::{DEFAULT_SEED, Error, Merge, Result};
 
 /// Leaves a count's top bit free.
 const MAX_TOTAL: u64 = i64::MAX as u64;
@@ -75,16 +78,28 @@ pub struct TopItem<'a> {
 
 impl TopK {
     /// Lists `k` items, with counts off by at most `error` times the total weight.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn new(k: u32, error: f64) -> Result<Self> {
         Self::with_counters(k, counters_for(k, error)?)
     }
 
     /// Lists `k` items, with 64 counters for each and at least 4,096.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn with_k(k: u32) -> Result<Self> {
         Self::with_counters(k, k.saturating_mul(DEFAULT_PER_ITEM).max(DEFAULT_LEAST))
     }
 
     /// Lists `k` items, and counts up to `counters`, which must be at least twice as many.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn with_counters(k: u32, counters: u32) -> Result<Self> {
         if k == 0 {
             return Err(Error::invalid("k must be at least 1"));
@@ -127,42 +142,24 @@ impl TopK {
     }
 
     /// Counts `item` once.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert_weighted`](Self::insert_weighted).
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<()> {
         self.insert_weighted(item, 1)
     }
 
     /// Counts `item` `weight` times. All weights together may come to 2^63 - 1.
+    ///
+    /// # Errors
+    ///
+    /// [`Overflow`](crate::ErrorKind::Overflow) beyond that, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     #[inline]
     pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> Result<()> {
         self.insert_short(Portable, &[(item, weight)], |(item, n)| (item.as_ref(), *n), |_| {})
-    }
-
-    /// Only long items need hashing, and the first item of a run stands for the rest.
-    fn insert_all<T>(
-        &mut self,
-        mut items: &[T],
-        parts: impl Fn(&T) -> (&[u8], u64),
-        mut expelled: impl FnMut(Option<&[u8]>),
-    ) -> Result<()> {
-        let is_long = |item: &T| parts(item).0.len() > LONGEST_INLINE;
-        while let Some(long) = items.first().map(is_long) {
-            let alike = items.iter().step_by(RUN).take_while(|first| is_long(first) == long);
-            let stretch;
-            (stretch, items) = items.split_at(items.len().min(RUN * alike.take(64).count()));
-            if !long || stretch.len() <= FEW {
-                let (top, parts, expelled) = (&mut *self, &parts, &mut expelled);
-                with_simd!(|simd| top.insert_short(simd, stretch, parts, expelled))?;
-                continue;
-            }
-            try_each_run(
-                Xxh3(DEFAULT_SEED),
-                stretch,
-                |item| parts(item).0,
-                |run, hashes| self.insert_hashed(run, hashes, &parts, &mut expelled),
-            )?;
-        }
-        Ok(())
     }
 
     /// It takes any items, and is fastest for long ones.
@@ -245,6 +242,11 @@ impl TopK {
     }
 
     /// Adds all that `other` has counted. It must have the same k and number of counters.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if they were not made alike, and otherwise as
+    /// [`insert_weighted`](Self::insert_weighted).
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         require_same("k", self.k(), other.k())?;
         require_same("counters", self.counters(), other.counters())?;
@@ -282,6 +284,53 @@ impl TopK {
         let mut top: Vec<_> = rows.collect();
         top.sort_unstable_by(|a, b| b.count.cmp(&a.count).then(a.item.cmp(b.item)));
         top
+    }
+}
+
+impl Ranking for TopK {
+    /// Only long items need hashing, and the first item of a run stands for the rest.
+    fn insert_all<T>(
+        &mut self,
+        mut items: &[T],
+        parts: impl Fn(&T) -> (&[u8], u64),
+        mut expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<()> {
+        let is_long = |item: &T| parts(item).0.len() > LONGEST_INLINE;
+        while let Some(long) = items.first().map(is_long) {
+            let alike = items.iter().step_by(RUN).take_while(|first| is_long(first) == long);
+            let stretch;
+            (stretch, items) = items.split_at(items.len().min(RUN * alike.take(64).count()));
+            if !long || stretch.len() <= FEW {
+                let (top, parts, expelled) = (&mut *self, &parts, &mut expelled);
+                with_simd!(|simd| top.insert_short(simd, stretch, parts, expelled))?;
+                continue;
+            }
+            try_each_run(
+                Xxh3(DEFAULT_SEED),
+                stretch,
+                |item| parts(item).0,
+                |run, hashes| self.insert_hashed(run, hashes, &parts, &mut expelled),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn is_listed(&self, item: &[u8]) -> bool {
+        self.contains(item)
+    }
+
+    fn estimate(&self, item: &[u8]) -> u64 {
+        self.count(item)
+    }
+}
+
+impl Merge for TopK {
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        Self::with_counters(self.k(), self.counters())
     }
 }
 

@@ -22,11 +22,20 @@ fn bytes_for(k: u32, counters: u64) -> u64 {
 }
 
 /// The most memory that [`TopK::new(k, error)`](TopK::new) takes, if no item is longer than 15 bytes.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
 pub fn top_k_bytes(k: u32, error: f64) -> Result<u64> {
     TopK::new(k, error).map(|top| bytes_for(k, top.counters().into()))
 }
 
 /// The least error for which a [`TopK`] of such items stays within `bytes`.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range, or if
+/// `bytes` is too few.
 pub fn top_k_error(k: u32, bytes: u64) -> Result<f64> {
     let least = top_k_bytes(k, 0.5)?;
     if bytes < least {

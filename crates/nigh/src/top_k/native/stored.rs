@@ -2,18 +2,18 @@
 
 use super::table::Table;
 use super::{MAX_TOTAL, TopK};
+use crate::codec::Body;
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
 use crate::{Error, Parameter, Result};
 
 /// A counter's mark, count, missed weight and item length.
 const COUNTER_BYTES: u64 = 1 + 8 + 8 + 8;
 const INCONSISTENT: &str = "a Top-K's counts contradict each other";
 
-impl Stored for TopK {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for TopK {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.u32(self.k());
         out.u32(self.counters());
         out.u64(self.total);
@@ -32,15 +32,15 @@ impl Stored for TopK {
         let Self { mut table, .. } = Self::with_counters(k, limit)
             .map_err(|_| Error::corrupt("a Top-K's k or number of counters is out of range"))?;
         let (total, floor, len) = (input.u64()?, input.u64()?, input.u32()?);
-        require_sound(len <= limit && total <= MAX_TOTAL && floor <= total, INCONSISTENT)?;
+        require_valid(len <= limit && total <= MAX_TOTAL && floor <= total, INCONSISTENT)?;
         let distinct = table.restore(floor, input.bounded(len.into(), COUNTER_BYTES)?, || {
             let (leads, count, missed) = (input.u8()?, input.u64()?, input.u64()?);
             let in_range = leads <= 1 && (1..=total).contains(&count) && missed <= floor;
-            require_sound(in_range, INCONSISTENT)?;
+            require_valid(in_range, INCONSISTENT)?;
             Ok((input.bytes()?, count, missed, leads == 1))
         })?;
-        require_sound(distinct, "a Top-K has two counters for one item")?;
-        require_sound(is_consistent(&table, total), INCONSISTENT)?;
+        require_valid(distinct, "a Top-K has two counters for one item")?;
+        require_valid(is_consistent(&table, total), INCONSISTENT)?;
         Ok(Self { total, table })
     }
 

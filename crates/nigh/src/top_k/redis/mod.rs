@@ -20,6 +20,7 @@ use bytemuck::{Pod, Zeroable};
 use self::decay::{Decay, Draws};
 use self::group::GROUP;
 use self::heap::Heap;
+use super::Ranking;
 use crate::cells::Cells;
 use crate::hash::mulhi;
 use crate::hash::murmur::{murmur2, murmur2_lanes};
@@ -85,11 +86,21 @@ impl TopK {
 
     /// Lists `k` items, with Redis's defaults: width 8, depth 7 and decay 0.9. They suit only
     /// streams of very few distinct items.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn with_k(k: u32) -> Result<Self> {
         Self::with_dimensions(k, 8, 7, 0.9)
     }
 
     /// Lists `k` items. A colliding insert lowers a count c with probability `decay`^c.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn with_dimensions(k: u32, width: u32, depth: u32, decay: f64) -> Result<Self> {
         let (shape, decay) = (Shape::new(k, width, depth)?, Decay::new(decay)?);
         let table = Cells::zeroed(shape.buckets())?;
@@ -129,51 +140,26 @@ impl TopK {
     }
 
     /// Counts `item` once, and gives the item that this pushed off the list.
+    ///
+    /// # Errors
+    ///
+    /// As [`insert_weighted`](Self::insert_weighted).
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<Option<&[u8]>> {
         self.insert_weighted(item, 1)
     }
 
     /// Counts `item` `weight` times, up to [`MAX_WEIGHT`](Self::MAX_WEIGHT). Counts stop at 2^32 - 1.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a larger weight, and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn insert_weighted(
         &mut self,
         item: impl AsRef<[u8]>,
         weight: u64,
     ) -> Result<Option<&[u8]>> {
         self.add(item.as_ref(), weight)
-    }
-
-    fn insert_all<T>(
-        &mut self,
-        items: &[T],
-        parts: impl Fn(&T) -> (&[u8], u64),
-        mut expelled: impl FnMut(Option<&[u8]>),
-    ) -> Result<()> {
-        let chances = (items.len() >= SHORTEST_GROUP).then(|| self.decay.chances());
-        for group in items.chunks(GROUP) {
-            let (mut members, mut bytes, mut unweighted) = ([&[][..]; GROUP], 0, true);
-            for (member, (item, weight)) in members.iter_mut().zip(group.iter().map(&parts)) {
-                (*member, bytes, unweighted) =
-                    (item, bytes + item.len(), unweighted & (weight == 1));
-            }
-            // An item may be refused memory, which must be known before it touches the table.
-            if let Some(chances) = &chances
-                && group.len() >= SHORTEST_GROUP
-                && unweighted
-                && budget::has_room(bytes)
-                && let Some([fingerprints, counts]) =
-                    self.add_group((&members, group.len()), chances)
-            {
-                for (at, item) in members[..group.len()].iter().enumerate() {
-                    self.heap.reserve(item.len()).expect("the budget has room");
-                    expelled(self.heap.offer(item, fingerprints[at], counts[at]));
-                }
-                continue;
-            }
-            for (item, weight) in group.iter().map(&parts) {
-                expelled(self.insert_weighted(item, weight)?);
-            }
-        }
-        Ok(())
     }
 
     fn add(&mut self, item: &[u8], weight: u64) -> Result<Option<&[u8]>> {
@@ -216,6 +202,50 @@ impl TopK {
         // Stable, since clients rely on ties coming in heap order.
         top.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         top
+    }
+}
+
+impl Ranking for TopK {
+    fn insert_all<T>(
+        &mut self,
+        items: &[T],
+        parts: impl Fn(&T) -> (&[u8], u64),
+        mut expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<()> {
+        let chances = (items.len() >= SHORTEST_GROUP).then(|| self.decay.chances());
+        for group in items.chunks(GROUP) {
+            let (mut members, mut bytes, mut unweighted) = ([&[][..]; GROUP], 0, true);
+            for (member, (item, weight)) in members.iter_mut().zip(group.iter().map(&parts)) {
+                (*member, bytes, unweighted) =
+                    (item, bytes + item.len(), unweighted & (weight == 1));
+            }
+            // An item may be refused memory, which must be known before it touches the table.
+            if let Some(chances) = &chances
+                && group.len() >= SHORTEST_GROUP
+                && unweighted
+                && budget::has_room(bytes)
+                && let Some([fingerprints, counts]) =
+                    self.add_group((&members, group.len()), chances)
+            {
+                for (at, item) in members[..group.len()].iter().enumerate() {
+                    self.heap.reserve(item.len()).expect("the budget has room");
+                    expelled(self.heap.offer(item, fingerprints[at], counts[at]));
+                }
+                continue;
+            }
+            for (item, weight) in group.iter().map(&parts) {
+                expelled(self.insert_weighted(item, weight)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_listed(&self, item: &[u8]) -> bool {
+        self.contains(item)
+    }
+
+    fn estimate(&self, item: &[u8]) -> u64 {
+        self.count(item)
     }
 }
 

@@ -4,11 +4,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Bucket, Decay, Heap, Shape, TopK};
 use crate::cells::Cells;
+use crate::codec::Body;
+use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
-use crate::error::require_sound;
-use crate::host::{FieldSink, FieldSource, Loading, RedisFields};
-use crate::sketch::Stored;
-use crate::summary::State;
+use crate::error::require_valid;
+use crate::state::State;
 use crate::{Error, Parameter, Result, budget};
 
 /// A heap entry in RedisBloom's fields.
@@ -27,12 +27,12 @@ fn parameters(k: u64, width: u64, depth: u64, decay: f64) -> Result<(Shape, Deca
     let narrow = |value| u32::try_from(value).unwrap_or(0);
     let shape = Shape::new(narrow(k), narrow(width), narrow(depth))
         .map_err(|_| Error::corrupt("a Top-K's k, width or depth is out of range"))?;
-    require_sound(decay > 0.0 && decay <= 1.0, "a Top-K's decay is out of range")?;
+    require_valid(decay > 0.0 && decay <= 1.0, "a Top-K's decay is out of range")?;
     Ok((shape, Decay::new(decay)?))
 }
 
-impl Stored for TopK {
-    fn write_body(&self, out: &mut Writer) {
+impl Body for TopK {
+    fn write_body(&self, out: &mut Writer<'_>) {
         out.u32(self.k());
         out.u32(self.width());
         out.u32(self.depth());
@@ -52,7 +52,7 @@ impl Stored for TopK {
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         let (k, width, depth) = (input.u32()?.into(), input.u32()?.into(), input.u32()?.into());
         let (shape, decay) = parameters(k, width, depth, input.f64()?)?;
-        let (generator, table) = (input.u64()?, input.cells(shape.buckets())?);
+        let (generator, table) = (input.u64()?, input.large_cells(shape.buckets())?);
         let mut heap = Heap::with_capacity(input.bounded(k, 1)?)?;
         for _ in 0..k {
             match input.u8()? {
@@ -104,9 +104,9 @@ impl RedisFields for TopK {
         let (k, width, depth) = (input.unsigned()?, input.unsigned()?, input.unsigned()?);
         let (shape, decay) = parameters(k, width, depth, input.double()?)?;
         let table = Cells::<Bucket>::from_bytes(input.string()?)?;
-        require_sound(table.len() as u64 == shape.buckets(), "a Top-K's table has the wrong size")?;
+        require_valid(table.len() as u64 == shape.buckets(), "a Top-K's table has the wrong size")?;
         let records = Cells::<Record>::from_bytes(input.string()?)?;
-        require_sound(records.len() as u64 == k, "a Top-K's heap has the wrong size")?;
+        require_valid(records.len() as u64 == k, "a Top-K's heap has the wrong size")?;
         let mut heap = Heap::with_capacity(records.len())?;
         for &Record { fingerprint, count, .. } in records.iter() {
             // Redis cuts an item at its first zero byte, so the record's length cannot be trusted.

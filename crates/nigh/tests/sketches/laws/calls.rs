@@ -1,6 +1,8 @@
 //! One way to fill and question a sketch of any type, in each of the forms that its calls take.
 
-use nigh::{Result, Sketch, hash};
+use nigh::{Kind, Result, Sketch, hash};
+
+use super::slices;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Form {
@@ -11,10 +13,13 @@ pub(super) enum Form {
     Hashes,
     /// A t-digest takes `Many` for this.
     Iter,
+    /// Through the traits, which is all that a type needs that is not named here. `Many` stands in
+    /// where it has none.
+    Traits,
 }
 
-pub(super) const FORMS: [Form; 5] =
-    [Form::Single, Form::Many, Form::Hash, Form::Hashes, Form::Iter];
+pub(super) const FORMS: [Form; 6] =
+    [Form::Single, Form::Many, Form::Hash, Form::Hashes, Form::Iter, Form::Traits];
 
 /// What an item is to a t-digest.
 fn value_of(item: &String) -> f64 {
@@ -71,6 +76,9 @@ pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Resul
             }
         };
     }
+    if let Some(sketch) = sketch.as_insert().filter(|_| form == Form::Traits) {
+        return sketch.insert_items(&slices(items));
+    }
     let values = || Vec::from_iter(items.iter().map(value_of));
     match sketch {
         Sketch::Bloom(sketch) => hashed!(sketch),
@@ -88,7 +96,7 @@ pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Resul
         Sketch::RedisCountMin(sketch) => plain!(sketch),
         Sketch::RedisTopK(sketch) => plain!(sketch),
         Sketch::RedisTDigest(sketch) => plain!(sketch, values()),
-        other => panic!("the laws do not cover {other:?}"),
+        other => other.as_insert().expect("it takes items").insert_items(&slices(items)),
     }
 }
 
@@ -104,7 +112,7 @@ pub(super) fn answers(sketch: &Sketch, items: &[String], form: Form) -> Vec<u64>
                 Form::Single | Form::Hash => {
                     items.iter().map(|item| $sketch.$single(item)).collect()
                 }
-                Form::Many | Form::Hashes => $sketch.$many(items),
+                Form::Many | Form::Hashes | Form::Traits => $sketch.$many(items),
                 Form::Iter => $sketch.$iter(items.iter().filter(|_| true)),
             }
         };
@@ -144,7 +152,19 @@ pub(super) fn answers(sketch: &Sketch, items: &[String], form: Form) -> Vec<u64>
     let quantiles = |quantile: &dyn Fn(f64) -> Option<f64>| {
         [0.0, 0.01, 0.5, 0.9, 1.0].into_iter().filter_map(quantile).map(f64::to_bits).collect()
     };
+    let by_traits = || {
+        let items = &slices(items);
+        let found = sketch.as_membership().map(|filter| numbers(filter.contains_items(items)));
+        let counts = sketch.as_frequency().map(|sketch| sketch.count_items(items));
+        found.into_iter().chain(counts).flatten().collect::<Vec<_>>()
+    };
     match sketch {
+        _ if form == Form::Traits
+            && !matches!(sketch.kind(), Kind::Bloomier | Kind::TopK)
+            && !by_traits().is_empty() =>
+        {
+            by_traits()
+        }
         Sketch::Bloom(sketch) => found!(hashed sketch),
         Sketch::ScalableBloom(sketch) => found!(hashed sketch),
         Sketch::CountingBloom(sketch) => [found!(hashed sketch), counts!(hashed sketch)].concat(),
@@ -163,7 +183,7 @@ pub(super) fn answers(sketch: &Sketch, items: &[String], form: Form) -> Vec<u64>
         Sketch::RedisCountMin(sketch) => counts!(sketch),
         Sketch::RedisTopK(sketch) => [found!(sketch), counts!(sketch)].concat(),
         Sketch::RedisTDigest(sketch) => quantiles(&|q| sketch.quantile(q)),
-        other => panic!("the laws do not cover {other:?}"),
+        other => by_traits().into_iter().chain(other.summary().items).collect(),
     }
 }
 

@@ -15,7 +15,7 @@ use super::{LARGE, SMALL, probes};
 use crate::support::refusal;
 
 /// A small sketch of each case, and the one form that no small stream reaches.
-fn samples() -> Vec<(&'static str, Sketch)> {
+pub(super) fn samples() -> Vec<(&'static str, Sketch)> {
     let (cases, items) = (cases(SMALL), stream(SMALL));
     let counter = cases.iter().find(|case| case.name == "redis-hyperloglog").unwrap();
     let dense = ("redis-hyperloglog-dense", counter.filled(&stream(3000)));
@@ -23,7 +23,7 @@ fn samples() -> Vec<(&'static str, Sketch)> {
 }
 
 /// Gives damaged bytes the checksum that lets them reach the decoder.
-fn resealed(mut file: Vec<u8>) -> Vec<u8> {
+pub(super) fn resealed(mut file: Vec<u8>) -> Vec<u8> {
     file.truncate(file.len() - CHECKSUM_LEN);
     file.extend(hash(&file, 0).to_le_bytes());
     file
@@ -63,8 +63,8 @@ fn a_newer_file_or_another_type_is_refused_as_such() {
 fn whatever_a_decoder_accepts_can_be_used() {
     const BUDGET: usize = 1 << 20;
     let (mut random, items) = (StdRng::seed_from_u64(1), stream(70));
-    for (name, sound) in samples() {
-        let file = sound.to_bytes();
+    for (name, intact) in samples() {
+        let file = intact.to_bytes();
         let body = HEADER_LEN..file.len() - CHECKSUM_LEN;
         // The parameters come first, so each of their bytes gets each of several values.
         let parameters =
@@ -85,9 +85,9 @@ fn whatever_a_decoder_accepts_can_be_used() {
             with_memory_budget(BUDGET, || {
                 _ = insert(&mut sketch, &items, Form::Many);
                 _ = insert(&mut sketch, &items[..5], Form::Single);
-                _ = sketch.merge(&sound);
-                _ = sound.clone().merge(&sketch);
-                _ = sketch.intersect(&sound);
+                _ = sketch.merge(&intact);
+                _ = intact.clone().merge(&sketch);
+                _ = sketch.intersect(&intact);
             });
             let copy = Sketch::from_bytes(&sketch.to_bytes());
             assert!(copy.as_ref() == Ok(&sketch), "{name}, {len} of {byte} at {at}: {copy:?}");

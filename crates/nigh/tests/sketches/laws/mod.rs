@@ -3,11 +3,10 @@
 mod calls;
 mod cases;
 mod files;
-
-use std::collections::HashSet;
+mod streams;
 
 use nigh::host::{Level, read_image, supported_levels, with_level};
-use nigh::{ErrorKind, Sketch};
+use nigh::{ErrorKind, Kind, Layout, Merge as _, Sketch};
 
 use self::calls::{FORMS, Form, answers, clear, insert};
 use self::cases::{Merge, cases, stream};
@@ -17,10 +16,14 @@ use crate::support::users;
 const LARGE: u64 = 20_000;
 const SMALL: u64 = 240;
 
-/// Some of a stream, and as many strangers.
+/// Some of a stream, and as many absent items.
 fn probes(len: u64) -> Vec<String> {
     let known = len.min(700);
     [&stream(len)[..known as usize], &users(0..known)].concat()
+}
+
+fn slices(items: &[String]) -> Vec<&[u8]> {
+    items.iter().map(String::as_bytes).collect()
 }
 
 /// Makes some items as long as URLs, and a few longer.
@@ -34,8 +37,54 @@ fn lengthened(items: Vec<String>) -> Vec<String> {
 
 #[test]
 fn the_cases_cover_every_type() {
-    let types = cases(SMALL).into_iter().map(|case| (case.new.kind(), case.new.layout()));
-    assert_eq!(HashSet::<_>::from_iter(types).len(), 15);
+    let covered =
+        Vec::from_iter(cases(SMALL).iter().map(|case| (case.new.kind(), case.new.layout())));
+    for (&kind, &layout) in
+        Kind::ALL.iter().flat_map(|kind| Layout::ALL.iter().map(move |layout| (kind, layout)))
+    {
+        let has_case = covered.contains(&(kind, layout));
+        assert_eq!(has_case, kind.has_layout(layout), "laws/cases.rs needs a {layout} {kind}");
+    }
+}
+
+#[test]
+fn the_manual_describes_every_kind() {
+    for page in ["docs/choosing.md", "docs/sketch-files.md"] {
+        let text = std::fs::read_to_string(format!("{}/../../{page}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap();
+        let text = text.to_lowercase().replace('-', " ");
+        for kind in Kind::ALL {
+            assert!(text.contains(&kind.name().replace('-', " ")), "{page} lacks {kind}");
+        }
+    }
+}
+
+#[test]
+fn an_empty_twin_is_a_new_sketch_if_the_type_merges() {
+    for case in cases(SMALL) {
+        let twin = case.filled(&stream(SMALL)).empty_like();
+        let merges = case.new.clone().merge(&case.new).is_ok();
+        assert_eq!(twin.ok(), merges.then_some(case.new), "{}", case.name);
+    }
+}
+
+#[test]
+fn a_weight_counts_as_repeats_or_is_refused() {
+    for case in cases(SMALL) {
+        let (mut sketch, kind) = (case.new.clone(), case.new.kind());
+        let Some(insert) = sketch.as_insert() else { continue };
+        if let Err(error) = insert.insert_weighted_items(&[(b"pear", 3)]) {
+            assert!(error.kind() == ErrorKind::InvalidArgument && sketch == case.new);
+            assert!(!matches!(kind, Kind::CountMin | Kind::TopK));
+        } else {
+            assert_eq!(
+                sketch.as_frequency().unwrap().count_items(&[b"pear"]),
+                [3],
+                "{}",
+                case.name
+            );
+        }
+    }
 }
 
 #[test]
@@ -152,7 +201,8 @@ fn a_refused_combination_changes_nothing() {
 fn a_cleared_sketch_is_a_new_one() {
     for case in cases(SMALL) {
         let mut sketch = case.filled(&stream(SMALL));
-        assert_ne!(clear(&mut sketch), Some(false), "{}", case.name);
+        let Some(is_empty) = clear(&mut sketch) else { continue };
+        assert!(is_empty, "{}", case.name);
         assert_eq!(sketch.to_bytes(), case.new.to_bytes(), "{}", case.name);
     }
 }

@@ -1,0 +1,6 @@
+//! From items to sketches, and from sketches to files.
+
+pub(crate) mod file;
+pub(crate) mod fill;
+pub(crate) mod kinds;
+mod mapping;

@@ -1,0 +1,33 @@
+//! Reclaims the expired keys that no command has touched.
+
+use super::executor::Executor;
+use super::state::State;
+use crate::engine::Engine;
+use crate::resp::Output;
+use crate::store::{DATABASES, SHARDS};
+
+/// The most keys that are reclaimed while a shard's clients wait.
+const REAPED_PER_LOCK: usize = 256;
+
+pub(crate) fn reap_expired(engine: &Engine) {
+    let (mut state, mut output, mut buffer) = (State::default(), Output::default(), Vec::new());
+    let mut executor = Executor::new(engine, &mut state, &mut output, &mut buffer);
+    for shard in 0..SHARDS {
+        for db in 0..DATABASES {
+            executor.keys.db = db;
+            executor.lock(1 << shard);
+            for reaped in 1.. {
+                let Some(key) = executor.keys.first_expired().map(<[u8]>::to_vec) else { break };
+                // Without room in the log the key stays, and reads pass over it.
+                if executor.changes.make_room(key.len() + 128).is_err() {
+                    return;
+                }
+                executor.key_context().reap(&key);
+                if reaped % REAPED_PER_LOCK == 0 {
+                    executor.lock(0);
+                    executor.lock(1 << shard);
+                }
+            }
+        }
+    }
+}

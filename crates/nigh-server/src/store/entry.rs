@@ -1,0 +1,40 @@
+//! One key's value and expiry.
+
+use std::num::NonZeroU64;
+
+use smallvec::SmallVec;
+
+use super::Value;
+
+/// Milliseconds since 1970, or `None` for a key that stays.
+pub(crate) type Expiry = Option<NonZeroU64>;
+
+const INLINE_KEY: usize = 16;
+pub(super) type Key = SmallVec<[u8; INLINE_KEY]>;
+
+pub(crate) struct Entry {
+    pub(crate) value: Value,
+    pub(crate) expiry: Expiry,
+    /// Tells whether a running snapshot has captured it.
+    pub(super) epoch: u32,
+    /// Of its key. It fills what would be padding, and spares the index a wider slot.
+    pub(super) hash: u32,
+}
+
+/// What a key takes besides its value: its slots in the tables, and its name if that is long.
+pub(crate) fn key_overhead(key: &[u8], expiry: Expiry) -> usize {
+    let spilled = if key.len() > INLINE_KEY { key.len() + 16 } else { 0 };
+    let indexed = expiry.map_or(0, |_| 2 * size_of::<(u64, Key)>() + spilled);
+    size_of::<(Key, Entry)>() + 8 + spilled + indexed
+}
+
+impl Entry {
+    pub(crate) fn memory_bytes(&self, key: &[u8]) -> usize {
+        key_overhead(key, self.expiry) + self.value.memory_bytes()
+    }
+
+    #[inline]
+    pub(super) fn is_alive(&self, now: u64) -> bool {
+        self.expiry.is_none_or(|expiry| expiry.get() > now)
+    }
+}
