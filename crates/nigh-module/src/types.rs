@@ -24,7 +24,8 @@ static REGISTERED: [AtomicPtr<RedisModuleType>; TYPES] =
     [const { AtomicPtr::new(null_mut()) }; TYPES];
 
 pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
-    let loaders: [_; TYPES] = [load::<0>, load::<1>, load::<2>, load::<3>, load::<4>, load::<5>];
+    let loaders: [unsafe extern "C" fn(_, _) -> _; TYPES] =
+        [load::<0>, load::<1>, load::<2>, load::<3>, load::<4>, load::<5>];
     for (index, module_type) in ModuleType::ALL.into_iter().enumerate() {
         REGISTERED[index].store(null_mut(), Relaxed);
         if !options.has(family_of(module_type)) {
