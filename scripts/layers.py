@@ -17,7 +17,7 @@ Module = tuple[str, ...]
 # From the bottom up. Each line may import only from the lines before it.
 LAYERS = {
     "nigh-server": [
-        "clock config glob stats",
+        "allocator clock config glob stats",
         "error resp",
         "store",
         "persist",

@@ -222,3 +222,35 @@ def test_a_cluster_that_wants_a_client_certificate_and_a_user(serve, tmp_path):
         migrate(start, writer, *identity("to"))
         migrate(reader, end, *identity("from"))
     assert kinds.states(last) == kinds.states(first)
+
+
+def test_a_replica_is_no_source_before_its_first_sync(serve):
+    target, _ = serve()
+    with engine("valkey") as primary, engine("valkey") as replica:
+        primary.say("SET key 1")
+        primary.say("CONFIG SET repl-diskless-sync-delay 600")
+        replica.call("REPLICAOF", "127.0.0.1", primary.port)
+        assert "has not finished its sync" in migrate(url(replica.port), target, code=2).stderr
+        primary.say("CONFIG SET repl-diskless-sync-delay 0")
+        wait_until(replica.is_synced_replica, "the replica is in sync")
+        primary.process.kill()
+        wait_until(lambda: not replica.is_synced_replica(), "the link is down")
+        report = migrate(url(replica.port), target).stderr
+        assert "has lost its primary" in report and report.endswith(totals(copied=1))
+
+
+def test_certificates_that_name_a_host_or_are_an_authoritys(serve, tmp_path):
+    source, call = serve()
+    call("SET", "key", 1)
+    leaf = ["-addext", "basicConstraints=CA:FALSE", "-addext", "subjectAltName=DNS:localhost"]
+
+    def attempt(host, flags, code):
+        (cert, key), port = certificate(tmp_path, "localhost", *flags), free_port()
+        tls = ["--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key]
+        tls += ["--tls-auth-clients", "no", "--cluster-announce-ip", "127.0.0.1"]
+        with cluster_of_one("valkey", *tls):
+            return migrate(source, f"rediss://{host}:{port}", "--to-tls-ca", cert, code=code).stderr
+
+    assert attempt("localhost", leaf, 0).endswith(totals(copied=1))
+    assert "put a name that it has in the URL" in attempt("127.0.0.1", leaf, 2)
+    assert " ".join(leaf) in attempt("localhost", [], 2)

@@ -60,12 +60,15 @@ impl Running {
         Client::at(self.port)
     }
 
+    fn signal(&self, name: &str) {
+        let command = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    }
+
     /// Gives the rest of the log.
     fn stop_with(mut self, signal: &str) -> String {
-        let sent = Command::new("sh")
-            .args(["-c", &format!("kill -{signal} {}", self.child.id())])
-            .status();
-        assert!(sent.unwrap().success() && self.child.wait().unwrap().success());
+        self.signal(signal);
+        assert!(self.child.wait().unwrap().success());
         self.log.by_ref().map(Result::unwrap).collect()
     }
 }
@@ -177,10 +180,11 @@ fn a_killed_server_leaves_no_item_and_comes_back_with_the_same_bytes() {
 }
 
 #[test]
-fn signals_stop_it_cleanly() {
+fn signals_stop_it_cleanly_and_a_hangup_does_not() {
     let dir = tempfile::tempdir().unwrap();
     for (signal, log) in [("TERM", "log-00000002"), ("INT", "log-00000003")] {
         let server = Running::start(&mut serve(dir.path()));
+        server.signal("HUP");
         server.client().run(&format!("BF.ADD {signal} a"));
         assert!(server.stop_with(signal).contains("saved a snapshot"));
         assert_eq!(dir.path().join("nigh-data").join(log).metadata().unwrap().len(), 24);
@@ -276,4 +280,55 @@ fn a_torn_tail_is_cut_and_logged_and_damage_needs_a_repair() {
         ["a", "b", "c"].map(|key| server.client().call(&["GET", key]).to_string()),
         ["1", "$-1", "3"]
     );
+}
+
+#[cfg(target_os = "linux")]
+mod memory {
+    use super::*;
+
+    fn peak_megabytes(server: &Running) -> usize {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10
+    }
+
+    #[test]
+    fn a_large_value_is_held_only_as_itself_and_as_its_request() {
+        let dir = tempfile::tempdir().unwrap();
+        let server = Running::start(&mut serve(dir.path()));
+        assert_eq!(server.client().call(&["SET", "key", &"x".repeat(100 << 20)]).head, "+OK");
+        assert!(peak_megabytes(&server) < 240, "{}", peak_megabytes(&server));
+    }
+
+    #[test]
+    fn what_one_thread_frees_another_can_use() {
+        let dir = tempfile::tempdir().unwrap();
+        let flags = ["--in-memory", "--threads", "5", "--maxmemory", "64mb"];
+        let server = Running::start(serve(dir.path()).args(flags));
+        let mut clients = [(); 4].map(|()| server.client());
+        for size in [3_000_000, 300_000, 30_000] {
+            for (number, client) in clients.iter_mut().enumerate() {
+                let value = "x".repeat(size);
+                let keys =
+                    (0..).find(|key| client.call(&["SET", &key.to_string(), &value]).is_error());
+                // One late block would keep the heap from shrinking.
+                client.run(&format!("DEL 0; SET kept{size}-{number} {}", "y".repeat(5000)));
+                (1..keys.unwrap()).for_each(|key| client.run(&format!("DEL {key}")));
+            }
+        }
+        assert!(peak_megabytes(&server) < 64 * 5 / 4 + 64, "{}", peak_megabytes(&server));
+    }
+
+    #[test]
+    fn open_transactions_cannot_exhaust_a_small_address_space() {
+        let limited = ["-c", "ulimit -v 1500000 && exec \"$0\" serve --port 0 --in-memory", NIGH];
+        let server = Running::start(Command::new("sh").args(limited));
+        let queued = [frame(&["MULTI"]), frame(&["SET", "key", &"x".repeat(50 << 20)])].concat();
+        let mut clients = Vec::from_iter((0..40).map(|_| server.client()));
+        for client in &mut clients {
+            let _ = client.0.get_mut().write_all(&queued);
+        }
+        server.client().run("PING");
+    }
 }

@@ -19,7 +19,7 @@ pub(crate) fn scan(reply: &mut dyn Reply, sketch: &Sketch, cursor: i64) {
     let (next, chunk) = chunk_at(sketch, cursor);
     reply.array(2);
     reply.integer(next);
-    reply.bulk(&chunk);
+    reply.owned_bulk(chunk);
 }
 
 /// Whether a LOADCHUNK pair begins a sketch file. No Redis header is this short. BF.LOADCHUNK and

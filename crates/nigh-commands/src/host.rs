@@ -80,13 +80,17 @@ pub trait Keyspace {
     fn put_string(&mut self, key: &[u8], bytes: Vec<u8>) -> Outcome;
     /// As `put`.
     fn put_upload(&mut self, key: &[u8], upload: Upload) -> Outcome;
-    fn remove(&mut self, key: &[u8]);
+    /// Takes any expiry off a key that exists.
+    fn persist(&mut self, key: &[u8]);
 }
 
 /// Hears of every change, for the log, replicas and WATCH. Replaying what it is told must give the
 /// same bytes under any settings and memory limit, so a command that took a default or stopped
-/// part-way reports explicit commands for just what happened. Together they may be at most 1 KiB,
+/// part-way reports explicit commands for just what happened. Together they may be at most 320 bytes,
 /// and a copy of the key, longer than the original.
+///
+/// A replica may have RedisBloom, so those of a Redis-layout key are in words that it takes. They
+/// name no layout, and a host replays them with `redis` as its default.
 ///
 /// A host that takes effects is told no item of a sketch that does not keep its items. An effect may
 /// add [`BYTES_A_WORD`](crate::effect::BYTES_A_WORD) for each word of its command.
@@ -136,6 +140,11 @@ pub trait Reply {
     /// An error whose kind the host may want to know.
     fn failure(&mut self, failure: &Failure) {
         self.error(failure.text());
+    }
+
+    /// As [`bulk`](Self::bulk), which a host may do without a copy.
+    fn owned_bulk(&mut self, bytes: Vec<u8>) {
+        self.bulk(&bytes);
     }
 
     fn ok(&mut self) {

@@ -10,6 +10,7 @@ pub mod effect;
 mod failure;
 pub mod fusion;
 mod host;
+pub mod machine;
 mod module_type;
 mod recording;
 mod replay;

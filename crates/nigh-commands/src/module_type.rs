@@ -1,6 +1,8 @@
 //! The module types under which sketches are stored, in DUMP payloads and in a host's RDB file.
 
-use nigh::host::{FieldSink, FieldSource, RedisFields};
+use std::io::{self, BufRead, Read};
+
+use nigh::host::{FieldSink, FieldSource, HEADER_LEN, RedisFields};
 use nigh::{Error, ErrorKind, Sketch, redis};
 
 use crate::upload::{CHUNK_LEN, chunk_at};
@@ -129,7 +131,7 @@ fn save_native(sketch: &Sketch, out: &mut dyn FieldSink) {
         out.unsigned(1);
         return out.string(&sketch.to_bytes());
     }
-    let strings = 1 + (len - nigh::host::HEADER_LEN).div_ceil(CHUNK_LEN);
+    let strings = 1 + (len - HEADER_LEN).div_ceil(CHUNK_LEN);
     out.unsigned(strings as u64);
     let mut cursor = 0;
     for _ in 0..strings {
@@ -140,16 +142,53 @@ fn save_native(sketch: &Sketch, out: &mut dyn FieldSink) {
 }
 
 fn load_native(input: &mut dyn FieldSource) -> nigh::Result<ModuleValue> {
-    let strings = input.unsigned()?;
-    let mut upload = Upload::start(input.string()?)?;
-    for _ in 1..strings {
-        upload.push(input.string()?)?;
+    let (strings, first) = (input.unsigned()?, input.string()?);
+    // Only a whole sketch has its header in a string of its own, with more to come.
+    let is_chunked = strings > 1 && first.len() == HEADER_LEN;
+    let sketch = if is_chunked {
+        let mut joined =
+            Strings { current: io::Cursor::new(first.to_vec()), left: strings - 1, input };
+        let sketch = Sketch::read_from(&mut joined)?;
+        if joined.read(&mut [0]).ok() != Some(0) {
+            return Err(Error::new(ErrorKind::Corrupt, "there are bytes after the sketch"));
+        }
+        sketch
+    } else {
+        let mut upload = Upload::start(first)?;
+        for _ in 1..strings {
+            upload.push(input.string()?)?;
+        }
+        if !upload.is_complete() {
+            return Ok(ModuleValue::Upload(Box::new(upload)));
+        }
+        upload.finish()?
+    };
+    if sketch.layout() != nigh::Layout::Native {
+        return Err(Error::new(ErrorKind::Corrupt, "a native value holds a Redis-layout sketch"));
     }
-    if !upload.is_complete() {
-        return Ok(ModuleValue::Upload(Box::new(upload)));
-    }
-    match upload.finish()? {
-        sketch if sketch.layout() == nigh::Layout::Native => Ok(ModuleValue::Sketch(sketch)),
-        _ => Err(Error::new(ErrorKind::Corrupt, "a native value holds a Redis-layout sketch")),
+    Ok(ModuleValue::Sketch(sketch))
+}
+
+/// Reads strings as if they were joined, with one in memory at a time.
+struct Strings<'a> {
+    current: io::Cursor<Vec<u8>>,
+    left: u64,
+    input: &'a mut dyn FieldSource,
+}
+
+impl Read for Strings<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.fill_buf()?.is_empty() && self.left > 0 {
+            self.left -= 1;
+            self.current = io::Cursor::default();
+            let next = self.current.get_mut();
+            let read = self.input.string_in_parts(&mut |part, len| {
+                next.reserve_exact(len - next.len());
+                next.extend_from_slice(part);
+                Ok(())
+            });
+            read.map_err(io::Error::other)?;
+        }
+        self.current.read(buffer)
     }
 }

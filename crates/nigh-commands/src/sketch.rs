@@ -72,7 +72,7 @@ fn write_parameter(reply: &mut dyn Reply, value: Option<Parameter>) {
 
 fn export(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let file = find(cx.keys, args[1])?.to_bytes();
-    cx.reply.bulk(&file);
+    cx.reply.owned_bulk(file);
     Ok(())
 }
 
@@ -86,8 +86,8 @@ fn import(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err(Failure::KEY_EXISTS);
     }
     let sketch = Sketch::from_bytes(args[2])?;
-    cx.keys.remove(args[1]);
     chunks::store(cx, args[1], sketch)?;
+    cx.keys.persist(args[1]);
     cx.journal.verbatim();
     cx.reply.ok();
     Ok(())

@@ -5,11 +5,14 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::transmute;
 use std::ptr::{NonNull, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use valkey_module::raw::RedisModuleDefragCtx;
 
 use crate::host::{api, find_function};
 
@@ -57,6 +60,34 @@ pub(crate) fn held_bytes() -> usize {
     ALLOCATOR.held.load(Relaxed)
 }
 
+thread_local! {
+    /// Null except within [`defragmenting`].
+    static DEFRAGMENTING: Cell<*mut RedisModuleDefragCtx> = const { Cell::new(null_mut()) };
+}
+
+/// Lets the host move each block that `work` allocates to a fuller page.
+///
+/// # Safety
+/// The context must be that of the running callback, and `work` must not panic.
+pub(crate) unsafe fn defragmenting<T>(
+    context: *mut RedisModuleDefragCtx,
+    work: impl FnOnce() -> T,
+) -> T {
+    DEFRAGMENTING.set(context);
+    let result = work();
+    DEFRAGMENTING.set(null_mut());
+    result
+}
+
+/// Where a new block is to stay.
+#[inline]
+fn placed(block: *mut c_void) -> *mut c_void {
+    let Some(context) = NonNull::new(DEFRAGMENTING.get()) else { return block };
+    // SAFETY: the context is live, and nothing refers to the block yet.
+    let moved = unsafe { api!(RedisModule_DefragAlloc)(context.as_ptr(), block) };
+    if moved.is_null() { block } else { moved }
+}
+
 impl HostAllocator {
     #[inline]
     fn allocate(&self, layout: Layout, zeroed: bool) -> *mut u8 {
@@ -68,6 +99,7 @@ impl HostAllocator {
         if base.is_null() {
             return null_mut();
         }
+        let base = placed(base);
         self.held.fetch_add(layout.size(), Relaxed);
         if padding == 0 {
             return base.cast();

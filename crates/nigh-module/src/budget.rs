@@ -9,7 +9,6 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use sysinfo::{MemoryRefreshKind, System};
 use valkey_module::raw;
 
 use crate::allocator::held_bytes;
@@ -33,13 +32,7 @@ pub(crate) fn follow_limits(host: Host) -> Result<(), String> {
         read_maxmemory(context);
     }
 
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let machine = system.cgroup_limits().map_or(system.total_memory(), |group| group.total_memory);
-    // It is 0 where /proc is hidden.
-    let machine = usize::try_from(machine).ok().filter(|bytes| *bytes > 0);
-    MACHINE_MEMORY.store(machine.unwrap_or(UNLIMITED), Relaxed);
-
+    MACHINE_MEMORY.store(nigh_commands::machine::memory().unwrap_or(UNLIMITED), Relaxed);
     read_maxmemory(host.raw());
     let event = raw::RedisModuleEvent { id: raw::REDISMODULE_EVENT_CONFIG, dataver: 1 };
     // SAFETY: the context is live, and the callback has the signature of every event.
@@ -72,6 +65,10 @@ pub(crate) fn for_write(flags: u32) -> usize {
     let limit = MAXMEMORY.load(Relaxed);
     let allowed = match limit {
         0 => UNLIMITED,
+        // The host has admitted a transaction or script as a whole, and lets it run to its end.
+        _ if flags & (raw::REDISMODULE_CTX_FLAGS_MULTI | raw::REDISMODULE_CTX_FLAGS_LUA) != 0 => {
+            UNLIMITED
+        }
         // A host that evicts is always nearly full, and makes the room afterwards.
         _ if flags & raw::REDISMODULE_CTX_FLAGS_EVICT != 0 => limit,
         _ => {
@@ -89,5 +86,10 @@ pub(crate) fn for_whole_value() -> usize {
         | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING
         | raw::REDISMODULE_CTX_FLAGS_SLAVE;
     let flags = Host::NONE.flags();
-    if flags & REPLAYING != 0 { UNLIMITED } else { for_write(flags) }
+    match flags {
+        _ if flags & REPLAYING != 0 => UNLIMITED,
+        // It may be a slot import, whose source deletes its copy even if we refuse.
+        _ if flags & raw::REDISMODULE_CTX_FLAGS_CLUSTER != 0 => for_read(),
+        _ => for_write(flags),
+    }
 }

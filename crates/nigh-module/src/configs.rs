@@ -34,6 +34,8 @@ pub(crate) fn current() -> Settings {
 pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
     // The flag came with this function. Valkey has neither.
     let takes_bare_names = find_function(c"RedisModule_LoadDefaultConfigs").is_some();
+    // One setting's range can depend on another.
+    CURRENT.0.set(options.defaults);
     for setting in SETTINGS {
         let family = match setting.name.split_once('-') {
             Some(("bf", _)) => Some(Group::Bloom),
@@ -43,7 +45,7 @@ pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
         };
         if family.is_none_or(|family| options.has(family)) {
             // With RedisBloom's names as well, an existing redis.conf goes on working.
-            register_one(host, setting, takes_bare_names && family.is_some())?;
+            register_one(host, setting, &options.defaults, takes_bare_names && family.is_some())?;
         }
     }
     // SAFETY: the context is that of the loading.
@@ -53,10 +55,15 @@ pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
     }
 }
 
-fn register_one(host: Host, setting: &'static Setting, also_bare: bool) -> Result<(), String> {
+fn register_one(
+    host: Host,
+    setting: &'static Setting,
+    defaults: &Settings,
+    also_bare: bool,
+) -> Result<(), String> {
     let name = setting.name;
     let names = Line::new(if also_bare { format!("{name}|nigh.{name}") } else { name.into() });
-    let default = Line::new((setting.get)(&Settings::DEFAULT));
+    let default = Line::new((setting.get)(defaults));
     // SAFETY: the host copies both strings, and hands the static setting to `get` and `set`.
     let status = unsafe {
         api!(RedisModule_RegisterStringConfig)(
@@ -71,6 +78,24 @@ fn register_one(host: Host, setting: &'static Setting, also_bare: bool) -> Resul
         )
     };
     if status == OK { Ok(()) } else { Err(format!("the host refused the setting {name}")) }
+}
+
+/// The host's `disable-thp`, which cannot change while it runs. It is on unless the host says no.
+pub(crate) fn host_disables_huge_pages(host: Host) -> bool {
+    let (command, words) = (c"CONFIG".as_ptr(), [c"GET", c"disable-thp"].map(|word| word.as_ptr()));
+    // SAFETY: the format takes two C strings. The reply may be null, and is freed after its last use.
+    unsafe {
+        let reply = api!(RedisModule_Call)(host.raw(), command, c"cc".as_ptr(), words[0], words[1]);
+        if reply.is_null() {
+            return true;
+        }
+        let (value, mut len) = (api!(RedisModule_CallReplyArrayElement)(reply, 1), 0);
+        let text =
+            (!value.is_null()).then(|| api!(RedisModule_CallReplyStringPtr)(value, &mut len));
+        let allows = text.is_some_and(|text| len == 2 && text.cast::<[u8; 2]>().read() == *b"no");
+        api!(RedisModule_FreeCallReply)(reply);
+        !allows
+    }
 }
 
 unsafe extern "C" fn get(_: *const c_char, setting: *mut c_void) -> *mut RedisModuleString {

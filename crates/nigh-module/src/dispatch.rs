@@ -9,12 +9,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::sync::{LazyLock, OnceLock};
 
-use nigh_commands::{Args, Command, Context, Failure, Keys, Spec};
+use nigh::Layout;
+use nigh_commands::{Command, Context, Failure, Group, Keys};
 use valkey_module::raw;
 
 use crate::host::{Host, OK, Word, api, find_function, report_panic};
 use crate::journal::Changes;
-use crate::keys::{OpenKeys, key_flags, positions};
+use crate::keys::{OpenKeys, require_one_slot};
 use crate::reply::Output;
 use crate::{budget, configs};
 
@@ -25,6 +26,8 @@ pub(crate) struct Row {
     pub(crate) command: &'static Command,
     /// In lower case, as the host lists it. It is also the keyspace event.
     pub(crate) name: CString,
+    /// RedisBloom lacks it, although it can write a key of the Redis layout.
+    is_beyond_redisbloom: bool,
 }
 
 pub(crate) static ROWS: LazyLock<Vec<Row>> =
@@ -33,7 +36,9 @@ pub(crate) static ROWS: LazyLock<Vec<Row>> =
 impl Row {
     fn new(command: &'static Command) -> Self {
         let name = CString::new(command.spec.name().to_lowercase());
-        Self { command, name: name.expect("a name has no zero byte") }
+        let is_beyond_redisbloom = command.spec.group == Group::Sketch
+            || (command.spec.group == Group::Bloom && command.spec.keys != Keys::First);
+        Self { command, name: name.expect("a name has no zero byte"), is_beyond_redisbloom }
     }
 }
 
@@ -68,20 +73,32 @@ fn answer(host: Host, row: &Row, words: &[Word]) {
         many = words.iter().map(Word::bytes).collect();
         &many
     };
-    if spec.keys == Keys::DestinationAndCounted && declares_keys(host, spec, args) {
-        return;
-    }
+    let flags = spec.access.writes().then(|| host.flags());
+    let replaying = flags.is_some_and(|flags| is_replaying(host, flags));
     let mut output = Output::new(host);
-    let mut changes = Changes::new(host);
+    let mut changes = Changes::new(host, row.is_beyond_redisbloom && !replaying);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let is_clustered =
+            flags.is_some_and(|flags| flags & raw::REDISMODULE_CTX_FLAGS_CLUSTER != 0);
+        if spec.keys == Keys::DestinationAndCounted && is_clustered {
+            require_one_slot(spec, args, words)?;
+        }
         let mut keys = OpenKeys::default();
         keys.open(host, spec, args, words);
-        let (replaying, budget) = terms(host, spec);
-        let (reply, journal, settings) = (&mut output, &mut changes, &configs::current());
+        let mut settings = configs::current();
+        let budget = if replaying {
+            settings.default_layout = Layout::Redis;
+            budget::UNLIMITED
+        } else {
+            flags.map_or_else(budget::for_read, budget::for_write)
+        };
+        let (reply, journal, settings) = (&mut output, &mut changes, &settings);
         let context =
             &mut Context { keys: &mut keys, reply, journal, settings, now: &now, replaying };
         nigh::with_memory_budget(budget, || (row.command.run)(context, args))?;
-        keys.finish_removals();
+        if changes.any && changes.is_deferred {
+            changes.replicate_result(args[1], &keys);
+        }
         Ok(())
     }));
     let outcome = outcome.unwrap_or_else(|payload| {
@@ -99,32 +116,6 @@ fn answer(host: Host, row: &Row, words: &[Word]) {
 fn now() -> u64 {
     // SAFETY: it takes no argument, and any thread may call it.
     unsafe { api!(RedisModule_Milliseconds)() }.max(0).cast_unsigned()
-}
-
-/// Whether the command is being replayed, and how much it may allocate.
-#[inline]
-fn terms(host: Host, spec: &Spec) -> (bool, usize) {
-    if !spec.access.writes() {
-        return (false, budget::for_read());
-    }
-    match host.flags() {
-        flags if is_replaying(host, flags) => (true, budget::UNLIMITED),
-        flags => (false, budget::for_write(flags)),
-    }
-}
-
-/// Answers the host if it only wants to know the keys, as it does to route the command in a cluster.
-fn declares_keys(host: Host, spec: &Spec, args: Args<'_>) -> bool {
-    // SAFETY: the context is the running callback's.
-    let asked = unsafe { api!(RedisModule_IsKeysPositionRequest)(host.raw()) } != 0;
-    for position in positions(spec, args).take_while(|_| asked) {
-        let flags = key_flags(position == 1 && spec.access.writes());
-        // SAFETY: as above.
-        unsafe {
-            api!(RedisModule_KeyAtPosWithFlags)(host.raw(), position as c_int, flags as c_int)
-        };
-    }
-    asked
 }
 
 /// Whether the command comes from the AOF, a primary, or a node that is handing over a slot.
@@ -147,7 +138,7 @@ mod tests {
     use std::ffi::{CStr, c_char, c_long};
     use std::sync::Mutex;
 
-    use nigh_commands::{Access, Group};
+    use nigh_commands::{Access, Spec};
 
     use super::*;
 

@@ -12,6 +12,9 @@ use valkey_module::raw::{RedisModuleDigest, RedisModuleIO};
 
 use crate::host::{api, start};
 
+/// A long string's memory goes back to the system this much at a time. It is a multiple of any page.
+const PART_LEN: usize = 2 << 20;
+
 /// Each of these three holds a handle that the host passed to the running callback.
 pub(crate) struct Saver(pub(crate) *mut RedisModuleIO);
 
@@ -96,6 +99,26 @@ impl FieldSource for Loader {
         }
         // SAFETY: the buffer has `len` bytes, and lives until the next `&mut self`.
         self.checked(unsafe { slice::from_raw_parts(self.buffer.cast(), len) })
+    }
+
+    fn string_in_parts(
+        &mut self,
+        take: &mut dyn FnMut(&[u8], usize) -> nigh::Result<()>,
+    ) -> nigh::Result<()> {
+        let (len, mut done) = (self.string()?.len(), 0);
+        while done < len {
+            let start = self.buffer.wrapping_add(done);
+            let part_len = (len - done).min(PART_LEN - start.addr() % PART_LEN);
+            // SAFETY: the part lies within the buffer.
+            take(unsafe { slice::from_raw_parts(start.cast(), part_len) }, len)?;
+            if part_len == PART_LEN {
+                // SAFETY: these are whole pages of our buffer, which are not read again.
+                unsafe { libc::madvise(start.cast(), PART_LEN, libc::MADV_DONTNEED) };
+            }
+            done += part_len;
+        }
+        self.free_buffer();
+        Ok(())
     }
 }
 

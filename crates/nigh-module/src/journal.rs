@@ -8,16 +8,28 @@ use nigh_commands::{Args, Journal};
 use valkey_module::raw;
 
 use crate::host::{Host, Line, OK, OwnedWord, Word, api};
+use crate::keys::OpenKeys;
 
 pub(crate) struct Changes {
     host: Host,
     pub(crate) any: bool,
+    /// Whether to replicate nothing until [`replicate_result`](Self::replicate_result).
+    pub(crate) is_deferred: bool,
 }
 
 impl Changes {
     #[inline]
-    pub(crate) fn new(host: Host) -> Self {
-        Self { host, any: false }
+    pub(crate) fn new(host: Host, is_deferred: bool) -> Self {
+        Self { host, any: false, is_deferred }
+    }
+
+    /// For a command that RedisBloom lacks. A key that it could hold is replicated as its value.
+    #[cold]
+    pub(crate) fn replicate_result(&mut self, key: &[u8], keys: &OpenKeys<'_>) {
+        self.is_deferred = false;
+        let Some((payload, expiry)) = keys.redis_layout_dump(key) else { return self.verbatim() };
+        let expiry = expiry.to_string();
+        self.command(&[b"RESTORE", key, expiry.as_bytes(), &payload, b"REPLACE", b"ABSTTL"]);
     }
 
     /// The key must be closed first, since other modules that listen may change it.
@@ -35,8 +47,10 @@ impl Changes {
 impl Journal for Changes {
     fn verbatim(&mut self) {
         self.any = true;
-        // SAFETY: the context is the running command's.
-        unsafe { api!(RedisModule_ReplicateVerbatim)(self.host.raw()) };
+        if !self.is_deferred {
+            // SAFETY: the context is the running command's.
+            unsafe { api!(RedisModule_ReplicateVerbatim)(self.host.raw()) };
+        }
     }
 
     fn command(&mut self, args: Args<'_>) {
@@ -48,7 +62,7 @@ impl Journal for Changes {
         let status = unsafe {
             api!(RedisModule_Replicate)(context, name.as_ptr(), format, words.as_ptr(), words.len())
         };
-        assert_eq!(status, OK, "a command is journaled as one of its own family");
+        assert_eq!(status, OK, "the host has the command that is journaled");
     }
 
     /// A read-only command may not replicate, and the digest holds the same observations.

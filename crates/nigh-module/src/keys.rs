@@ -1,19 +1,24 @@
 //! The keys of the running command.
 //!
 //! Each is opened once however often it is named, so no handle goes stale behind another. Only the
-//! first key of a write can be created, replaced or removed.
+//! first key of a write can be created or replaced.
 
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_uint, c_void};
+use std::mem::transmute;
+use std::ptr::NonNull;
+use std::sync::LazyLock;
 use std::{ptr, slice};
 
 use nigh::Sketch;
-use nigh_commands::{Args, Found, FoundMut, Keys, Keyspace, ModuleValue, Outcome, Spec, Upload};
+use nigh_commands::{
+    Args, Found, FoundMut, Keys, Keyspace, ModuleType, ModuleValue, Outcome, Spec, Upload, dump,
+};
 use smallvec::SmallVec;
 use valkey_module::raw;
 
-use crate::host::{Host, OK, OwnedWord, Word, api};
+use crate::host::{Host, OK, OwnedWord, Word, api, find_function};
 use crate::{options, types};
 
 const READ: c_int = raw::REDISMODULE_READ as c_int;
@@ -21,15 +26,26 @@ const WRITE: c_int = raw::REDISMODULE_WRITE as c_int;
 
 /// Where the command's keys are among `args`.
 #[inline]
-pub(crate) fn positions<'a>(spec: &Spec, args: Args<'a>) -> impl Iterator<Item = usize> + use<'a> {
+fn positions<'a>(spec: &Spec, args: Args<'a>) -> impl Iterator<Item = usize> + use<'a> {
     let mut rest = 1..args.len();
     spec.keys.of(args).filter_map(move |key| rest.find(|position| ptr::eq(args[*position], key)))
 }
 
-/// A write's reply tells of the key's contents, so it needs the permission to read as well.
-pub(crate) fn key_flags(written: bool) -> u32 {
-    let changes = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE;
-    raw::REDISMODULE_CMD_KEY_ACCESS | if written { changes } else { raw::REDISMODULE_CMD_KEY_RO }
+/// A cluster routes a command by its fixed range of keys alone, so counted sources are ours to check.
+pub(crate) fn require_one_slot(spec: &Spec, args: Args<'_>, words: &[Word]) -> Outcome {
+    type KeySlot = unsafe extern "C" fn(Word) -> c_uint;
+    static KEY_SLOT: LazyLock<Option<KeySlot>> = LazyLock::new(|| {
+        let address = find_function(c"RedisModule_ClusterKeySlot")?;
+        // SAFETY: this is the signature of that function, which the bindings lack.
+        Some(unsafe { transmute::<NonNull<c_void>, KeySlot>(address) })
+    });
+    let key_slot = KEY_SLOT.ok_or("ERR this host cannot tell the slots of the sources")?;
+    // SAFETY: the words are the running command's.
+    let slot = |position: usize| unsafe { key_slot(words[position]) };
+    match positions(spec, args).all(|position| slot(position) == slot(1)) {
+        true => Ok(()),
+        false => Err("CROSSSLOT Keys in request don't hash to the same slot".into()),
+    }
 }
 
 #[derive(Default)]
@@ -42,8 +58,6 @@ struct Key<'a> {
     name: &'a [u8],
     /// Null for a missing key that is only read, which every host function used here accepts.
     handle: *mut raw::RedisModuleKey,
-    /// Removal waits for the new value, so that a refused one leaves the old.
-    removed: bool,
 }
 
 impl<'a> OpenKeys<'a> {
@@ -55,7 +69,7 @@ impl<'a> OpenKeys<'a> {
             // SAFETY: the context and the name are the running command's.
             let handle =
                 unsafe { api!(RedisModule_OpenKey)(host.raw(), words[position].raw(), mode) };
-            self.keys.push(Key { name: args[position], handle, removed: false });
+            self.keys.push(Key { name: args[position], handle });
         };
         if spec.keys == Keys::First {
             return open(1);
@@ -66,10 +80,19 @@ impl<'a> OpenKeys<'a> {
         positions.into_iter().for_each(open);
     }
 
-    /// For a command that ran to its end.
-    #[inline]
-    pub(crate) fn finish_removals(&mut self) {
-        self.keys.iter_mut().for_each(Key::finish_removal);
+    /// The DUMP payload and the expiry or 0, if the key's value is one that RedisBloom can hold.
+    pub(crate) fn redis_layout_dump(&self, name: &[u8]) -> Option<(Vec<u8>, i64)> {
+        let key = &self.keys[self.index(name)];
+        // SAFETY: the value is live, and changing it needs `&mut self`.
+        let payload = match unsafe { key.value().as_ref() } {
+            Some(value) if value.module_type() == ModuleType::Native => return None,
+            Some(value) => dump::of_module_value(value),
+            None if key.host_type() == raw::REDISMODULE_KEYTYPE_STRING => {
+                dump::of_string(key.string())
+            }
+            None => return None,
+        };
+        Some((payload, key.expiry().unwrap_or(0)))
     }
 
     #[inline]
@@ -94,9 +117,6 @@ impl Key<'_> {
     /// A `REDISMODULE_KEYTYPE_*`.
     #[inline]
     fn host_type(&self) -> isize {
-        if self.removed {
-            return raw::REDISMODULE_KEYTYPE_EMPTY;
-        }
         // SAFETY: the handle is open.
         unsafe { api!(RedisModule_KeyType)(self.handle) as isize }
     }
@@ -106,8 +126,7 @@ impl Key<'_> {
     fn value(&self) -> *mut ModuleValue {
         // SAFETY: the handle is open.
         unsafe {
-            let ours =
-                !self.removed && types::is_ours(api!(RedisModule_ModuleTypeGetType)(self.handle));
+            let ours = types::is_ours(api!(RedisModule_ModuleTypeGetType)(self.handle));
             if ours {
                 api!(RedisModule_ModuleTypeGetValue)(self.handle).cast()
             } else {
@@ -125,24 +144,19 @@ impl Key<'_> {
         }
     }
 
-    #[inline]
-    fn finish_removal(&mut self) {
-        if self.removed {
-            self.removed = false;
-            // SAFETY: the handle is open, and `&mut self` shows that its value is not borrowed.
-            unsafe { api!(RedisModule_UnlinkKey)(self.handle) };
-        }
+    fn expiry(&self) -> Option<i64> {
+        let exists = self.host_type() != raw::REDISMODULE_KEYTYPE_EMPTY;
+        // SAFETY: the handle is open, and has a value: Redis crashes here on one that has none.
+        let expiry = exists.then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.handle) });
+        expiry.filter(|at| *at != raw::REDISMODULE_NO_EXPIRE.into())
     }
 
     /// The host's setters drop the expiry, so this puts it back.
     fn replace(&mut self, set: impl FnOnce(*mut raw::RedisModuleKey) -> c_int) {
-        self.finish_removal();
-        let exists = self.host_type() != raw::REDISMODULE_KEYTYPE_EMPTY;
-        // SAFETY: the handle is open, and has a value: Redis crashes here on one that has none.
-        let expiry = exists.then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.handle) });
+        let expiry = self.expiry();
         assert_eq!(set(self.handle), OK, "only the first key of a write is replaced");
-        if let Some(expiry) = expiry.filter(|at| *at != raw::REDISMODULE_NO_EXPIRE.into()) {
-            // SAFETY: as above.
+        if let Some(expiry) = expiry {
+            // SAFETY: the handle is open.
             unsafe { api!(RedisModule_SetAbsExpire)(self.handle, expiry) };
         }
     }
@@ -212,7 +226,9 @@ impl Keyspace for OpenKeys<'_> {
         self.key_mut(name).put(ModuleValue::Upload(Box::new(upload)))
     }
 
-    fn remove(&mut self, name: &[u8]) {
-        self.key_mut(name).removed = true;
+    fn persist(&mut self, name: &[u8]) {
+        let (handle, never) = (self.key_mut(name).handle, raw::REDISMODULE_NO_EXPIRE.into());
+        // SAFETY: the handle is open, and has a value.
+        unsafe { api!(RedisModule_SetAbsExpire)(handle, never) };
     }
 }

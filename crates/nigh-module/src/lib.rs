@@ -19,5 +19,6 @@ mod load;
 mod options;
 mod registration;
 mod reply;
+mod rewrite;
 mod syntax;
 mod types;

@@ -60,5 +60,6 @@ fn load(host: Host, words: &[Word]) -> Result<(), String> {
     registration::register(host, &options)?;
     types::register(host, &options)?;
     configs::register(host, &options)?;
+    nigh::host::allow_huge_pages(!configs::host_disables_huge_pages(host));
     budget::follow_limits(host)
 }

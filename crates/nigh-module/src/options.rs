@@ -1,14 +1,23 @@
-//! The load options: `WITHOUT family [family ...]`.
+//! The load options: `[setting value ...] [WITHOUT family ...]`.
 
-use nigh_commands::{Args, Group, ModuleType, args};
+use nigh_commands::{Args, Group, ModuleType, Settings, args, settings};
+
+/// RedisBloom's load arguments, and the settings that they stand for.
+const OLDER_NAMES: [(&str, &str); 3] = [
+    ("ERROR_RATE", "bf-error-rate"),
+    ("INITIAL_SIZE", "bf-initial-size"),
+    ("CF_MAX_EXPANSIONS", "cf-max-expansions"),
+];
 
 pub(crate) struct Options {
     /// The families whose commands, type and ACL category are registered.
     pub(crate) families: Vec<Group>,
+    /// As in RedisBloom, the host's configuration overrides them.
+    pub(crate) defaults: Settings,
 }
 
 impl Options {
-    pub(crate) fn parse(words: Args<'_>) -> Result<Self, String> {
+    pub(crate) fn parse(mut words: Args<'_>) -> Result<Self, String> {
         let mut families: Vec<Group> = Vec::new();
         for family in nigh_commands::commands().map(|command| command.spec.group) {
             // The hosts have PF* built in.
@@ -16,10 +25,21 @@ impl Options {
                 families.push(family);
             }
         }
+        let mut defaults = Settings::DEFAULT;
+        while let [name, value, rest @ ..] = words
+            && !args::is(name, "WITHOUT")
+        {
+            let older = OLDER_NAMES.iter().find(|(older, _)| args::is(name, older));
+            let setting = settings::find(older.map_or(name, |(_, name)| name.as_bytes()));
+            let setting =
+                setting.ok_or_else(|| format!("unknown load option '{}'", args::quoted(name)))?;
+            (setting.set)(&mut defaults, value)?;
+            words = rest;
+        }
         let left_out = match words {
             [] => words,
             [keyword, names @ ..] if args::is(keyword, "WITHOUT") && !names.is_empty() => names,
-            _ => return Err("the only load option is WITHOUT family [family ...]".into()),
+            _ => return Err("the load options are [setting value ...] [WITHOUT family ...]".into()),
         };
         // SKETCH.* stays, since the host's AOF rewrite depends on SKETCH.LOADCHUNK.
         let optional = families.iter().filter(|family| **family != Group::Sketch);
@@ -31,7 +51,7 @@ impl Options {
             }
             families.retain(|family| !args::is(word, family.name()));
         }
-        Ok(Self { families })
+        Ok(Self { families, defaults })
     }
 
     pub(crate) fn has(&self, family: Group) -> bool {

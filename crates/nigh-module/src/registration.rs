@@ -11,7 +11,6 @@ use valkey_module::raw;
 
 use crate::dispatch::{ROWS, Row, entry_of};
 use crate::host::{Host, Line, OK, api};
-use crate::keys::key_flags;
 use crate::options::Options;
 use crate::syntax::{self, Argument, Shape};
 
@@ -37,9 +36,8 @@ fn create(host: Host, row: &Row, entry: raw::RedisModuleCmdFunc) -> Result<(), S
         Access::Write => "write deny-oom",
         Access::Shrink => "write",
     };
-    // A cluster routes by the fixed range or by asking the command, and not by the key specs.
-    let movable = if spec.keys == Keys::DestinationAndCounted { " getkeys-api" } else { "" };
-    let (flags, name) = (Line::new([access, movable].concat()), row.name.as_ptr());
+    // No `getkeys-api`: with it, Valkey calls the command from its I/O threads, and crashes.
+    let (flags, name) = (Line::new(access), row.name.as_ptr());
     let (first, last) = spec.keys.fixed_range();
     // SAFETY: the context is that of the loading, and the host copies both strings.
     match unsafe {
@@ -86,6 +84,14 @@ fn describe(host: Host, row: &Row) -> Result<(), String> {
         Ok(())
     } else {
         Err(format!("the host refused the description of {}", spec.name()))
+    }
+}
+
+/// As for SADD, a write needs no permission to read, although its reply tells something of the key.
+fn key_flags(written: bool) -> u32 {
+    match written {
+        true => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
+        false => raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS,
     }
 }
 

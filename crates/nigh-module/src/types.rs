@@ -2,20 +2,18 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use nigh::host::HEADER_LEN;
-use nigh_commands::upload::chunk_at;
 use nigh_commands::{ModuleType, ModuleValue};
 use valkey_module::raw::{self, RedisModuleIO, RedisModuleString, RedisModuleType};
 
 use crate::fields::{Digester, Loader, Saver};
 use crate::host::{Host, Line, api, guarded, start, warn};
 use crate::options::{Options, family_of};
-use crate::{budget, configs};
+use crate::{allocator, budget, configs, rewrite};
 
 const TYPES: usize = ModuleType::ALL.len();
 
@@ -41,6 +39,7 @@ pub(crate) fn register(host: Host, options: &Options) -> Result<(), String> {
             free: Some(free),
             free_effort: Some(free_effort),
             copy: Some(copy),
+            defrag: Some(defragment),
             // SAFETY: the rest are optional functions and a number.
             ..unsafe { zeroed() }
         };
@@ -116,43 +115,37 @@ unsafe extern "C" fn save(io: *mut RedisModuleIO, value: *mut c_void) {
     write_or_abort("saving a value", || unsafe { lent(value) }.save(&mut Saver(io)));
 }
 
-/// Writes any value as SKETCH.LOADCHUNK commands, which keep its state exactly at any size.
 unsafe extern "C" fn rewrite(
     io: *mut RedisModuleIO,
     key: *mut RedisModuleString,
     value: *mut c_void,
 ) {
-    let emit = |cursor: i64, chunk: &[u8]| {
-        let (name, format) = (c"SKETCH.LOADCHUNK".as_ptr(), c"slb".as_ptr());
+    let emit = |name: &CStr, number: i64, bytes: &[u8]| {
+        let (name, format) = (name.as_ptr(), c"slb".as_ptr());
         // SAFETY: the format takes a string of the host, a 64-bit integer, and bytes with a length.
         unsafe {
-            api!(RedisModule_EmitAOF)(io, name, format, key, cursor, start(chunk), chunk.len())
+            api!(RedisModule_EmitAOF)(io, name, format, key, number, start(bytes), bytes.len())
         }
     };
     // SAFETY: it is this method's argument.
-    write_or_abort("rewriting the AOF", || for_each_chunk(unsafe { lent(value) }, emit));
+    write_or_abort("rewriting the AOF", || rewrite::commands(unsafe { lent(value) }, &emit));
 }
 
-fn for_each_chunk(value: &ModuleValue, emit: impl Fn(i64, &[u8])) {
-    match value {
-        ModuleValue::Sketch(sketch) => {
-            let (mut cursor, mut chunk) = chunk_at(sketch, 0);
-            while cursor != 0 {
-                emit(cursor, &chunk);
-                (cursor, chunk) = chunk_at(sketch, cursor);
-            }
+/// Copies a small value to where the host's allocator wants it. A large array has pages of its own.
+unsafe extern "C" fn defragment(
+    context: *mut raw::RedisModuleDefragCtx,
+    _: *mut RedisModuleString,
+    place: *mut *mut c_void,
+) -> c_int {
+    const LARGEST_MOVED: usize = 64 << 10;
+    // SAFETY: they are this method's arguments, and the host takes the new value from `place`.
+    guarded("defragmenting", || unsafe {
+        let old = lent(*place);
+        if old.memory_bytes() <= LARGEST_MOVED {
+            free(place.replace(allocator::defragmenting(context, || into_raw(old.clone()))));
         }
-        ModuleValue::Upload(upload) => {
-            let mut chunks = upload.chunks();
-            let (header, rest) = chunks.next().unwrap_or_default().split_at(HEADER_LEN);
-            let mut cursor = 1;
-            emit(cursor, header);
-            for chunk in [rest].into_iter().chain(chunks).filter(|chunk| !chunk.is_empty()) {
-                cursor += chunk.len() as i64;
-                emit(cursor, chunk);
-            }
-        }
-    }
+    });
+    0
 }
 
 unsafe extern "C" fn digest(digest: *mut raw::RedisModuleDigest, value: *mut c_void) {

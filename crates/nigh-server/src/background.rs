@@ -1,4 +1,5 @@
-//! The work that no client asks for, or waits for on its own thread: expiry, syncs and snapshots.
+//! The work that no client asks for, or waits for on its own thread: expiry, freeing, syncs and
+//! snapshots.
 
 use std::io;
 use std::sync::Arc;
@@ -6,6 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::Fsync;
+use crate::allocator::Trimmer;
 use crate::engine::{Engine, TICK};
 use crate::persist::Persistence;
 use crate::session::reap_expired;
@@ -27,11 +29,12 @@ impl BackgroundTasks {
                 reap_expired(engine);
             }
         })?;
+        tasks.spawn("nigh-free", keep_freeing)?;
         tasks.spawn("nigh-sync", |engine| {
-            engine.persistence.iter().for_each(|disk| keep_synced(engine, disk))
+            engine.persistence.get().into_iter().for_each(|disk| keep_synced(engine, disk))
         })?;
         tasks.spawn("nigh-snapshot", |engine| {
-            engine.persistence.iter().for_each(|disk| keep_compact(engine, disk))
+            engine.persistence.get().into_iter().for_each(|disk| keep_compact(engine, disk))
         })?;
         Ok(tasks)
     }
@@ -46,15 +49,29 @@ impl BackgroundTasks {
 impl Drop for BackgroundTasks {
     fn drop(&mut self) {
         self.engine.signals.stop_all();
+        self.engine.store.garbage.wake();
         // A thread that panicked has said so already.
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 
+fn keep_freeing(engine: &Engine) {
+    let (store, mut trimmer) = (&engine.store, Trimmer::default());
+    while !engine.signals.is_stopping() {
+        store.garbage.collect(TICK);
+        trimmer
+            .trim_if_due(store.memory.used() + store.garbage.bytes() + engine.clients.buffered());
+    }
+}
+
 /// The log reports its own failures, and clients learn of them from it.
 fn keep_synced(engine: &Engine, persistence: &Persistence) {
-    let mut synced = Instant::now();
+    let (mut synced, mut verified) = (Instant::now(), Instant::now());
     while engine.signals.next(&engine.signals.sync) {
+        if verified.elapsed() >= TICK {
+            verified = Instant::now();
+            persistence.verify_folder();
+        }
         let _ = persistence.log.retry();
         let due = match engine.config.fsync {
             Fsync::Always => true,

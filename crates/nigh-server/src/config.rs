@@ -19,6 +19,9 @@ pub struct Config {
     pub compact_after: u64,
     /// `None` is three quarters of the machine's or container's memory, and 0 is no limit.
     pub max_memory: Option<usize>,
+    /// All clients' requests, replies and transactions together. `None` is 1 GiB, or an eighth of the
+    /// machine's or container's memory if that is less.
+    pub max_client_memory: Option<usize>,
     pub limits: Limits,
     pub password: Option<Vec<u8>>,
     pub allow_anonymous: bool,
@@ -95,6 +98,7 @@ impl Default for Config {
             fsync: Fsync::EverySecond,
             compact_after: 64 << 20,
             max_memory: None,
+            max_client_memory: None,
             limits: Limits::DEFAULT,
             password: None,
             allow_anonymous: false,

@@ -18,6 +18,18 @@ pub enum Error {
     Tls { path: PathBuf, cause: String },
     #[error("{} is in use by another nigh: stop it, or choose another --dir", .0.display())]
     FolderInUse(PathBuf),
+    #[error(
+        "the file system of {} cannot {operation} a folder ({cause}), which safe storage needs: choose \
+         a --dir on a local disk, or pass --in-memory",
+        .path.display()
+    )]
+    UnsuitableFolder { path: PathBuf, operation: &'static str, cause: io::Error },
+    #[error(
+        "{} looks like nigh data, but the folder has no snapshot or log to start from: {advice}, or \
+         move it out of the folder",
+        .path.display()
+    )]
+    Misnamed { path: PathBuf, advice: String },
     #[error("{} holds no nigh data", .0.display())]
     NoData(PathBuf),
     #[error("{}: {cause}", .path.display())]

@@ -4,6 +4,7 @@
 //!
 //! Internal to nigh: nothing here is a stable API.
 
+mod allocator;
 mod background;
 mod clock;
 mod commands;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::engine::Engine;
-use crate::persist::disk::{Disk, Folder};
-use crate::persist::{self, CheckReport, Persistence};
+use crate::persist::disk::Disk;
+use crate::persist::{self, CheckReport, Folder, Persistence};
 use crate::session::Replayer;
 use crate::{Config, Error, commands};
 
@@ -13,14 +13,13 @@ pub(crate) fn empty_engine(config: Config) -> Engine {
     Engine::new(config, commands::rows().len())
 }
 
-/// Loads what `disk` holds, and logs to it from then on.
-pub(crate) fn durable_engine(config: Config, disk: Arc<dyn Disk>) -> Result<Engine, Error> {
-    let mut engine = empty_engine(config);
-    let mut replayer = Replayer::new(&engine);
-    engine.persistence =
-        Some(Persistence::open(disk, &engine.store, &mut |record| replayer.run(record))?);
-    engine.stats.reset();
-    Ok(engine)
+/// Loads what `disk` holds into an empty engine, which logs to it from then on.
+pub(crate) fn load(engine: &Engine, disk: Arc<dyn Disk>) -> Result<(), Error> {
+    let mut replayer = Replayer::new(engine);
+    engine.finish_loading(Persistence::open(disk, &engine.store, &mut |record| {
+        replayer.run(record)
+    })?);
+    Ok(())
 }
 
 /// Verifies a data folder. A repair keeps every intact key of the snapshot and every intact record of

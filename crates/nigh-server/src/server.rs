@@ -1,8 +1,9 @@
 //! Starts and stops the whole server.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -10,8 +11,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::background::BackgroundTasks;
 use crate::engine::{Engine, Shutdown};
 use crate::net::{self, Listener};
-use crate::persist::disk::Folder;
-use crate::{Config, Error, recovery};
+use crate::persist::Folder;
+use crate::{Config, Error, allocator, recovery};
+
+/// Clients wait this long for the data to load. After that they are told LOADING.
+const QUIET_LOADING: Duration = Duration::from_secs(1);
 
 /// A running server. Dropping it stops it as [`Server::stop`] does.
 pub struct Server {
@@ -26,15 +30,20 @@ impl Server {
         Self::start_then(config, || Ok(()))
     }
 
-    /// Serves until SHUTDOWN, SIGTERM or SIGINT. It takes over the process's signals.
+    /// Serves until SHUTDOWN, SIGTERM or SIGINT. It takes over the process's signals and allocator.
     pub fn run(config: Config) -> Result<(), Error> {
+        allocator::configure();
         let runtime = net::runtime()?;
+        // Left alone, a limit on file size would kill the process instead of failing a write, and so
+        // would a closed terminal or a log rotator.
+        for ignored in [Signal::SIGXFSZ, Signal::SIGHUP] {
+            let _inside = runtime.enter();
+            drop(signal(SignalKind::from_raw(ignored as i32))?);
+        }
         let mut signals = None;
         // A signal during loading still ends the process at once, which loses nothing.
         let mut server = Self::start_then(config, || {
             let _inside = runtime.enter();
-            // Left alone, a limit on file size would kill the process instead of failing a write.
-            drop(signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))?);
             signals = Some((signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?));
             Ok(())
         })?;
@@ -56,30 +65,34 @@ impl Server {
     ) -> Result<Self, Error> {
         let listener = Listener::bind(&mut config)?;
         let address = listener.address();
-        let engine = Arc::new(match config.dir.clone() {
-            Some(dir) => recovery::durable_engine(config, Arc::new(Folder::create_or_open(&dir)?))?,
-            None => recovery::empty_engine(config),
-        });
-        once_loaded()?;
-        let tasks = BackgroundTasks::start(&engine)?;
-        let shared = Arc::clone(&engine);
+        let folder = config.dir.as_deref().map(Folder::create_or_open).transpose()?;
+        let engine = Arc::new(recovery::empty_engine(config));
+        let (shared, (loaded, loading)) = (Arc::clone(&engine), mpsc::channel());
         let main = thread::Builder::new().name("nigh-listener".into()).spawn(move || {
+            let early = loading.recv_timeout(QUIET_LOADING).ok();
             let served = listener.serve(&shared);
+            let Some(tasks): Option<BackgroundTasks> = early.or_else(|| loading.recv().ok()) else {
+                return Ok(());
+            };
             tracing::info!("shutting down");
             drop(tasks);
             let snapshot = shared.shutdown.borrow().is_none_or(|shutdown| shutdown.snapshot);
-            shared
-                .persistence
-                .iter()
-                .try_for_each(|persistence| persistence.close(&shared.store, snapshot))?;
+            let persistence = shared.persistence.get();
+            persistence.map_or(Ok(()), |persistence| persistence.close(&shared.store, snapshot))?;
             Ok(served?)
         })?;
+        let server = Self { engine: Arc::clone(&engine), address, main: Some(main) };
+        // On an error this goes before the server, whose thread waits for it.
+        let loaded = loaded;
+        folder.map_or(Ok(()), |folder| recovery::load(&engine, Arc::new(folder)))?;
+        once_loaded()?;
+        drop(loaded.send(BackgroundTasks::start(&engine)?));
         match &engine.config.dir {
             Some(dir) => tracing::info!("data is kept in {}", dir.display()),
             None => tracing::warn!("data is kept in memory only"),
         }
         tracing::info!("Ready to accept connections on {address}");
-        Ok(Self { engine, address, main: Some(main) })
+        Ok(server)
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -165,7 +165,7 @@ pub mod host {
     //! release.
 
     pub use crate::budget::{Pool, charge, copy_of, draw_on, release_claims};
-    pub use crate::cells::preserved_bytes;
+    pub use crate::cells::{allow_huge_pages, preserved_bytes};
     pub use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
     pub use crate::codec::file::{CHECKSUM_LEN, HEADER_LEN, file_len};
     pub use crate::codec::image::Image;

@@ -32,14 +32,8 @@ impl Abilities {
         let mut providers = Vec::new();
         // Our module can leave some families to another, so each type has its own provider.
         for module_type in ModuleType::ALL {
-            let words: [&[u8]; 3] = [b"COMMAND", b"DOCS", telltale(module_type).as_bytes()];
-            let docs: HashMap<String, HashMap<String, Value>> = server.ask(0, &words)?;
-            providers.extend(docs.values().next().map(|docs| match docs.get("module") {
-                Some(Value::BulkString(name)) if name == b"bf" => {
-                    (module_type, Provider::RedisBloom)
-                }
-                _ => (module_type, Provider::Nigh),
-            }));
+            providers
+                .extend(provider(server, module_type)?.map(|provider| (module_type, provider)));
         }
         let argument = setting(server, "proto-max-bulk-len")?.unwrap_or(USUAL_ARGUMENT_LIMIT);
         let request = setting(server, "client-query-buffer-limit")?.unwrap_or(usize::MAX);
@@ -50,6 +44,20 @@ impl Abilities {
     pub(super) fn provider(&self, module_type: ModuleType) -> Option<Provider> {
         self.providers.iter().find(|(held, _)| *held == module_type).map(|(_, provider)| *provider)
     }
+}
+
+fn provider(server: &mut Server, module_type: ModuleType) -> Result<Option<Provider>> {
+    let words: [&[u8]; 3] = [b"COMMAND", b"DOCS", telltale(module_type).as_bytes()];
+    let Some(docs) = server.try_ask::<HashMap<String, HashMap<String, Value>>>(0, &words)? else {
+        // Hosted servers may block COMMAND. One that has our native type then counts as ours.
+        let is_ours = server.has_command(telltale(ModuleType::Native))?;
+        let provider = if is_ours { Provider::Nigh } else { Provider::RedisBloom };
+        return Ok(server.has_command(telltale(module_type))?.then_some(provider));
+    };
+    Ok(docs.values().next().map(|docs| match docs.get("module") {
+        Some(Value::BulkString(name)) if name == b"bf" => Provider::RedisBloom,
+        _ => Provider::Nigh,
+    }))
 }
 
 /// A command that only a holder of the type has. Valkey's own Bloom module has BF.ADD, but a type

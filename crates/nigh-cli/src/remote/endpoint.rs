@@ -2,6 +2,7 @@
 
 use std::env::{self, VarError};
 use std::fs;
+use std::net::{IpAddr, ToSocketAddrs};
 use std::path::Path;
 use std::time::Duration;
 
@@ -78,6 +79,22 @@ impl Endpoint {
         Ok(Self { role, address, database, timeout, password_variable, flag_prefix, info })
     }
 
+    /// The URL's host name, if TLS is on and the name has this address: a cluster announces its nodes
+    /// by address, while its certificate has the name. Otherwise `announced`.
+    pub(super) fn certified_name<'a>(&'a self, announced: &'a str) -> &'a str {
+        let Address { host, port } = &self.address;
+        let has_address = |ip: IpAddr| {
+            (host.as_str(), *port)
+                .to_socket_addrs()
+                .is_ok_and(|mut found| found.any(|each| each.ip() == ip))
+        };
+        if is_tls(&self.info) && announced.parse().is_ok_and(has_address) {
+            host
+        } else {
+            announced
+        }
+    }
+
     /// Connects to the server of the URL, or to another node of its cluster.
     pub(super) fn connect(&self, address: &Address) -> Result<Connection> {
         let mut place = self.info.addr().clone();
@@ -99,16 +116,38 @@ impl Endpoint {
             Ok(connection)
         };
         open().map_err(|error| {
-            anyhow!("cannot connect to {} at {address}: {}", self.role, self.explain(&error))
+            anyhow!(
+                "cannot connect to {} at {address}: {}",
+                self.role,
+                self.explain(&error, address)
+            )
         })
     }
 
-    fn explain(&self, error: &redis::RedisError) -> String {
+    fn explain(&self, error: &redis::RedisError, address: &Address) -> String {
         let (text, flag) = (error.to_string(), self.flag_prefix);
         if error.kind() == redis::ErrorKind::AuthenticationFailed {
             "the user name or password was refused".into()
         } else if text.contains("UnknownIssuer") {
             format!("its certificate's authority is unknown: give a private one with {flag}-ca")
+        } else if text.contains("CaUsedAsEndEntity") {
+            format!(
+                "its certificate is marked as an authority's, as `openssl req -x509` does by default: \
+                 make it again with `-addext basicConstraints=CA:FALSE -addext subjectAltName={}`",
+                alternative_name(address)
+            )
+        } else if text.contains("not valid for name") || text.contains("NotValidForName") {
+            let way_out = match *address == self.address {
+                true => "put a name that it has in the URL",
+                false => {
+                    "set cluster-announce-hostname and `cluster-preferred-endpoint-type hostname` on the nodes"
+                }
+            };
+            let name = alternative_name(address);
+            format!(
+                "its certificate is not valid for name {}: {way_out}, or issue one with subjectAltName={name}",
+                address.host
+            )
         } else if text.contains("CertificateRequired") {
             format!("it wants a client certificate: give {flag}-cert and {flag}-key")
         } else if text.contains("certificate") || text.contains("lookup") {
@@ -121,6 +160,11 @@ impl Endpoint {
             format!("{} (a server with {scheme}://)", cause.replace('\n', " "))
         }
     }
+}
+
+/// As a certificate names this host.
+fn alternative_name(Address { host, .. }: &Address) -> String {
+    format!("{}:{host}", if host.parse::<IpAddr>().is_ok() { "IP" } else { "DNS" })
 }
 
 fn parse(text: &str) -> Option<(ConnectionInfo, Address, Option<u32>)> {

@@ -17,6 +17,7 @@ use super::report::Report;
 use super::server::Server;
 use super::target::Target;
 use super::{Skip, per_key};
+use crate::message::note;
 
 /// Enough keys to hide the round trips, and few enough that the source's other clients hardly wait.
 const PAGE_KEYS: &[u8] = b"2000";
@@ -102,7 +103,7 @@ impl Migrate {
             target.select(database)?;
         }
         let is_one_server = source.endpoint.address == target.endpoint.address
-            || share_a_process(&source_info, &target_info);
+            || !run_ids(&source_info).is_disjoint(&run_ids(&target_info));
         let crosses_databases = routes.iter().all(|route| route.from != route.to);
         ensure!(
             !is_one_server || crosses_databases,
@@ -114,6 +115,7 @@ impl Migrate {
                 .all(|info| info.get::<String>("role").is_none_or(|role| role == "master")),
             "the target is a replica: name its primary"
         );
+        source_info.iter().try_for_each(require_synced)?;
         let source_abilities = Abilities::of(&mut source)?;
 
         let expected = (self.pattern == "*").then(|| routes.iter().map(|route| route.keys).sum());
@@ -131,12 +133,22 @@ impl Migrate {
         let any_skipped = report.finish();
         copied.context("stopped part-way (the same command goes on from here)")?;
 
+        let target_info_now = target.server.info()?;
+        // A SCAN cursor means nothing to the next process, and a target may have come back empty.
+        for (role, before, now) in
+            [("source", &source_info, &source.info()?), ("target", &target_info, &target_info_now)]
+        {
+            ensure!(
+                run_ids(before).is_subset(&run_ids(now)),
+                "the {role} restarted or failed over meanwhile, so keys may be missing: run this again"
+            );
+        }
         // A key that moves to a node that has been scanned already is never seen.
         ensure!(
             !was_moving && !has_open_slots(&mut source)? && source.slot_owners()? == slots,
             "the source's slots were moving, so keys may have been missed: run this again afterwards"
         );
-        let evicted = evictions(&target.server.info()?).saturating_sub(evictions(&target_info));
+        let evicted = evictions(&target_info_now).saturating_sub(evictions(&target_info));
         ensure!(
             evicted == 0 || self.dry_run,
             "the target evicted {evicted} keys meanwhile, so copies may be missing: raise its maxmemory"
@@ -231,12 +243,23 @@ fn routes(source: &[InfoDict], from: Option<u32>, to: Option<u32>) -> Result<Vec
     Ok(databases.into_iter().map(route).collect())
 }
 
-fn share_a_process(source: &[InfoDict], target: &[InfoDict]) -> bool {
-    let id = |info: &InfoDict| info.get::<String>("run_id");
-    source
-        .iter()
-        .filter_map(id)
-        .any(|ours| target.iter().filter_map(id).any(|theirs| theirs == ours))
+fn run_ids(info: &[InfoDict]) -> BTreeSet<String> {
+    info.iter().filter_map(|info| info.get("run_id")).collect()
+}
+
+/// A replica answers reads before it has its primary's keys.
+fn require_synced(info: &InfoDict) -> Result<()> {
+    if info.get::<String>("master_link_status").is_none_or(|status| status == "up") {
+        return Ok(());
+    }
+    let was_synced =
+        info.get::<i64>("master_link_down_since_seconds").is_some_and(|time| time >= 0);
+    ensure!(
+        was_synced && info.get::<u8>("master_sync_in_progress") != Some(1),
+        "the source is a replica that has not finished its sync: wait for that, or name its primary"
+    );
+    note("the source is a replica that has lost its primary, so it may lack the latest writes");
+    Ok(())
 }
 
 fn evictions(info: &[InfoDict]) -> u64 {

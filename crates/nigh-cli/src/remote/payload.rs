@@ -54,8 +54,15 @@ pub(super) fn portable(mut payload: Vec<u8>, key_type: &KeyType) -> PerKey<Vec<u
     if matches!(key_type, KeyType::Module(ModuleType::TDigest | ModuleType::TopK)) {
         return to_sketch(&payload).map(of_sketch);
     }
-    let body_len = dump::unseal(&payload).map_err(|_| unreadable())?.len();
-    payload.truncate(body_len);
+    // A newer version is taken only if we can read all of its value.
+    let Ok(body) = dump::unseal(&payload) else {
+        return Ok(match decode(&payload)? {
+            Restored::String(bytes) => dump::of_string(&bytes),
+            Restored::Set(members) => dump::of_set(members.iter().map(Vec::as_slice)),
+            Restored::Module(value) => dump::of_module_value(&value),
+        });
+    };
+    payload.truncate(body.len());
     Ok(dump::seal(payload))
 }
 

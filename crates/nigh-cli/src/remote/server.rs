@@ -67,12 +67,14 @@ pub(super) struct Server {
     /// The node of each slot. It is empty for a single server.
     owners: Vec<usize>,
     database: u32,
+    reports_memory: Option<bool>,
 }
 
 impl Server {
     pub(super) fn connect(endpoint: Endpoint) -> Result<Self> {
         let nodes = vec![Node::new(endpoint.address.clone())];
-        let mut server = Self { endpoint, nodes, owners: Vec::new(), database: 0 };
+        let mut server =
+            Self { endpoint, nodes, owners: Vec::new(), database: 0, reports_memory: None };
         server.owners = server.slot_owners()?;
         Ok(server)
     }
@@ -113,7 +115,7 @@ impl Server {
     /// A node that does not know its address gives none, and means that of the node `asked`.
     fn node_at(&mut self, host: &str, port: u16, asked: usize) -> usize {
         let host = if matches!(host, "" | "?") { &self.nodes[asked].address.host } else { host };
-        let address = Address { host: host.to_owned(), port };
+        let address = Address { host: self.endpoint.certified_name(host).to_owned(), port };
         self.nodes.iter().position(|node| node.address == address).unwrap_or_else(|| {
             self.nodes.push(Node::new(address));
             self.nodes.len() - 1
@@ -153,6 +155,27 @@ impl Server {
             Value::ServerError(error) if matches!(error.code(), "ERR" | "NOPERM") => Ok(None),
             reply => Ok(Some(self.judge(reply)??)),
         }
+    }
+
+    /// Calls a command without the arguments that it needs, and reads which error that gives.
+    pub(super) fn has_command(&mut self, name: &str) -> Result<bool> {
+        let Value::ServerError(error) = self.exchange(0, &[name.as_bytes()])? else {
+            return Ok(true);
+        };
+        Ok(!error.details().is_some_and(|text| text.starts_with("unknown command")))
+    }
+
+    /// Whether MEMORY USAGE works, which hosted servers may block.
+    pub(super) fn reports_memory(&mut self) -> Result<bool> {
+        if let Some(known) = self.reports_memory {
+            return Ok(known);
+        }
+        let is_blocked = matches!(
+            self.exchange(0, &[b"MEMORY", b"USAGE", b"nigh:probe"])?,
+            Value::ServerError(error) if error.code() == "ERR"
+                || error.details().is_some_and(|text| text.ends_with(" command"))
+        );
+        Ok(*self.reports_memory.insert(!is_blocked))
     }
 
     fn exchange(&mut self, node: usize, words: &[&[u8]]) -> Result<Value> {

@@ -82,10 +82,14 @@ struct Access {
 
 #[derive(clap::Args)]
 struct LimitFlags {
-    /// The memory for keys and snapshots, such as 256mb; 0 for no limit [default: three quarters
+    /// The memory for keys and large replies, such as 256mb; 0 for no limit [default: three quarters
     /// of the machine's or container's]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     maxmemory: Option<usize>,
+    /// All clients' requests, replies and transactions together; beyond it the largest client is
+    /// closed [default: 1gb, or an eighth of the machine's or container's memory if that is less]
+    #[arg(long, value_name = "SIZE", value_parser = positive_size)]
+    maxmemory_clients: Option<usize>,
     /// Open connections
     #[arg(long, value_name = "COUNT", default_value_t = Limits::DEFAULT.connections, value_parser = positive_count())]
     maxclients: usize,
@@ -202,6 +206,7 @@ impl Serve {
             },
             compact_after: self.compact_after as u64,
             max_memory: limits.maxmemory,
+            max_client_memory: limits.maxmemory_clients,
             limits: Limits {
                 argument_bytes: limits.max_argument_size,
                 arguments: limits.max_arguments,

@@ -174,3 +174,40 @@ fn a_damaged_payload_is_not_given_a_sound_footer() {
     migrate(&from, &target.url(), &[]).totals([0, 0, 0, 1]).because("damaged");
     assert_eq!(target.say("DBSIZE"), ":0");
 }
+
+#[test]
+fn a_restart_of_either_side_is_an_error() {
+    let restarting = |host: &Host| {
+        let mut reports = 0;
+        proxy(host, move |words, client| {
+            reports += usize::from(starts(words, "INFO"));
+            if reports < 2 || !starts(words, "INFO") {
+                return Action::Forward;
+            }
+            let report = client.say("INFO").replace("run_id:0", "run_id:f");
+            Action::Answer(format!("${}\r\n{report}\r\n", report.len()).into())
+        })
+    };
+    let (source, target) = (Host::with("SET a 1"), Host::empty());
+    migrate(&restarting(&source), &target.url(), &[]).fails("the source restarted");
+    migrate(&source.url(), &restarting(&target), &[]).fails("the target restarted");
+}
+
+#[test]
+fn hosts_that_block_memory_and_command_are_copied_all_the_same() {
+    let blocking = |host: &Host| {
+        proxy(host, |words, _| {
+            if starts(words, "MEMORY") || starts(words, "COMMAND") {
+                words[0].insert(0, b'_');
+            }
+            Action::Forward
+        })
+    };
+    let ((mut source, names), mut target) = (Host::with_every_sketch(), Host::empty());
+    source.client.run(&format!("{LARGE_BLOOM}; SADD set a b"));
+    let (url, commands) = recording(&target);
+    migrate(&blocking(&source), &url, &[]).totals([names.len() as u64 + 2, 0, 0, 0]);
+    assert!(commands.lock().unwrap().iter().any(|name| name.ends_with(".LOADCHUNK")));
+    target.assert_same_as(&mut source);
+    migrate(&source.url(), &blocking(&target), &[]).totals([0, names.len() as u64 + 2, 0, 0]);
+}

@@ -84,8 +84,9 @@ fn add(
             return Ok(refusal);
         }
     }
-    if wants_items && refusal.is_some() && added.contains(&true) {
-        cx.journal.command(&words[..first + added.len()]);
+    // Nor is it told of any option, which a replica might refuse.
+    if wants_items && (refusal.is_some() || first > 3) && added.contains(&true) {
+        cx.journal.command(&[&[b"BF.MADD", key], &items[..added.len()]].concat());
     } else {
         hashes.journal_added(cx.journal, key, added, Sent::Together);
     }

@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 use nigh::{ErrorKind, Layout, ScalableBloom, Sketch, redis};
 
 use super::find;
+use crate::recording::layout_words;
 use crate::settings::{MAX_BLOOM_ERROR, MAX_CAPACITY, MAX_EXPANSION};
-use crate::{Args, Context, Failure, Outcome, Settings, args, double};
+use crate::{Args, Context, Failure, Found, Outcome, Settings, args, double};
 
 pub(super) const UNKNOWN_OPTION: Failure = Failure::fixed("Unknown argument received");
 pub(super) const EXISTS: Failure = Failure::fixed("ERR item exists");
@@ -53,6 +54,14 @@ impl Recipe {
     /// Journals the creation so that no setting matters on replay: as BF.INSERT if there are
     /// `items`, and otherwise as BF.RESERVE.
     pub(super) fn journal(self, cx: &mut Context<'_>, key: &[u8], items: Args<'_>) {
+        // RedisBloom's BF.RESERVE cannot be told the expansion that a non-scaling filter stores.
+        if self.non_scaling
+            && items.is_empty()
+            && let Found::Sketch(Sketch::RedisBloom(filter)) = cx.keys.get(key)
+            && !cx.journal.takes_effects()
+        {
+            return cx.journal.command(&[b"BF.LOADCHUNK", key, b"1", &filter.dump_header()]);
+        }
         let (error, capacity) = (double::format(self.error), self.capacity.to_string());
         let (error, capacity, expansion) =
             (error.as_bytes(), capacity.as_bytes(), self.expansion.to_string());
@@ -64,7 +73,7 @@ impl Recipe {
         if self.non_scaling {
             words.push(b"NONSCALING");
         }
-        words.extend([b"LAYOUT", self.layout.name().as_bytes()]);
+        words.extend(layout_words(self.layout));
         if !items.is_empty() {
             words.push(b"ITEMS");
             words.extend_from_slice(items);

@@ -3,6 +3,7 @@
 use nigh::{ErrorKind, Layout, Sketch};
 
 use super::{CountMin, dimensions};
+use crate::recording::journal_creation;
 use crate::{Args, Context, Failure, Found, Outcome, args};
 
 pub(super) fn by_dimensions(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -44,14 +45,9 @@ fn create(
     let sketch = build(layout)?;
     let (width, depth) = dimensions(CountMin::of(&sketch).ok_or(Failure::WRONG_TYPE)?);
     context.keys.put(key, sketch)?;
-    context.journal.command(&[
-        b"CMS.INITBYDIM",
-        key,
-        itoa::Buffer::new().format(width).as_bytes(),
-        itoa::Buffer::new().format(depth).as_bytes(),
-        b"LAYOUT",
-        layout.name().as_bytes(),
-    ]);
+    let (width, depth) = (width.to_string(), depth.to_string());
+    let words = [b"CMS.INITBYDIM", key, width.as_bytes(), depth.as_bytes()];
+    journal_creation(context.journal, &words, layout);
     context.reply.ok();
     Ok(())
 }

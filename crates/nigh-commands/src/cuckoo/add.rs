@@ -127,10 +127,13 @@ fn apply(
     let result = either!(filter, filter => {
         filter.offer_hashes(hashes.of(filter.hasher(), &args[first_item..]), only_if_absent, report)
     });
-    // A host that takes no effects must be told of just the items that were offered.
-    if (created || result.is_err()) && !context.journal.takes_effects() {
+    // A host that takes no effects is told of just the items that were offered, and of no option,
+    // which a replica might refuse.
+    if (created || result.is_err() || first_item > 3) && !context.journal.takes_effects() {
         if insertions.contains(&Insertion::Stored) {
-            context.journal.command(&args[..first_item + done]);
+            let name: &[u8] = if only_if_absent { b"CF.INSERTNX" } else { b"CF.INSERT" };
+            let head = [name, args[1], b"ITEMS"];
+            context.journal.command(&[&head, &args[first_item..][..done]].concat());
         }
     } else {
         let mut stored = Answers::new();

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use nigh::{Cuckoo, Layout, Sketch, redis};
 
 use super::{EXISTS, Filter};
+use crate::recording::journal_creation;
 use crate::settings::{MAX_CAPACITY, MAX_EXPANSION};
 use crate::{Args, Context, Failure, Outcome, Settings, args, double};
 
@@ -49,12 +50,11 @@ impl Plan {
             ("MAXITERATIONS", Some(max_iterations.format(self.max_iterations))),
             ("EXPANSION", Some(expansion.format(self.expansion))),
             ("ERROR", error.as_deref()),
-            ("LAYOUT", Some(self.layout.name())),
         ];
         for (name, value) in options {
             words.extend(value.iter().flat_map(|value| [name.as_bytes(), value.as_bytes()]));
         }
-        context.journal.command(&words);
+        journal_creation(context.journal, &words, self.layout);
         Ok(())
     }
 

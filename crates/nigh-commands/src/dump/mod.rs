@@ -48,10 +48,31 @@ pub fn of_string(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn of_set<'a>(members: impl ExactSizeIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let mut out = Writer::new(TYPE_SET);
+    set_in_parts(members).flatten().collect()
+}
+
+/// The payload of a set, without all of it in memory.
+pub fn set_in_parts<'a>(
+    mut members: impl ExactSizeIterator<Item = &'a [u8]>,
+) -> impl Iterator<Item = Vec<u8>> {
+    const PART_LEN: usize = 64 << 10;
+    let (mut out, mut checksum) = (Writer::new(TYPE_SET), Some(crc_fast::Digest::new(Crc64Redis)));
     out.length(members.len() as u64);
-    members.for_each(|member| out.plain_string(member));
-    seal(out.bytes)
+    std::iter::from_fn(move || {
+        while out.bytes.len() < PART_LEN
+            && let Some(member) = members.next()
+        {
+            out.plain_string(member);
+        }
+        let mut part = std::mem::take(&mut out.bytes);
+        checksum.as_mut()?.update(&part);
+        if let Some(mut checksum) = checksum.take_if(|_| members.len() == 0) {
+            checksum.update(&PORTABLE_VERSION.to_le_bytes());
+            part.extend(PORTABLE_VERSION.to_le_bytes());
+            part.extend(checksum.finalize().to_le_bytes());
+        }
+        Some(part)
+    })
 }
 
 pub fn of_module_value(value: &ModuleValue) -> Vec<u8> {
@@ -71,29 +92,37 @@ pub fn seal(mut body: Vec<u8>) -> Vec<u8> {
     body
 }
 
-/// The type byte and value, if the footer is valid.
+/// The type byte and value, if the footer is valid and of a version that we know.
 pub fn unseal(payload: &[u8]) -> Outcome<&[u8]> {
+    split_footer(payload).and_then(|(body, is_known)| is_known.then_some(body).ok_or(BAD_FOOTER))
+}
+
+/// The type byte and value, and whether we know their version.
+fn split_footer(payload: &[u8]) -> Outcome<(&[u8], bool)> {
     let (checked, checksum) = payload.split_last_chunk::<8>().ok_or(BAD_FOOTER)?;
     let (body, version) = checked.split_last_chunk::<2>().ok_or(BAD_FOOTER)?;
-    let known = matches!(u16::from_le_bytes(*version), 1..=14 | 80);
+    let version = u16::from_le_bytes(*version);
     // Redis writes zeros when `rdbchecksum` is off, and accepts them.
     let valid =
         [0, crc_fast::checksum(Crc64Redis, checked)].contains(&u64::from_le_bytes(*checksum));
-    if known && valid { Ok(body) } else { Err(BAD_FOOTER) }
+    if valid && version > 0 { Ok((body, matches!(version, 1..=14 | 80))) } else { Err(BAD_FOOTER) }
 }
 
+/// A new version usually only adds types, so one is accepted if its value reads to the last byte.
 pub fn restore(payload: &[u8], settings: &Settings) -> Outcome<Restored> {
-    read_value(unseal(payload)?, settings).map_err(|error| match error.kind() {
-        ErrorKind::OutOfMemory => error.into(),
-        _ => BAD_VALUE,
-    })
+    let (body, is_known) = split_footer(payload)?;
+    let mut input = Reader::new(body);
+    match read_value(&mut input, settings) {
+        Ok(value) if is_known || input.is_at_end() => Ok(value),
+        Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(error.into()),
+        _ => Err(if is_known { BAD_VALUE } else { BAD_FOOTER }),
+    }
 }
 
-fn read_value(body: &[u8], settings: &Settings) -> nigh::Result<Restored> {
-    let mut input = Reader::new(body);
+fn read_value(input: &mut Reader<'_>, settings: &Settings) -> nigh::Result<Restored> {
     let members = match input.array::<1>()? {
         [TYPE_STRING] => return nigh::host::copy_of(input.plain_string()?).map(Restored::String),
-        [TYPE_MODULE] => return read_module_value(&mut input, settings).map(Restored::Module),
+        [TYPE_MODULE] => return read_module_value(input, settings).map(Restored::Module),
         [TYPE_SET] => {
             (0..input.length()?).map(|_| member(input.plain_string()?)).collect::<Result<_, _>>()?
         }

@@ -18,6 +18,10 @@ impl<'a> Reader<'a> {
         Self { rest: bytes, decoded: Vec::new() }
     }
 
+    pub(super) fn is_at_end(&self) -> bool {
+        self.rest.is_empty()
+    }
+
     pub(super) fn take(&mut self, len: u64) -> Result<&'a [u8]> {
         self.rest.split_off(..usize::try_from(len).unwrap_or(usize::MAX)).ok_or_else(malformed)
     }

@@ -4,8 +4,10 @@ mod hashes;
 pub(crate) mod increments;
 
 pub(crate) use self::hashes::Hashes;
+use crate::Args;
 use crate::Journal;
 use crate::effect::{Action, Effect};
+use nigh::Layout;
 
 /// Whether the items of a call came in one command, or in one each.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,4 +20,14 @@ pub(crate) enum Sent {
 pub(crate) fn journal_removal(journal: &mut dyn Journal, key: &[u8], hash: u64) {
     let effect = Effect { action: Action::Remove, key, payload: &hash.to_le_bytes() };
     if journal.takes_effects() { journal.effect(effect) } else { journal.verbatim() }
+}
+
+/// Journals the command that has created a key, given without its layout.
+pub(crate) fn journal_creation(journal: &mut dyn Journal, words: Args<'_>, layout: Layout) {
+    journal.command(&[words, layout_words(layout)].concat());
+}
+
+/// RedisBloom knows no `LAYOUT`, so its own layout goes without saying.
+pub(crate) fn layout_words(layout: Layout) -> Args<'static> {
+    if layout == Layout::Redis { &[] } else { &[b"LAYOUT", b"native"] }
 }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::{WRONG_KEYWORD, compression, find, get_mut};
 use crate::fusion::{Commands, Progress};
+use crate::recording::journal_creation;
 use crate::{Args, Context, Failure, Outcome, args};
 
 pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -29,7 +30,7 @@ pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => TDigest::with_compression(compression)?.into(),
     };
     context.keys.put(args[1], sketch)?;
-    context.journal.command(&[args, &[b"LAYOUT", layout.name().as_bytes()]].concat());
+    journal_creation(context.journal, args, layout);
     context.reply.ok();
     Ok(())
 }

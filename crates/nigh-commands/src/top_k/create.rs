@@ -3,6 +3,7 @@
 use nigh::{Layout, Sketch, TopK, redis};
 
 use super::{Either, get};
+use crate::recording::journal_creation;
 use crate::{Args, Context, Failure, Found, Outcome, args};
 
 pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -26,7 +27,7 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     let layout = layout.unwrap_or(context.settings.default_layout);
     context.keys.put(args[1], build(layout, k, dimensions)?)?;
-    context.journal.command(&[args, &[b"LAYOUT", layout.name().as_bytes()]].concat());
+    journal_creation(context.journal, args, layout);
     context.reply.ok();
     Ok(())
 }

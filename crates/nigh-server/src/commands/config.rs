@@ -29,7 +29,7 @@ fn config(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// What the command line has set, under the names that tools ask Redis for.
-fn server_settings(context: &ServerContext<'_>) -> [(&'static str, String); 12] {
+fn server_settings(context: &ServerContext<'_>) -> [(&'static str, String); 13] {
     let config = context.config;
     let fsync = match config.fsync {
         Fsync::Always => "always",
@@ -39,6 +39,7 @@ fn server_settings(context: &ServerContext<'_>) -> [(&'static str, String); 12] 
     [
         ("maxmemory", context.memory.limit.load(Relaxed).to_string()),
         ("maxmemory-policy", "noeviction".into()),
+        ("maxmemory-clients", context.clients.buffer_limit.to_string()),
         ("maxclients", config.limits.connections.to_string()),
         ("proto-max-bulk-len", config.limits.argument_bytes.to_string()),
         ("client-query-buffer-limit", config.limits.request_buffer.to_string()),

@@ -8,7 +8,7 @@ use crate::engine::{Client, Clients, Engine, Signals};
 use crate::persist::{Changes, Persistence};
 use crate::resp::Output;
 use crate::stats::{Counter, Stats};
-use crate::store::{DATABASES, Memory, View};
+use crate::store::{DATABASES, Garbage, Memory, View};
 
 /// For a command on keys. Their shards are locked, and a write has its log space.
 pub(crate) struct KeyContext<'c, 'a> {
@@ -39,12 +39,12 @@ impl<'c, 'a> KeyContext<'c, 'a> {
 
     /// Logs a command that repeats the change.
     pub(super) fn record(&mut self, args: Args<'_>) {
-        self.journal.changes.record(self.keys.db, args);
+        self.journal.changes.record(self.keys.db, None, args);
     }
 
     /// The same, for a command whose result depends on the settings.
     pub(super) fn record_with_settings(&mut self, args: Args<'_>) {
-        self.journal.changes.record_with(self.keys.db, self.settings, args);
+        self.journal.changes.record(self.keys.db, Some(self.settings), args);
     }
 
     pub(super) fn read_may_mutate(&self) -> bool {
@@ -74,6 +74,8 @@ pub(crate) struct ServerContext<'c> {
     pub(super) config: &'c Config,
     pub(super) shared_settings: &'c Mutex<Settings>,
     pub(super) memory: &'c Memory,
+    pub(super) garbage: &'c Garbage,
+    pub(super) loading: bool,
     pub(super) persistence: Option<&'c Persistence>,
     pub(super) clients: &'c Clients,
     pub(super) stats: &'c Stats,
@@ -108,7 +110,9 @@ impl<'c> ServerContext<'c> {
             config: &engine.config,
             shared_settings: &engine.settings,
             memory: &engine.store.memory,
-            persistence: engine.persistence.as_ref(),
+            garbage: &engine.store.garbage,
+            loading: engine.is_loading(),
+            persistence: engine.persistence.get(),
             clients: &engine.clients,
             stats: &engine.stats,
             signals: &engine.signals,

@@ -2,7 +2,7 @@
 
 use nigh::Sketch;
 use nigh_commands::dump::{self, Restored};
-use nigh_commands::{Args, Failure, ModuleValue, Outcome, Reply};
+use nigh_commands::{Args, Failure, Found, ModuleValue, Outcome, Reply};
 
 use super::context::KeyContext;
 use super::expiry::{Time, ahead, expire_at_once};
@@ -16,7 +16,9 @@ pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keys
 });
 
 fn dump(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
-    if context.read_may_mutate()
+    let is_digest = matches!(context.keys.peek(args[1]), Found::Sketch(Sketch::RedisTDigest(_)));
+    if is_digest
+        && context.read_may_mutate()
         && let Some(Value::Module(ModuleValue::Sketch(Sketch::RedisTDigest(digest)))) =
             context.keys.value_mut(args[1])
         && digest.compress()
@@ -29,7 +31,7 @@ fn dump(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
         Value::Module(value) => dump::of_module_value(value),
     });
     match payload {
-        Some(payload) => context.reply.bulk(&payload),
+        Some(payload) => context.reply.owned_bulk(payload),
         None => context.reply.null(),
     }
     Ok(())

@@ -68,7 +68,7 @@ pub(super) fn ahead(deadline: i64, now: u64) -> Expiry {
 
 /// For a write that gives a key an expiry in the past.
 pub(super) fn expire_at_once(context: &mut KeyContext<'_, '_>, key: &[u8]) {
-    if context.keys.remove(key).is_some() {
+    if context.keys.remove(key) {
         context.record(&[b"DEL", key]);
     }
 }

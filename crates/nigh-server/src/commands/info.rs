@@ -4,14 +4,13 @@ use std::fmt::{Display, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
 use nigh_commands::args::is;
-use nigh_commands::{Args, Outcome};
+use nigh_commands::{Args, Outcome, machine};
 use nix::sys::resource::{UsageWho, getrusage};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::admin::last_save_time;
 use super::context::ServerContext;
 use super::{BLOOM_MODULE_VERSION, REDIS_VERSION, ServerCommand, rows};
-use crate::engine::machine_memory;
 
 pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Server {
     "INFO [section ...]", -1, Read, None, info,
@@ -118,9 +117,11 @@ fn memory(report: &mut Report, context: &ServerContext<'_>) {
     );
     report.size("used_memory_peak", memory.peak());
     report.field("used_memory_dataset", memory.dataset());
-    report.size("total_system_memory", machine_memory());
+    report.size("total_system_memory", machine::memory().unwrap_or(0));
     report.size("maxmemory", memory.limit.load(Relaxed));
     report.field("maxmemory_policy", "noeviction");
+    report.field("mem_clients_normal", context.clients.buffered());
+    report.field("lazyfree_pending_objects", context.garbage.count());
 }
 
 /// Snapshots stand under Redis's `rdb_` names and the log under `aof_`.
@@ -129,7 +130,7 @@ fn persistence(report: &mut Report, context: &ServerContext<'_>) {
     let persistence = context.persistence;
     let status = persistence.map(|persistence| persistence.status());
     let saved_well = health(status.is_none_or(|status| !status.failed));
-    report.field("loading", 0);
+    report.field("loading", u8::from(context.loading));
     report.field(
         "rdb_changes_since_last_save",
         persistence.map_or(0, |persistence| persistence.changes.load(Relaxed)),

@@ -10,7 +10,7 @@ use crate::store::{DATABASES, Entry, key_overhead};
 
 pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keyspace {
     "DEL key [key ...]", -2, Shrink, All, delete, "Removes keys, and tells how many there were.";
-    "UNLINK key [key ...]", -2, Shrink, All, delete, "The same as DEL.";
+    "UNLINK key [key ...]", -2, Shrink, All, unlink, "The same, but large values are freed in the background.";
     "EXISTS key [key ...]", -2, Read, All, exists, "How many of the keys exist.";
     "TYPE key", 2, Read, First, type_name, "The name of the key's type, or `none`.";
     "RENAME key newkey", 3, Shrink, FirstTwo, rename, "Moves a value and its expiry, replacing `newkey`.";
@@ -21,13 +21,22 @@ pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keys
     "SCAN cursor [MATCH pattern] [COUNT count] [TYPE type]", -2, Read, None, scan,
         "The next cursor and some keys. A walk from 0 to 0 meets every key that exists throughout.";
     "DBSIZE", 1, Read, None, size, "The number of keys in the database.";
-    "FLUSHDB [ASYNC|SYNC]", -1, Shrink, None, flush_database, "Empties the database.";
-    "FLUSHALL [ASYNC|SYNC]", -1, Shrink, None, flush_all, "Empties all databases.";
-    "MEMORY USAGE key [SAMPLES count]", -2, Read, Second, memory, "The bytes that a key really takes.";
+    "FLUSHDB [ASYNC|SYNC]", -1, Shrink, None, flush_database, "Empties the database. ASYNC frees its keys in the background.";
+    "FLUSHALL [ASYNC|SYNC]", -1, Shrink, None, flush_all, "The same for all databases.";
+    "MEMORY USAGE key [SAMPLES count]", -2, Read, Second, memory, "The bytes that a key takes, with room for an expiry.";
 });
 
 fn delete(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
-    let removed = args[1..].iter().filter(|key| context.keys.remove(key).is_some()).count();
+    let removed = args[1..].iter().filter(|key| context.keys.remove(key)).count();
+    reply_removed(context, args, removed)
+}
+
+fn unlink(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let removed = args[1..].iter().filter(|key| context.keys.unlink(key)).count();
+    reply_removed(context, args, removed)
+}
+
+fn reply_removed(context: &mut KeyContext<'_, '_>, args: Args<'_>, removed: usize) -> Outcome {
     if removed > 0 {
         context.record(args);
     }
@@ -64,9 +73,9 @@ fn move_key(context: &mut KeyContext<'_, '_>, args: Args<'_>, replace: bool) -> 
     if from == to || (!replace && context.keys.entry(to).is_some()) {
         return Ok(false);
     }
-    nigh::host::charge(key_overhead(to, expiry).saturating_sub(key_overhead(from, expiry)))?;
-    if let Some(entry) = context.keys.remove(from) {
-        context.keys.insert(to, entry.value, expiry);
+    nigh::host::charge(key_overhead(to).saturating_sub(key_overhead(from)))?;
+    if let Some(value) = context.keys.take(from) {
+        context.keys.insert(to, value, expiry);
     }
     context.record(args);
     Ok(true)
@@ -164,12 +173,7 @@ fn flush(
     if args.len() > 2 || args.get(1).is_some_and(|mode| !is(mode, "ASYNC") && !is(mode, "SYNC")) {
         return Err(Failure::SYNTAX);
     }
-    let own_db = context.keys.db;
-    for db in databases {
-        context.keys.db = db;
-        context.keys.flush();
-    }
-    context.keys.db = own_db;
+    context.keys.flush(databases, args.get(1).is_some_and(|mode| is(mode, "ASYNC")));
     context.record(args);
     context.reply.ok();
     Ok(())

@@ -18,6 +18,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use nigh_commands::fusion::Fusion;
+use nigh_commands::upload::CHUNK_LEN;
 use nigh_commands::{Args, Context, Failure, Group, Keys, Outcome, Spec, args};
 
 pub(crate) use self::context::{Connection, KeyContext, KeyCounts, KeyJournal, ServerContext};
@@ -65,12 +66,34 @@ pub(crate) struct Row {
     pub(crate) reports: bool,
     /// It changes its first key in place, which the keyspace cannot see for itself.
     pub(crate) changes_first_key: bool,
+    /// Its time grows with the size of its keys' values.
+    pub(crate) walks_values: bool,
+    /// Its reply is as large as its key's value, up to this.
+    pub(crate) largest_copy: usize,
+    pub(crate) runs_while_loading: bool,
 }
 
 impl Row {
     fn new(index: usize, (spec, handler): (Spec, Handler)) -> Self {
         let name = spec.name();
+        let largest_copy = match name {
+            "GET" | "DUMP" | "SMEMBERS" | "SKETCH.EXPORT" | "TOPK.LIST" => usize::MAX,
+            _ if name.ends_with(".SCANDUMP") => CHUNK_LEN,
+            _ => 0,
+        };
+        let combines = matches!(handler, Handler::Sketch(_)) && spec.keys != Keys::First;
         Self {
+            largest_copy,
+            walks_values: combines
+                || largest_copy > 0
+                || matches!(name, "COPY" | "DEL" | "SKETCH.INFO" | "CF.COMPACT"),
+            runs_while_loading: matches!(
+                spec.group,
+                Group::Connection | Group::Transaction | Group::Server
+            ) && !matches!(
+                name,
+                "PING" | "WATCH" | "SAVE" | "BGSAVE" | "SHUTDOWN"
+            ),
             fusion: nigh_commands::fusions().find(|fusion| fusion.name == name),
             lowercase: name.to_lowercase(),
             runs_before_auth: matches!(name, "AUTH" | "HELLO" | "QUIT" | "RESET"),

@@ -1,17 +1,20 @@
-//! The connected clients, as CLIENT LIST shows them.
+//! The connected clients, as CLIENT LIST shows them, and the limit on their buffers.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use tokio::task::AbortHandle;
 
 use super::Shutdown;
 use crate::clock;
 
-#[derive(Default)]
 pub(crate) struct Clients {
+    /// The buffers of all that have not been evicted.
+    buffered: AtomicUsize,
+    pub(crate) buffer_limit: usize,
     last_id: AtomicU64,
     connected: Mutex<BTreeMap<u64, Arc<Mutex<ClientInfo>>>>,
 }
@@ -49,9 +52,67 @@ pub(crate) struct ClientInfo {
     pub(crate) queued: Option<usize>,
     pub(crate) watched: usize,
     pub(crate) last_command: &'static str,
+    buffers: Buffers,
+    /// What ends its connection.
+    pub(crate) task: Option<AbortHandle>,
+    evicted: bool,
+}
+
+/// The memory that a client holds.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Buffers {
+    pub(crate) input: usize,
+    pub(crate) output: usize,
+    /// Queued commands and watched keys.
+    pub(crate) transaction: usize,
+    /// What counts toward the limit.
+    pub(crate) counted: usize,
 }
 
 impl Clients {
+    pub(crate) fn new(buffer_limit: usize) -> Self {
+        let (buffered, last_id, connected) = Default::default();
+        Self { buffered, buffer_limit, last_id, connected }
+    }
+
+    pub(crate) fn buffered(&self) -> usize {
+        self.buffered.load(Relaxed)
+    }
+
+    /// Notes what a client holds now, and evicts the largest clients while all hold too much. Tells
+    /// whether this one may go on.
+    pub(crate) fn account(&self, info: &Mutex<ClientInfo>, buffers: Buffers) -> bool {
+        let mut own = info.lock();
+        if own.evicted {
+            return false;
+        }
+        self.buffered.fetch_add(buffers.counted.wrapping_sub(own.buffers.counted), Relaxed);
+        own.buffers = buffers;
+        drop(own);
+        self.buffered() <= self.buffer_limit || {
+            self.evict();
+            !info.lock().evicted
+        }
+    }
+
+    #[cold]
+    fn evict(&self) {
+        let (connected, limit) = (self.connected.lock(), self.buffer_limit);
+        while self.buffered() > limit
+            && let Some(largest) = connected.values().max_by_key(|info| info.lock().buffers.counted)
+        {
+            let mut largest = largest.lock();
+            let bytes = std::mem::take(&mut largest.buffers).counted;
+            self.buffered.fetch_sub(bytes, Relaxed);
+            largest.evicted = true;
+            largest.task.iter().for_each(AbortHandle::abort);
+            tracing::warn!(
+                "closing the client {} that holds {bytes} bytes: all hold over {limit} (see --maxmemory-clients)",
+                largest.addresses
+            );
+        }
+    }
+
     /// `None` if there are `limit` clients already.
     pub(crate) fn admit(
         &self,
@@ -77,7 +138,10 @@ impl Clients {
     }
 
     pub(crate) fn remove(&self, id: u64) {
-        self.connected.lock().remove(&id);
+        let mut connected = self.connected.lock();
+        if let Some(info) = connected.remove(&id) {
+            self.buffered.fetch_sub(std::mem::take(&mut info.lock().buffers).counted, Relaxed);
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -96,7 +160,7 @@ impl Clients {
 }
 
 impl ClientInfo {
-    /// Clients parse the buffer and subscription fields as integers, so they are there as zeros.
+    /// Clients parse the fields that nigh has no use for as integers, so they are there as zeros.
     pub(crate) fn line(&self, now: u64) -> String {
         let Self {
             id,
@@ -107,17 +171,20 @@ impl ClientInfo {
             last_command,
             library_name,
             library_version,
+            buffers: Buffers { input, output, transaction, .. },
             ..
         } = self;
         let seconds_since = |micros| now.saturating_sub(micros) / 1_000_000;
         format!(
             "id={id} {addresses} name={name} age={} idle={} flags={} db={db} sub=0 psub=0 ssub=0 multi={} \
-             watch={watched} qbuf=0 qbuf-free=0 argv-mem=0 obl=0 oll=0 omem=0 tot-mem=0 cmd={last_command} \
+             watch={watched} qbuf={input} qbuf-free=0 argv-mem=0 multi-mem={transaction} obl=0 oll=0 \
+             omem={output} tot-mem={} cmd={last_command} \
              user=default resp={} lib-name={library_name} lib-ver={library_version}\n",
             seconds_since(self.connected),
             seconds_since(self.active),
             if self.queued.is_some() { 'x' } else { 'N' },
             self.queued.map_or(-1, |queued| queued as i64),
+            input + output + transaction,
             2 + u8::from(self.resp3),
         )
     }

@@ -3,26 +3,31 @@
 mod clients;
 mod signals;
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use nigh_commands::Settings;
+use nigh_commands::{Settings, machine};
 use parking_lot::Mutex;
-use sysinfo::{MemoryRefreshKind, System};
 use tokio::sync::watch;
 
-pub(crate) use self::clients::{Client, ClientInfo, Clients, Interrupt};
+pub(crate) use self::clients::{Buffers, Client, ClientInfo, Clients, Interrupt};
 pub(crate) use self::signals::{Signals, TICK};
 use crate::persist::Persistence;
 use crate::stats::Stats;
 use crate::store::Store;
 use crate::{Config, clock};
 
+const CLIENT_MEMORY: usize = 1 << 30;
+
 pub(crate) struct Engine {
     /// As at the start. `settings` and the store's memory limit can change.
     pub(crate) config: Config,
     pub(crate) settings: Mutex<Settings>,
     pub(crate) store: Store,
-    pub(crate) persistence: Option<Persistence>,
+    /// Set once the data folder has been loaded, if there is one.
+    pub(crate) persistence: OnceLock<Persistence>,
+    loading: AtomicBool,
     pub(crate) clients: Clients,
     pub(crate) stats: Stats,
     pub(crate) signals: Signals,
@@ -42,15 +47,21 @@ impl Engine {
     /// `commands` is how many there are to keep statistics for.
     pub(crate) fn new(config: Config, commands: usize) -> Self {
         let store = Store::new();
-        store
-            .memory
-            .limit
-            .store(config.max_memory.unwrap_or_else(|| machine_memory() / 4 * 3), Relaxed);
+        let machine = machine::memory();
+        let max_memory = config.max_memory.or(machine.map(|bytes| bytes / 4 * 3));
+        if max_memory.is_none() {
+            tracing::warn!(
+                "this machine's memory is unknown, so there is no limit: set --maxmemory"
+            );
+        }
+        store.memory.limit.store(max_memory.unwrap_or(0), Relaxed);
+        let for_clients = machine.map_or(CLIENT_MEMORY, |bytes| CLIENT_MEMORY.min(bytes / 8));
         Self {
             settings: Mutex::new(config.settings),
             store,
-            persistence: None,
-            clients: Clients::default(),
+            persistence: OnceLock::new(),
+            loading: AtomicBool::new(config.dir.is_some()),
+            clients: Clients::new(config.max_client_memory.unwrap_or(for_clients)),
             stats: Stats::new(config.threads, commands),
             signals: Signals::default(),
             shutdown: watch::Sender::default(),
@@ -60,16 +71,20 @@ impl Engine {
         }
     }
 
+    /// Ask this before looking at `persistence`.
+    #[inline]
+    pub(crate) fn is_loading(&self) -> bool {
+        self.loading.load(Acquire)
+    }
+
+    pub(crate) fn finish_loading(&self, persistence: Persistence) {
+        self.persistence.get_or_init(|| persistence);
+        self.stats.reset();
+        self.loading.store(false, Release);
+    }
+
     /// Asks the server to stop. The first request decides how.
     pub(crate) fn shut_down(&self, how: Shutdown) {
         self.shutdown.send_modify(|shutdown| *shutdown = shutdown.or(Some(how)));
     }
-}
-
-/// The machine's memory, or its container's if that is less.
-pub(crate) fn machine_memory() -> usize {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    usize::try_from(bytes).unwrap_or(usize::MAX)
 }

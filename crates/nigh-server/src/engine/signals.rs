@@ -52,7 +52,11 @@ impl Signals {
     /// Waits on `wakeup`, and tells whether to go on.
     pub(crate) fn next(&self, wakeup: &Wakeup) -> bool {
         wakeup.wait();
-        !self.stopping.load(Relaxed)
+        !self.is_stopping()
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Relaxed)
     }
 
     pub(crate) fn take_save_waiters(&self) -> Vec<SaveWaiter> {

@@ -14,11 +14,12 @@ use std::time::{Duration, Instant};
 use nigh_commands::Reply;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{Sleep, sleep};
 
 use super::assignment::Assignment;
 use crate::Fsync;
-use crate::engine::{ClientInfo, Engine, Interrupt};
-use crate::session::{KEPT_BUFFER, Session};
+use crate::engine::{Buffers, ClientInfo, Engine, Interrupt};
+use crate::session::{KEPT_BUFFER, Pace, Session, Turn, grow};
 
 const FIRST_READ: usize = 2 << 10;
 const PAUSE_AT_UNSENT: usize = 16 << 20;
@@ -26,6 +27,11 @@ const PAUSE_AT_UNSENT: usize = 16 << 20;
 const LONG_TURN: usize = 4 << 10;
 /// How long a closing client has to take its last replies.
 const LINGER: Duration = Duration::from_secs(2);
+/// Buffers of more than this are let go once their client has been idle for a while.
+const IDLE_BUFFERS: usize = 32 << 10;
+const IDLE: Duration = Duration::from_millis(100);
+/// How often a writer looks whether a snapshot has caught up.
+const SNAPSHOT_WAIT: Duration = Duration::from_millis(2);
 
 pub(super) struct Connection {
     engine: Arc<Engine>,
@@ -39,6 +45,10 @@ pub(super) struct Connection {
     starved: bool,
     ended: bool,
     unflushed: bool,
+    /// What the engine last heard that it holds.
+    buffers: Buffers,
+    /// Whether it has had a turn since the idle timer was set.
+    active: bool,
 }
 
 impl Connection {
@@ -58,6 +68,8 @@ impl Connection {
             starved: true,
             ended: false,
             unflushed: false,
+            buffers: Buffers::default(),
+            active: false,
         }
     }
 
@@ -65,17 +77,38 @@ impl Connection {
         self.assignment.thread()
     }
 
+    pub(super) fn info(&self) -> Arc<Mutex<ClientInfo>> {
+        Arc::clone(&self.session.state.client.info)
+    }
+
     /// Runs until the client is done, or gives the connection back to go on on another thread.
     pub(super) async fn serve(
         mut self: Box<Self>,
         mut stream: impl AsyncRead + AsyncWrite + Unpin,
     ) -> io::Result<Option<Box<Self>>> {
+        let mut idle_timer = None;
         loop {
-            poll_fn(|cx| self.poll_work(cx, &mut stream)).await?;
+            poll_fn(|cx| {
+                let work = self.poll_work(cx, &mut stream)?;
+                if work.is_pending() {
+                    self.free_if_idle(cx, &mut idle_timer);
+                }
+                self.account()?;
+                work.map(io::Result::Ok)
+            })
+            .await?;
             if self.starved && self.ended {
                 return poll_fn(|cx| self.poll_send(cx, &mut stream)).await.map(|()| None);
             }
-            let (consumed, moves) = self.take_turn().await;
+            let start = Instant::now();
+            let mut turn = self.take_turn(Pace::Prompt);
+            let moves = self.assignment.moves_after(start.elapsed());
+            if turn.deferred {
+                self.commit().await;
+                let _ = poll_fn(|cx| Poll::Ready(self.poll_send(cx, &mut stream))).await?;
+                (self, turn) = self.take_patient_turn().await?;
+            }
+            self.commit().await;
             match self.session.state.client.interrupt.take() {
                 None => {}
                 Some(Interrupt::Save) => self.save().await,
@@ -89,22 +122,34 @@ impl Connection {
                     return std::future::pending().await;
                 }
             }
+            while turn.changed && self.engine.store.memory.snapshot_is_behind() {
+                let _ = poll_fn(|cx| Poll::Ready(self.poll_send(cx, &mut stream))).await?;
+                sleep(SNAPSHOT_WAIT).await;
+            }
             if moves {
                 self.session.state.thread = self.thread();
                 return Ok(Some(self));
             }
-            if consumed > LONG_TURN || !self.starved {
+            if turn.consumed > LONG_TURN || !self.starved {
                 let _ = poll_fn(|cx| Poll::Ready(self.poll_send(cx, &mut stream))).await?;
                 tokio::task::yield_now().await;
             }
         }
     }
 
-    /// Tells how much input has run, and whether the connection is to move.
-    async fn take_turn(&mut self) -> (usize, bool) {
-        let start = Instant::now();
-        let turn = self.session.take_turn(&self.engine, &self.input[self.consumed..]);
-        let moves = self.assignment.moves_after(start.elapsed());
+    /// On a thread of its own, while this one serves its other clients.
+    async fn take_patient_turn(mut self: Box<Self>) -> io::Result<(Box<Self>, Turn)> {
+        let turn = tokio::task::spawn_blocking(move || {
+            nigh::host::draw_on(self.engine.store.memory.clone());
+            let turn = self.take_turn(Pace::Patient);
+            (self, turn)
+        });
+        Ok(turn.await?)
+    }
+
+    fn take_turn(&mut self, pace: Pace) -> Turn {
+        let turn = self.session.take_turn(&self.engine, &self.input[self.consumed..], pace);
+        self.active = true;
         self.consumed += turn.consumed;
         self.starved = turn.starved || self.consumed == self.input.len();
         let limit = self.session.state.limits(&self.engine).request_buffer;
@@ -114,7 +159,15 @@ impl Connection {
                 .error(&format!("ERR Protocol error: too big request (the limit is {limit})"));
             self.session.state.client.interrupt = Some(Interrupt::Close);
         }
-        if let Some(persistence) = &self.engine.persistence {
+        if self.consumed > KEPT_BUFFER {
+            discard_front(&mut self.input, &mut self.consumed);
+        }
+        turn
+    }
+
+    /// Must follow each turn before its replies are sent.
+    async fn commit(&mut self) {
+        if let Some(persistence) = self.engine.persistence.get() {
             let logged = match self.session.commit(&self.engine) {
                 Some(position) if self.engine.config.fsync == Fsync::Always => {
                     self.engine.signals.sync.notify();
@@ -124,7 +177,44 @@ impl Connection {
             };
             self.session.acknowledge(logged);
         }
-        (turn.consumed, moves)
+    }
+
+    /// Tells the engine what this client holds, and fails if it has been evicted for that.
+    #[inline]
+    fn account(&mut self) -> io::Result<()> {
+        let (input, output) = (self.input.capacity(), self.session.output.bytes.capacity());
+        let (transaction, scratch) = self.session.held_bytes();
+        // The copy of a value that is larger than the limit must still get through.
+        let copies = self.session.release_copies(&self.engine, self.session.output.bytes.len());
+        let excused = copies.saturating_sub(self.engine.clients.buffer_limit / 2);
+        let output = if excused > 0 { self.session.output.bytes.len() } else { output };
+        let counted = input + output + transaction + scratch - excused;
+        let buffers = Buffers { input, output, transaction, counted };
+        if buffers != std::mem::replace(&mut self.buffers, buffers)
+            && !self.engine.clients.account(&self.session.state.client.info, buffers)
+        {
+            return Err(io::Error::other("the clients hold too much memory"));
+        }
+        Ok(())
+    }
+
+    /// Keeping large buffers spares a busy client their allocation for each request.
+    fn free_if_idle(&mut self, cx: &mut Context<'_>, timer: &mut Option<Pin<Box<Sleep>>>) {
+        let output = &self.session.output.bytes;
+        let is_drained = self.consumed == self.input.len() && output.is_empty();
+        if !is_drained
+            || self.input.capacity() + output.capacity() + self.session.held_bytes().1
+                <= IDLE_BUFFERS
+        {
+            return;
+        }
+        while timer.get_or_insert_with(|| Box::pin(sleep(IDLE))).as_mut().poll(cx).is_ready() {
+            *timer = None;
+            if !std::mem::take(&mut self.active) {
+                (self.input, self.consumed, self.session.output.bytes) = Default::default();
+                return self.session.free_scratch();
+            }
+        }
     }
 
     async fn save(&mut self) {
@@ -187,7 +277,10 @@ impl Connection {
         // The buffer grows with what arrives, and never on the word of a length prefix.
         let small = self.input.capacity() < KEPT_BUFFER / 4;
         let room = if was_filled && small { 2 * self.input.capacity() } else { 0 };
-        self.input.try_reserve(room.max(FIRST_READ))?;
+        grow(&mut self.input, room.max(FIRST_READ))?;
+        if self.input.capacity() > self.buffers.input {
+            self.account()?;
+        }
         let received = ready!(pin!(stream.read_buf(&mut self.input)).poll(cx))?;
         self.engine.stats.of_thread(self.session.state.thread).bytes_in.add(received as u64);
         self.ended = received == 0;
@@ -220,7 +313,7 @@ impl Connection {
 fn discard_front(buffer: &mut Vec<u8>, used: &mut usize) {
     if *used > 0 && *used >= buffer.len() - *used {
         buffer.drain(..std::mem::take(used));
-        buffer.shrink_to(KEPT_BUFFER.max(4 * buffer.len()));
+        buffer.shrink_to(KEPT_BUFFER.max(buffer.len() + buffer.len() / 4));
     }
 }
 

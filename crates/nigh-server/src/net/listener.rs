@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::{Handle, Runtime};
 use tokio_rustls::TlsAcceptor;
@@ -19,6 +20,11 @@ use crate::{Config, Error};
 
 const BACKLOG: u32 = 4096;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// As in Redis, a peer that has vanished is dropped after about ten minutes.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(300))
+    .with_interval(Duration::from_secs(100))
+    .with_retries(3);
 /// Descriptors that connections may not take, so that the log and snapshots can always be opened.
 const SPARE_DESCRIPTORS: usize = 32;
 const DESCRIPTORS_PER_THREAD: usize = 4;
@@ -105,6 +111,7 @@ impl Listener {
                 }
             };
             let Ok(mut stream) = stream.into_std() else { continue };
+            let _ = SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE);
             let is_local = peer.ip().to_canonical().is_loopback();
             let assignment = if self.tls.is_some() { loads.heavy() } else { loads.light(is_local) };
             let counters = engine.stats.of_thread(assignment.thread());
@@ -133,13 +140,17 @@ struct Socket {
 impl Socket {
     fn spawn(self, connection: Box<Connection>, workers: Arc<[Handle]>) {
         let (peer, worker) = (self.peer, workers[connection.thread()].clone());
-        worker.spawn(async move {
+        // Locked until the handle is stored, since the task may move on and store a newer one.
+        let info = connection.info();
+        let mut info = info.lock();
+        let task = worker.spawn(async move {
             match self.serve(connection).await {
                 Ok(Some((socket, connection))) => socket.spawn(connection, workers),
                 Ok(None) => {}
                 Err(cause) => tracing::debug!("the connection from {peer} ended: {cause}"),
             }
         });
+        info.task = Some(task.abort_handle());
     }
 
     /// Gives both back if the connection has moved to another thread.
@@ -165,7 +176,6 @@ impl Socket {
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
-    socket.set_keepalive(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }

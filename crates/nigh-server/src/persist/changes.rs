@@ -1,5 +1,6 @@
 //! Collects the commands and effects that repeat a client's changes, until they go to the log.
 
+use std::borrow::Cow;
 use std::io;
 
 use nigh_commands::effect::{BYTES_A_WORD, Effect};
@@ -7,12 +8,15 @@ use nigh_commands::settings::SETTINGS;
 use nigh_commands::{Args, Journal, Outcome, Settings};
 
 use super::log::Log;
-use crate::resp::encode_command;
+use super::room::Purpose;
+use crate::resp::{bulk_head, encode_command};
 
 /// Claimed at a time, so that a pipeline of small writes rarely asks the log.
 const LEAST_CLAIM: usize = 32 << 10;
 /// Requests of this size go to the log without a stop in the client's buffer.
 const LEAST_DIRECT: usize = 4 << 10;
+/// Entries of this size go to the file without a copy.
+const LEAST_UNCOPIED: usize = 1 << 20;
 
 pub(crate) fn log_failure(cause: &io::Error) -> String {
     format!("MISCONF the write log is unavailable: {cause}")
@@ -27,22 +31,24 @@ pub(crate) struct Changes<'a> {
     claim: u64,
     /// How many changes have been recorded, with a log or without.
     pub(crate) count: u64,
+    /// Within EXEC, all of whose changes must land in one append.
+    pub(crate) in_transaction: bool,
 }
 
 impl<'a> Changes<'a> {
     pub(crate) fn new(log: Option<&'a Log>, buffer: &'a mut Vec<u8>) -> Self {
-        Self { log, commands: buffer, selected: 0, claim: 0, count: 0 }
+        Self { log, commands: buffer, selected: 0, claim: 0, count: 0, in_transaction: false }
     }
 
     /// Must succeed, under the keys' locks, before a change that takes up to `bytes` to record.
     #[inline]
-    pub(crate) fn make_room(&mut self, bytes: usize) -> io::Result<()> {
+    pub(crate) fn make_room(&mut self, bytes: usize, purpose: Purpose) -> io::Result<()> {
         let Some(log) = self.log else { return Ok(()) };
         log.check()?;
         let lacking = ((self.commands.len() + bytes) as u64).saturating_sub(self.claim);
         if lacking > 0 {
             let more = lacking.max(LEAST_CLAIM as u64);
-            log.claim(more)?;
+            log.claim(more, purpose)?;
             self.claim += more;
         }
         Ok(())
@@ -50,20 +56,41 @@ impl<'a> Changes<'a> {
 
     /// Claims `bytes` besides what is ours already.
     fn make_more_room(&mut self, bytes: usize) -> io::Result<()> {
-        self.make_room((self.claim as usize).saturating_sub(self.commands.len()) + bytes)
+        self.make_room(
+            (self.claim as usize).saturating_sub(self.commands.len()) + bytes,
+            Purpose::Change,
+        )
     }
 
-    pub(crate) fn record(&mut self, db: u8, args: Args<'_>) {
-        if let Some(out) = self.begin(db, None) {
-            encode_command(out, args);
+    /// `settings` are for a command whose result depends on them.
+    pub(crate) fn record(&mut self, db: u8, settings: Option<&Settings>, args: Args<'_>) {
+        let is_large = !self.in_transaction && args.iter().any(|arg| arg.len() >= LEAST_UNCOPIED);
+        let Some(out) = self.begin(db, settings) else { return };
+        if !is_large {
+            return encode_command(out, args);
         }
+        // The large arguments are borrowed, and all between them is gathered.
+        let mut parts = vec![Cow::<[u8]>::Owned(format!("*{}\r\n", args.len()).into_bytes())];
+        for arg in args {
+            parts.last_mut().expect("there is one").to_mut().extend(bulk_head(arg.len()));
+            if arg.len() >= LEAST_UNCOPIED {
+                parts.extend([Cow::Borrowed(*arg), Cow::Owned(Vec::new())]);
+            }
+            let small = if arg.len() < LEAST_UNCOPIED { *arg } else { &[] };
+            parts.last_mut().expect("there is one").to_mut().extend([small, b"\r\n"].concat());
+        }
+        self.append_with(&Vec::from_iter(parts.iter().map(AsRef::as_ref)));
     }
 
-    /// For a command whose result depends on `settings`.
-    pub(crate) fn record_with(&mut self, db: u8, settings: &Settings, args: Args<'_>) {
-        if let Some(out) = self.begin(db, Some(settings)) {
-            encode_command(out, args);
-        }
+    /// Appends all that is recorded, and then these parts.
+    #[cold]
+    fn append_with(&mut self, parts: &[&[u8]]) {
+        let Some(log) = self.log else { return };
+        let recorded = self.commands.len();
+        self.select(0);
+        let (before, after) = self.commands.split_at(recorded);
+        log.append_large(&[&[before], parts, &[after]].concat(), &mut self.claim);
+        self.commands.clear();
     }
 
     /// Where to write the next entry, if anywhere.
@@ -105,6 +132,9 @@ impl<'a> Changes<'a> {
         if let Some(log) = self.log
             && !self.commands.is_empty()
         {
+            if self.commands.len() >= LEAST_UNCOPIED {
+                return self.append_with(&[]);
+            }
             self.select(0);
             log.append(self.commands, &mut self.claim);
             self.commands.clear();
@@ -156,8 +186,12 @@ impl Journal for Recorder<'_, '_> {
     fn verbatim(&mut self) {
         let Request { frames, commands, .. } = self.request;
         // A transaction must land in one append, and so must a command and what sets it up.
-        let stands_alone = !self.must_go_on && self.db == 0 && self.settings.is_none();
-        if let Some(log) = self.changes.log.filter(|_| stands_alone && frames.len() >= LEAST_DIRECT)
+        let stands_alone = !self.changes.in_transaction && self.db == 0 && self.settings.is_none();
+        if frames.len() >= LEAST_UNCOPIED && !self.changes.in_transaction {
+            self.changes.begin(self.db, self.settings);
+            self.changes.append_with(&[frames]);
+        } else if let Some(log) =
+            self.changes.log.filter(|_| stands_alone && frames.len() >= LEAST_DIRECT)
         {
             self.changes.append();
             log.append(frames, &mut self.changes.claim);
@@ -169,9 +203,7 @@ impl Journal for Recorder<'_, '_> {
     }
 
     fn command(&mut self, args: Args<'_>) {
-        if let Some(out) = self.changes.begin(self.db, self.settings) {
-            encode_command(out, args);
-        }
+        self.changes.record(self.db, self.settings, args);
     }
 
     fn read_mutated(&mut self) {

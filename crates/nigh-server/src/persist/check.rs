@@ -2,12 +2,13 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 
 use super::disk::Disk;
 use super::findings::Findings;
-use super::log::Segment;
-use super::names::Name;
+use super::names::{self, Name, Role};
 use super::recovery::{self, Apply};
+use super::segment::Segment;
 use super::snapshot;
 use crate::store::{ALL_SHARDS, DATABASES, Store, View};
 use crate::{Damage, Error};
@@ -51,13 +52,16 @@ fn replace(
     old: &[Name],
     generation: u64,
 ) -> io::Result<Vec<PathBuf>> {
-    snapshot::write(disk, generation, store.capture(|| io::Result::Ok(()))?)?;
+    let capture = store.capture(&store.detachments.forbid(), || io::Result::Ok(()))?;
+    snapshot::write(disk, generation, capture, &AtomicU64::new(0))?;
     let rename = |name: &Name| {
         let aside = format!("{name}.set-aside");
         disk.rename(&name.to_string(), &aside).map(|()| disk.path(&aside))
     };
-    let set_aside = old.iter().map(rename).collect::<io::Result<_>>()?;
+    let set_aside =
+        old.iter().filter(|name| name.role != Role::Head).map(rename).collect::<io::Result<_>>()?;
     Segment::create(disk, generation)?;
+    names::remove_obsolete(disk, generation)?;
     Ok(set_aside)
 }
 

@@ -12,12 +12,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::disk::{Disk, DiskFile};
-use super::names::Role;
+use super::disk::Disk;
 use super::record::{self, FILE_HEADER_LEN, HEADER_LEN};
+use super::room::{Purpose, Room};
+use super::segment::Segment;
 
-/// Space is reserved this far ahead, so that few writes wait for it.
-const RESERVE_AHEAD: u64 = 4 << 20;
 /// Room for framing, which claims leave out.
 const MARGIN: u64 = 4 << 10;
 /// A buffer that one huge command has grown past this is let go.
@@ -25,6 +24,7 @@ const KEPT_BUFFER: usize = 4 << 20;
 
 pub(crate) struct Log {
     disk: Arc<dyn Disk>,
+    pub(super) room: Room,
     /// The next record: a spare header, then entries.
     pending: Mutex<Vec<u8>>,
     writer: Mutex<Writer>,
@@ -41,11 +41,6 @@ pub(crate) struct Log {
     faulty: AtomicBool,
     fault: Mutex<Option<Fault>>,
     full: AtomicBool,
-}
-
-pub(super) struct Segment {
-    pub(super) file: Arc<dyn DiskFile>,
-    pub(super) generation: u64,
 }
 
 struct Writer {
@@ -68,36 +63,11 @@ struct Fault {
     abandoned: bool,
 }
 
-impl Segment {
-    /// An empty file under its provisional name.
-    fn prepare(disk: &dyn Disk, generation: u64) -> io::Result<Self> {
-        let name = Role::NewLog.of(generation);
-        let file = disk.create(&name.to_string())?;
-        file.write(&record::file_header(name), 0)?;
-        file.sync()?;
-        disk.sync()?;
-        Ok(Self { file, generation })
-    }
-
-    pub(super) fn confirm(disk: &dyn Disk, generation: u64) -> io::Result<()> {
-        disk.rename(
-            &Role::NewLog.of(generation).to_string(),
-            &Role::Log.of(generation).to_string(),
-        )?;
-        disk.sync()
-    }
-
-    /// An empty file that follows a durable snapshot.
-    pub(super) fn create(disk: &dyn Disk, generation: u64) -> io::Result<Self> {
-        let segment = Self::prepare(disk, generation)?;
-        Self::confirm(disk, generation).map(|()| segment)
-    }
-}
-
 impl Log {
-    pub(super) fn new(disk: Arc<dyn Disk>, segment: Segment, len: u64) -> Self {
+    pub(super) fn new(disk: Arc<dyn Disk>, room: Room, segment: Segment, len: u64) -> Self {
         Self {
             disk,
+            room,
             pending: Mutex::new(vec![0; HEADER_LEN]),
             writer: Mutex::new(Writer { segment, record: Vec::new(), record_end: 0 }),
             syncing: Mutex::new(()),
@@ -143,12 +113,12 @@ impl Log {
     }
 
     /// Makes sure that the disk has room for `bytes` more.
-    pub(crate) fn claim(&self, bytes: u64) -> io::Result<()> {
+    pub(crate) fn claim(&self, bytes: u64, purpose: Purpose) -> io::Result<()> {
         let claimed = self.claimed.fetch_add(bytes, Relaxed) + bytes;
         if self.len.load(Relaxed) + claimed + MARGIN <= self.reserved.load(Relaxed) {
             return Ok(());
         }
-        let result = self.reserve();
+        let result = self.reserve(purpose);
         match (&result, self.full.swap(result.is_err(), Relaxed)) {
             (Err(cause), false) => tracing::error!("refusing writes: the log has no room: {cause}"),
             (Ok(()), true) => tracing::info!("the log has room again"),
@@ -157,12 +127,14 @@ impl Log {
         result.inspect_err(|_| self.release(bytes))
     }
 
-    fn reserve(&self) -> io::Result<()> {
+    fn reserve(&self, purpose: Purpose) -> io::Result<()> {
         let writer = self.writer.lock();
         let len = self.len.load(Relaxed);
         let needed = self.claimed.load(Relaxed) + MARGIN;
+        let lacking = (len + needed).saturating_sub(self.reserved.load(Relaxed));
+        let ahead = self.room.ahead(lacking, self.disk.free_bytes()?, purpose)?;
         let attempt = |bytes| writer.segment.file.reserve(len, bytes).map(|()| len + bytes);
-        let end = attempt(needed + RESERVE_AHEAD).or_else(|_| attempt(needed))?;
+        let end = attempt(needed + ahead).or_else(|_| attempt(needed))?;
         self.reserved.fetch_max(end, Relaxed);
         Ok(())
     }
@@ -174,14 +146,52 @@ impl Log {
 
     /// Appends whole entries, which land in one record, and takes what it can of them from `claim`.
     pub(crate) fn append(&self, entries: &[u8], claim: &mut u64) {
-        let len = entries.len() as u64;
+        let mut pending = self.pending.lock();
+        pending.extend_from_slice(entries);
+        self.advance(entries.len() as u64, claim);
+    }
+
+    /// With `pending` locked.
+    #[inline]
+    fn advance(&self, len: u64, claim: &mut u64) {
         if len > *claim {
             self.claimed.fetch_add(len - *claim, Relaxed);
         }
         *claim = claim.saturating_sub(len);
-        let mut pending = self.pending.lock();
-        pending.extend_from_slice(entries);
         self.appended.store(self.appended.load(Relaxed) + len, Release);
+    }
+
+    /// The same for entries that are too large to copy, which are written at once. The client learns
+    /// of a failure when it commits.
+    pub(crate) fn append_large(&self, parts: &[&[u8]], claim: &mut u64) {
+        let mut writer = self.writer.lock();
+        if self.check().is_err() {
+            return self.append(&parts.concat(), claim);
+        }
+        let mut pending = self.pending.lock();
+        let earlier = pending.split_off(HEADER_LEN);
+        self.advance(parts.iter().map(|part| part.len() as u64).sum(), claim);
+        writer.record_end = self.position();
+        drop(pending);
+
+        let (parts, offset) = ([&[&earlier[..]], parts].concat(), self.len.load(Relaxed));
+        let (header, trailer) = record::framing(&parts, offset);
+        let parts = [&[&header[..]], &parts[..], &[&trailer]].concat();
+        let end = parts.iter().try_fold(offset, |at, part| {
+            writer.segment.file.write(part, at).map(|()| at + part.len() as u64)
+        });
+        match end {
+            Ok(end) => self.note_written(&writer, end),
+            Err(cause) => {
+                writer.record = parts.concat();
+                self.fail(&cause, false);
+            }
+        }
+    }
+
+    fn note_written(&self, writer: &Writer, len: u64) {
+        self.len.store(len, Relaxed);
+        self.release(writer.record_end - self.written.swap(writer.record_end, Release));
     }
 
     /// Hands everything before `position` to the operating system. After a failure only
@@ -228,8 +238,7 @@ impl Log {
                 .file
                 .write(&writer.record, offset)
                 .inspect_err(|cause| self.fail(cause, false))?;
-            self.len.store(offset + writer.record.len() as u64, Relaxed);
-            self.release(writer.record_end - self.written.swap(writer.record_end, Release));
+            self.note_written(writer, offset + writer.record.len() as u64);
             writer.record.clear();
             writer.record.shrink_to(KEPT_BUFFER);
         }
@@ -302,6 +311,8 @@ impl Log {
             self.start_file();
             Ok(())
         })?;
+        // Space that was reserved beyond its end would stay taken if the snapshot failed.
+        let _ = other.file.len().and_then(|len| other.file.truncate(len));
         let confirmed =
             other.file.sync().and_then(|()| Segment::confirm(&*self.disk, other.generation + 1));
         confirmed.inspect_err(|cause| self.abandon(cause)).map(|()| result)

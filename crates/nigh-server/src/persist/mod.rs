@@ -4,10 +4,13 @@ mod changes;
 mod check;
 pub(crate) mod disk;
 mod findings;
+mod folder;
 mod log;
 mod names;
 pub(crate) mod record;
 mod recovery;
+mod room;
+mod segment;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -24,15 +27,21 @@ pub use self::check::CheckReport;
 pub(crate) use self::check::check;
 use self::disk::Disk;
 use self::findings::Findings;
+pub(crate) use self::folder::Folder;
 use self::log::Log;
 use self::record::FILE_HEADER_LEN;
 pub(crate) use self::recovery::{Apply, Refusal};
+pub(crate) use self::room::Purpose;
 use crate::store::Store;
 use crate::{Error, clock};
 
-/// A restart may replay for this long, and a further microsecond for each 100 bytes of data.
-const REPLAY_MICROS: u64 = 10_000_000;
-const BYTES_PER_REPLAY_MICRO: u64 = 100;
+/// A snapshot is due once a replay would take this long, and a further microsecond for each 200 bytes
+/// of data. That is half of what the docs allow, since the log grows until the snapshot is done.
+const REPLAY_MICROS: u64 = 5_000_000;
+const BYTES_PER_REPLAY_MICRO: u64 = 200;
+/// What a replay costs beyond the writes' own time: it reads the log, and runs each change singly.
+const LOG_BYTES_PER_MICRO: u64 = 500;
+const CHANGES_PER_MICRO: u64 = 4;
 
 pub(crate) struct Persistence {
     disk: Arc<dyn Disk>,
@@ -69,9 +78,15 @@ impl Persistence {
         store: &Store,
         apply: Apply<'_>,
     ) -> Result<Self, Error> {
-        let loaded = recovery::load(&*disk, store, apply, &mut Findings::Refuse)?;
-        let log =
-            loaded.resume(&disk).map_err(|cause| Error::File { path: disk.path(""), cause })?;
+        let mut replay_micros = 0;
+        let timed = &mut |record: &[u8]| {
+            let start = Instant::now();
+            apply(record).inspect(|()| replay_micros += start.elapsed().as_micros() as u64)
+        };
+        let loaded = recovery::load(&*disk, store, timed, &mut Findings::Refuse)?;
+        let log = loaded
+            .resume(&disk, &store.memory)
+            .map_err(|cause| Error::File { path: disk.path(""), cause })?;
         // New entries must not go to a log of an earlier format. If no new one can be begun, writes
         // wait for a snapshot, and reads go on.
         if loaded.logs.last().is_some_and(|log| log.outdated)
@@ -94,7 +109,7 @@ impl Persistence {
                 .sum(),
             position: 0,
         };
-        let (changes, write_micros) = Default::default();
+        let (changes, write_micros) = (AtomicU64::new(0), AtomicU64::new(replay_micros));
         Ok(Self {
             disk,
             log,
@@ -125,10 +140,23 @@ impl Persistence {
     pub(crate) fn needs_snapshot(&self, store: &Store, slack: u64) -> bool {
         let (data, log_bytes) = (store.memory.dataset() as u64, self.log_bytes());
         let large = self.status().snapshot_bytes + log_bytes > 2 * data + slack;
-        let slow = self.write_micros.load(Relaxed) > REPLAY_MICROS + data / BYTES_PER_REPLAY_MICRO;
+        let replay_micros = self.write_micros.load(Relaxed)
+            + log_bytes / LOG_BYTES_PER_MICRO
+            + self.changes.load(Relaxed) / CHANGES_PER_MICRO;
+        let slow = replay_micros > REPLAY_MICROS + data / BYTES_PER_REPLAY_MICRO;
+        // The log has taken half of the room that a snapshot leaves.
+        let spare = || self.log.room.beyond_snapshot(self.disk.free_bytes().ok()?);
+        let crowded = || spare().is_some_and(|spare| log_bytes > spare);
         self.log.is_abandoned()
             || self.status().has_outdated_log
-            || (log_bytes > 0 && (large || slow))
+            || (log_bytes > 0 && (large || slow || crowded()))
+    }
+
+    /// Gives up the log if the folder is no longer as we left it.
+    pub(crate) fn verify_folder(&self) {
+        if let Err(cause) = self.disk.verify() {
+            self.log.abandon(&cause);
+        }
     }
 
     /// Writes a snapshot while clients go on, and removes the files that it replaces.
@@ -137,6 +165,7 @@ impl Persistence {
         self.announce_save();
         let start = Instant::now();
         let result = self.write_snapshot(store);
+        self.log.room.snapshot_progress.store(0, Relaxed);
         let mut status = self.status.lock();
         (status.running, status.failed) = (false, result.is_err());
         match &result {
@@ -156,11 +185,16 @@ impl Persistence {
     }
 
     fn write_snapshot(&self, store: &Store) -> io::Result<()> {
+        self.verify_folder();
         let generation = self.log.generation() + 1;
         let abandoned = self.log.is_abandoned();
+        if abandoned {
+            self.disk.reclaim()?;
+        }
+        let none_detached = store.detachments.forbid();
         let mut covered = [0; 3];
         let mut capture_with = |switch: &mut dyn FnMut() -> io::Result<()>| {
-            store.capture(|| {
+            store.capture(&none_detached, || {
                 covered = [
                     self.log.position(),
                     self.changes.load(Relaxed),
@@ -172,7 +206,9 @@ impl Persistence {
         // An abandoned log takes no writes, so the snapshot can come first and the new log after.
         let capture =
             if abandoned { capture_with(&mut || Ok(())) } else { self.log.rotate(capture_with) }?;
-        let snapshot_bytes = snapshot::write(&*self.disk, generation, capture)?;
+        drop(none_detached);
+        let progress = &self.log.room.snapshot_progress;
+        let snapshot_bytes = snapshot::write(&*self.disk, generation, capture, progress)?;
         if abandoned {
             self.log.restart(generation)?;
         }
@@ -182,6 +218,7 @@ impl Persistence {
         let mut status = self.status.lock();
         *status = SaveStatus { snapshot_bytes, inherited_log_bytes: 0, position, ..*status };
         drop(status);
+        self.disk.verify()?;
         names::remove_obsolete(&*self.disk, generation)?;
         self.status.lock().has_outdated_log = false;
         Ok(())
@@ -190,6 +227,7 @@ impl Persistence {
     /// Leaves a snapshot and an empty log if `snapshot` is set, and otherwise a synced log. No
     /// client may be left.
     pub(crate) fn close(&self, store: &Store, snapshot: bool) -> Result<(), Error> {
+        self.verify_folder();
         let mut result = self.log.retry().and_then(|()| self.log.sync());
         if let Err(cause) = &result {
             self.log.abandon(cause);

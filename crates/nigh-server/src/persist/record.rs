@@ -11,7 +11,7 @@
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use super::disk::{Cursor, Disk};
-use super::names::Name;
+use super::names::{Name, Role};
 use crate::{Damage, Error};
 
 /// Version 1 differs only in that its logs have no effects, so one reader serves both.
@@ -25,6 +25,13 @@ const SECTOR: u64 = 512;
 
 pub(super) fn file_header(name: Name) -> Vec<u8> {
     header_of_version(name, VERSION)
+}
+
+/// The name that a file with this start should have.
+pub(super) fn name_in(start: &[u8; FILE_HEADER_LEN as usize]) -> Option<Name> {
+    let generation = u64::from_le_bytes(*start[12..].first_chunk()?);
+    let names = [Role::Snapshot, Role::Log].map(|role| role.of(generation));
+    names.into_iter().find(|name| file_header(*name)[..8] == start[..8])
 }
 
 fn header_of_version(name: Name, version: u32) -> Vec<u8> {
@@ -48,6 +55,14 @@ pub(crate) fn seal(record: &mut Vec<u8>, offset: u64) {
     spare.copy_from_slice(&header(payload.len() as u64, offset));
     let checksum = crc32fast::hash(payload);
     record.extend(checksum.to_le_bytes());
+}
+
+/// What comes before and after a payload that is in several parts.
+pub(super) fn framing(parts: &[&[u8]], offset: u64) -> ([u8; HEADER_LEN], [u8; 4]) {
+    let mut hasher = crc32fast::Hasher::new();
+    parts.iter().for_each(|part| hasher.update(part));
+    let len = parts.iter().map(|part| part.len() as u64).sum();
+    (header(len, offset), hasher.finalize().to_le_bytes())
 }
 
 pub(super) fn end_record(offset: u64) -> Vec<u8> {

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use super::disk::Disk;
 use super::findings::Findings;
-use super::log::{Log, Segment};
+use super::log::Log;
 use super::names::{self, FIRST_GENERATION, Name, Role};
-use super::record::{FILE_HEADER_LEN, RecordReader, Step, VERSION};
+use super::record::{self, FILE_HEADER_LEN, RecordReader, Step, VERSION};
+use super::room::Room;
+use super::segment::Segment;
 use super::snapshot;
-use crate::store::Store;
+use crate::store::{Memory, Store};
 use crate::{Damage, Error};
 
 /// Applies a log record to the store that is being loaded.
@@ -18,7 +20,10 @@ pub(crate) type Apply<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Refusal>;
 
 pub(crate) enum Refusal {
     OutOfMemory,
-    Malformed(String),
+    /// It is malformed, or a write in it fails.
+    Unusable(String),
+    /// It holds a command that this release lacks.
+    Unknown(String),
 }
 
 pub(super) struct Loaded {
@@ -51,6 +56,9 @@ pub(super) fn load(
 ) -> Result<Loaded, Error> {
     let names = names::list(disk).map_err(|cause| Error::File { path: disk.path(""), cause })?;
     let newest = names.iter().rfind(|name| name.role == Role::Snapshot).map(|name| name.generation);
+    if newest.is_none() && !names.iter().any(|name| name.role.is_log()) {
+        refuse_misnamed(disk)?;
+    }
     let snapshot_bytes =
         newest.map_or(Ok(0), |base| snapshot::load(disk, base, store, findings))?;
     let base = newest.unwrap_or(FIRST_GENERATION);
@@ -91,10 +99,28 @@ pub(super) fn load(
         let (valid_len, outdated) = (reader.len - torn_len, reader.version < VERSION);
         logs.push(ReplayedLog { name, valid_len, torn_len, outdated, ended });
     }
-    if let Some(log) = logs.last().filter(|log| log.ended) {
-        findings.report(damage(Role::Log.of(log.name.generation + 1), 0, "the file is missing"))?;
+    let next = logs.last().map_or(base, |log| log.name.generation + 1);
+    let head = names.iter().rfind(|name| name.role == Role::Head).map_or(0, |name| name.generation);
+    if head >= next || logs.last().is_some_and(|log| log.ended) {
+        findings.report(damage(Role::Log.of(next.max(head)), 0, "the file is missing"))?;
     }
     Ok(Loaded { names, base, snapshot_bytes, logs, void })
+}
+
+/// For a folder with nothing to load. Starting empty beside a renamed backup would look like success.
+fn refuse_misnamed(disk: &dyn Disk) -> Result<(), Error> {
+    for file in disk.list().map_err(|cause| Error::File { path: disk.path(""), cause })? {
+        let mut start = [0; FILE_HEADER_LEN as usize];
+        // What cannot be read, such as a folder, is no data of ours.
+        let _ = disk.open(&file, false).and_then(|file| file.read(&mut start, 0));
+        let advice = match record::name_in(&start) {
+            Some(name) => format!("rename it to {name}"),
+            None if file.starts_with("snapshot-") => "unpack it, if it is compressed".into(),
+            None => continue,
+        };
+        return Err(Error::Misnamed { path: disk.path(&file), advice });
+    }
+    Ok(())
 }
 
 /// Tells whether the log has its end record.
@@ -110,7 +136,12 @@ fn replay(
             Step::Record(read) => match read.map(|_| apply(&commands))? {
                 Ok(()) => {}
                 Err(Refusal::OutOfMemory) => return Err(Error::OutOfMemory(reader.path())),
-                Err(Refusal::Malformed(reason)) => findings.report(reader.damage(reason))?,
+                Err(Refusal::Unknown(what)) => {
+                    return Err(
+                        reader.newer(format!("its record at offset {} holds {what}", reader.start))
+                    );
+                }
+                Err(Refusal::Unusable(reason)) => findings.report(reader.damage(reason))?,
             },
             Step::Damaged(reason) => findings.report(reader.damage(reason))?,
             Step::Stop => return Ok(false),
@@ -121,7 +152,7 @@ fn replay(
 
 impl Loaded {
     /// Makes what was loaded durable, and opens the log for more.
-    pub(super) fn resume(&self, disk: &Arc<dyn Disk>) -> io::Result<Log> {
+    pub(super) fn resume(&self, disk: &Arc<dyn Disk>, memory: &Arc<Memory>) -> io::Result<Log> {
         if let Some(name) = self.void {
             tracing::warn!(
                 "removing {}, which a crash left unconfirmed",
@@ -141,19 +172,23 @@ impl Loaded {
                     path.display(),
                     log.valid_len
                 );
-                file.truncate(log.valid_len)?;
             }
+            // This also gives back the space that was reserved beyond its end.
+            file.truncate(log.valid_len)?;
             file.sync()?;
             if log.name.role == Role::NewLog {
                 Segment::confirm(&**disk, log.name.generation)?;
             }
             last = Some((Segment { file, generation: log.name.generation }, log.valid_len));
         }
-        names::remove_obsolete(&**disk, self.base)?;
         let (segment, len) = match last {
             Some(last) => last,
             None => (Segment::create(&**disk, self.base)?, FILE_HEADER_LEN),
         };
-        Ok(Log::new(Arc::clone(disk), segment, len))
+        if !names::list(&**disk)?.contains(&Role::Head.of(segment.generation)) {
+            Segment::mark_as_head(&**disk, segment.generation)?;
+        }
+        names::remove_obsolete(&**disk, self.base)?;
+        Ok(Log::new(Arc::clone(disk), Room::new(memory), segment, len))
     }
 }

@@ -4,10 +4,12 @@
 //! payload: type u8 | database u8 | expiry u64 (0 for none) | key length u64 | key | value
 //! ```
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use nigh::host::{CHECKSUM_LEN, file_len};
 use nigh::{ErrorKind, Sketch};
 use nigh_commands::dump::{self, Restored};
 use nigh_commands::{ModuleValue, Settings, Upload};
@@ -32,14 +34,25 @@ const WRITE_LEN: usize = 256 << 10;
 const SYNC_LEN: u64 = 16 << 20;
 
 /// Writes the snapshot that starts `generation`, makes it durable, and tells its size.
-pub(super) fn write(disk: &dyn Disk, generation: u64, capture: Capture<'_>) -> io::Result<u64> {
+pub(super) fn write(
+    disk: &dyn Disk,
+    generation: u64,
+    capture: Capture<'_>,
+    progress: &AtomicU64,
+) -> io::Result<u64> {
     let name = Role::UnfinishedSnapshot.of(generation);
     let unfinished = name.to_string();
     let attempt = || {
         let file = disk.create(&unfinished)?;
-        let mut out =
-            SnapshotWriter { file, buffer: record::file_header(name), written: 0, synced: 0 };
-        capture.flatten().try_for_each(|key| out.write_key(key))?;
+        let mut out = SnapshotWriter {
+            hasher: Default::default(),
+            progress,
+            file,
+            buffer: record::file_header(name),
+            written: 0,
+            synced: 0,
+        };
+        capture.flatten().try_for_each(|mut key| out.write_key(&mut key))?;
         let len = out.finish()?;
         disk.rename(&unfinished, &Role::Snapshot.of(generation).to_string())?;
         disk.sync().map(|()| len)
@@ -48,63 +61,80 @@ pub(super) fn write(disk: &dyn Disk, generation: u64, capture: Capture<'_>) -> i
     attempt().inspect_err(|_| drop(disk.remove(&unfinished)))
 }
 
-struct SnapshotWriter {
+struct SnapshotWriter<'a> {
+    /// Of the record being written.
+    hasher: crc32fast::Hasher,
+    progress: &'a AtomicU64,
     file: Arc<dyn DiskFile>,
     buffer: Vec<u8>,
     written: u64,
     synced: u64,
 }
 
-impl SnapshotWriter {
-    fn write_key(&mut self, Captured { db, key, expiry, mut value }: Captured) -> io::Result<()> {
-        let (value_type, value_len) = match &value {
-            CapturedValue::String(bytes) => (TYPE_STRING, bytes.len()),
-            CapturedValue::Set(bytes) => (TYPE_SET, bytes.len()),
-            CapturedValue::Sketch(image) => (TYPE_SKETCH, image.remaining()),
-            CapturedValue::Upload(upload) => (TYPE_UPLOAD, upload.chunks().map(<[u8]>::len).sum()),
-        };
-        let expiry = expiry.map_or(0, u64::from).to_le_bytes();
-        let head =
-            [&[value_type, db][..], &expiry, &(key.len() as u64).to_le_bytes(), &key].concat();
-        self.buffer.extend(record::header((head.len() + value_len) as u64, self.offset()));
-
-        let mut hasher = crc32fast::Hasher::new();
-        self.put(&head, &mut hasher)?;
-        match &mut value {
-            CapturedValue::String(bytes) | CapturedValue::Set(bytes) => {
-                self.put(bytes, &mut hasher)?
-            }
+impl SnapshotWriter<'_> {
+    fn write_key(&mut self, captured: &mut Captured) -> io::Result<()> {
+        let expiry = captured.expiry.map_or(0, u64::from).to_le_bytes();
+        let key_len = (captured.key.len() as u64).to_le_bytes();
+        let head = &[&[captured.db][..], &expiry, &key_len, &captured.key].concat();
+        match &mut captured.value {
+            CapturedValue::Copied(value) => self.write_value(head, value)?,
+            CapturedValue::Shared(value) => self.write_value(head, value)?,
             CapturedValue::Upload(upload) => {
-                upload.chunks().try_for_each(|chunk| self.put(chunk, &mut hasher))?
+                self.begin(TYPE_UPLOAD, head, upload.chunks().map(<[u8]>::len).sum())?;
+                upload.chunks().try_for_each(|chunk| self.put(chunk))?
             }
             CapturedValue::Sketch(image) => {
+                self.begin(TYPE_SKETCH, head, image.remaining())?;
                 while let len @ 1.. = image.append_to(&mut self.buffer, WRITE_LEN) {
-                    self.appended(len, &mut hasher)?;
+                    self.appended(len)?;
                 }
             }
         }
-        self.buffer.extend(hasher.finalize().to_le_bytes());
+        self.buffer.extend(std::mem::take(&mut self.hasher).finalize().to_le_bytes());
         Ok(())
+    }
+
+    fn write_value(&mut self, head: &[u8], value: &Value) -> io::Result<()> {
+        match value {
+            Value::String(bytes) => {
+                self.begin(TYPE_STRING, head, bytes.len()).and_then(|()| self.put(bytes))
+            }
+            Value::Set(set) => {
+                let parts = || dump::set_in_parts(set.members());
+                self.begin(TYPE_SET, head, parts().map(|part| part.len()).sum())?;
+                parts().try_for_each(|part| self.put(&part))
+            }
+            Value::Module(ModuleValue::Sketch(sketch)) => {
+                sketch.write_to(SketchRecord { out: self, head, left: None })
+            }
+            Value::Module(ModuleValue::Upload(_)) => unreachable!("an upload is captured as one"),
+        }
+    }
+
+    fn begin(&mut self, value_type: u8, head: &[u8], value_len: usize) -> io::Result<()> {
+        self.buffer.extend(record::header((1 + head.len() + value_len) as u64, self.offset()));
+        self.put(&[value_type]).and_then(|()| self.put(head))
     }
 
     fn offset(&self) -> u64 {
         self.written + self.buffer.len() as u64
     }
 
-    fn put(&mut self, bytes: &[u8], hasher: &mut crc32fast::Hasher) -> io::Result<()> {
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
         bytes.chunks(WRITE_LEN).try_for_each(|chunk| {
             self.buffer.extend_from_slice(chunk);
-            self.appended(chunk.len(), hasher)
+            self.appended(chunk.len())
         })
     }
 
-    fn appended(&mut self, len: usize, hasher: &mut crc32fast::Hasher) -> io::Result<()> {
-        hasher.update(&self.buffer[self.buffer.len() - len..]);
+    fn appended(&mut self, len: usize) -> io::Result<()> {
+        self.hasher.update(&self.buffer[self.buffer.len() - len..]);
         if self.buffer.len() < WRITE_LEN {
             return Ok(());
         }
         self.file.write(&self.buffer, self.written)?;
         self.written = self.offset();
+        self.progress.store(self.written, Relaxed);
         self.buffer.clear();
         if self.written - self.synced >= SYNC_LEN {
             self.file.sync()?;
@@ -117,6 +147,32 @@ impl SnapshotWriter {
         self.buffer.extend(record::end_record(self.offset()));
         self.file.write(&self.buffer, self.written)?;
         self.file.sync().map(|()| self.offset())
+    }
+}
+
+/// Turns a sketch file, whose first write has its whole header, into a key's record.
+struct SketchRecord<'r, 'a> {
+    out: &'r mut SnapshotWriter<'a>,
+    head: &'r [u8],
+    /// The bytes to come before the file's checksum, which a record leaves out.
+    left: Option<usize>,
+}
+
+impl Write for SketchRecord<'_, '_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let left = match self.left {
+            Some(left) => left,
+            None => {
+                let len = file_len(bytes).map_err(io::Error::other)? as usize - CHECKSUM_LEN;
+                self.out.begin(TYPE_SKETCH, self.head, len).map(|()| len)?
+            }
+        };
+        self.left = Some(left.saturating_sub(bytes.len()));
+        self.out.put(&bytes[..left.min(bytes.len())]).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

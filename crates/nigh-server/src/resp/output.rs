@@ -1,7 +1,7 @@
 //! Writes replies in RESP2 or RESP3.
 
 use nigh::host::{EIGHT_DIGITS_END, eight_digits};
-use nigh_commands::{Args, Failure, FailureKind, Reply, double};
+use nigh_commands::{Args, Failure, Reply, double};
 
 const PADDED_LINE: usize = 16;
 
@@ -9,14 +9,19 @@ const PADDED_LINE: usize = 16;
 pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
     pub(crate) resp3: bool,
-    /// Whether an error reply has said that memory ran out, which a replay must not pass over.
-    pub(crate) ran_out_of_memory: bool,
+    /// The last failure that was replied, which a replay must not pass over.
+    pub(crate) failure: Option<Failure>,
 }
 
 /// Appends a command as a client would send it.
 pub(crate) fn encode_command(out: &mut Vec<u8>, args: Args<'_>) {
     number_line(out, b'*', args.len() as i64);
     args.iter().for_each(|arg| bulk(out, arg));
+}
+
+/// What comes before an argument of this length.
+pub(crate) fn bulk_head(len: usize) -> Vec<u8> {
+    format!("${len}\r\n").into_bytes()
 }
 
 #[inline(always)]
@@ -109,7 +114,7 @@ impl Reply for Output {
     }
 
     fn failure(&mut self, failure: &Failure) {
-        self.ran_out_of_memory |= failure.kind() == FailureKind::OutOfMemory;
+        self.failure = Some(failure.clone());
         self.error(failure.text());
     }
 
@@ -133,6 +138,18 @@ impl Reply for Output {
 
     fn bulk(&mut self, bytes: &[u8]) {
         bulk(&mut self.bytes, bytes);
+    }
+
+    fn owned_bulk(&mut self, mut bytes: Vec<u8>) {
+        if bytes.len() <= self.bytes.capacity() {
+            return self.bulk(&bytes);
+        }
+        number_line(&mut self.bytes, b'$', bytes.len() as i64);
+        bytes.reserve_exact(self.bytes.len() + 2);
+        bytes.splice(..0, self.bytes.iter().copied());
+        bytes.extend_from_slice(b"\r\n");
+        bytes.shrink_to_fit();
+        self.bytes = bytes;
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use super::executor::Executor;
 use super::state::State;
 use crate::engine::Engine;
+use crate::persist::Purpose;
 use crate::resp::Output;
 use crate::store::{DATABASES, SHARDS};
 
@@ -17,12 +18,17 @@ pub(crate) fn reap_expired(engine: &Engine) {
             executor.keys.db = db;
             executor.lock(1 << shard);
             for reaped in 1.. {
-                let Some(key) = executor.keys.first_expired().map(<[u8]>::to_vec) else { break };
+                let expired =
+                    executor.keys.first_expired().filter(|key| !executor.keys.is_detached(key));
+                let Some(key) = expired.map(<[u8]>::to_vec) else { break };
                 // Without room in the log the key stays, and reads pass over it.
-                if executor.changes.make_room(key.len() + 128).is_err() {
+                if executor.changes.make_room(key.len() + 128, Purpose::Delete).is_err() {
                     return;
                 }
                 executor.key_context().reap(&key);
+                if engine.store.memory.snapshot_is_behind() {
+                    return;
+                }
                 if reaped % REAPED_PER_LOCK == 0 {
                     executor.lock(0);
                     executor.lock(1 << shard);

@@ -6,6 +6,7 @@ mod pipeline;
 mod replay;
 mod state;
 
+use std::collections::TryReserveError;
 use std::io;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use nigh_commands::Reply;
 use parking_lot::Mutex;
 
 use self::executor::Executor;
+pub(crate) use self::executor::Pace;
 pub(crate) use self::expiry::reap_expired;
 use self::pipeline::Pipeline;
 pub(crate) use self::replay::Replayer;
@@ -41,6 +43,18 @@ pub(crate) struct Turn {
     pub(crate) consumed: usize,
     /// Whether it stopped for want of input.
     pub(crate) starved: bool,
+    /// Whether it stopped before a command that needs a patient turn.
+    pub(crate) deferred: bool,
+    pub(crate) changed: bool,
+}
+
+/// Makes room for `more` bytes. A large buffer grows by a quarter, so that its capacity is a fair
+/// measure of what its client has sent.
+pub(crate) fn grow(buffer: &mut Vec<u8>, more: usize) -> Result<(), TryReserveError> {
+    if buffer.len() < 4 * KEPT_BUFFER || buffer.capacity() - buffer.len() >= more {
+        return buffer.try_reserve(more);
+    }
+    buffer.try_reserve_exact(more.max(buffer.len() / 4))
 }
 
 impl Session {
@@ -52,16 +66,18 @@ impl Session {
 
     /// Runs the commands at the start of `input`. [`Session::commit`] must follow before any of the
     /// output is sent.
-    pub(crate) fn take_turn(&mut self, engine: &Engine, input: &[u8]) -> Turn {
+    pub(crate) fn take_turn(&mut self, engine: &Engine, input: &[u8], pace: Pace) -> Turn {
         let output_end = self.output.bytes.len() + KEPT_BUFFER;
         let mut words = reuse(std::mem::take(&mut self.words));
         let mut executor =
             Executor::new(engine, &mut self.state, &mut self.output, &mut self.changes);
-        let mut turn = Turn { consumed: 0, starved: false };
-        let mut pipeline = Pipeline::new(input);
+        executor.pace = pace;
+        let mut turn = Turn { consumed: 0, starved: false, deferred: false, changed: false };
+        let (mut pipeline, mut changes) = (Pipeline::new(input), 0);
         while turn.consumed < TURN_BYTES
             && executor.reply.bytes.len() < output_end
             && executor.state.client.interrupt.is_none()
+            && executor.deferred.is_none()
         {
             let rest = &input[turn.consumed..];
             match self.parser.parse(rest, executor.state.limits(engine), &mut words) {
@@ -71,7 +87,10 @@ impl Session {
                 }
                 Parsed::Inline(len, frame) => {
                     pipeline.flush(&mut executor);
-                    for_each_command(&frame, |args, frame| executor.execute(args, frame));
+                    if executor.deferred.is_none() {
+                        for_each_command(&frame, |args, frame| executor.execute(args, frame));
+                        executor.deferred = executor.deferred.and(Some(rest.as_ptr().addr()));
+                    }
                     turn.consumed += len;
                 }
                 Parsed::Incomplete => {
@@ -80,12 +99,26 @@ impl Session {
                 }
                 Parsed::Malformed(reason) => {
                     pipeline.flush(&mut executor);
-                    executor.reply.error(&format!("ERR Protocol error: {reason}"));
-                    executor.state.client.interrupt = Some(Interrupt::Close);
+                    if executor.deferred.is_none() {
+                        executor.reply.error(&format!("ERR Protocol error: {reason}"));
+                        executor.state.client.interrupt = Some(Interrupt::Close);
+                    }
+                }
+            }
+            if executor.changes.count != changes {
+                changes = executor.changes.count;
+                if engine.store.memory.snapshot_is_behind() {
+                    break;
                 }
             }
         }
         pipeline.flush(&mut executor);
+        turn.changed = executor.changes.count > 0;
+        if let Some(address) = executor.deferred {
+            (turn.consumed, turn.starved, turn.deferred) =
+                (address - input.as_ptr().addr(), false, true);
+            self.parser = Parser::default();
+        }
         drop(executor);
         self.words = reuse(words);
         self.words.shrink_to(KEPT_BUFFER / size_of::<&[u8]>());
@@ -96,7 +129,7 @@ impl Session {
     /// Writes the log up to now, whoever made the changes, since any reply may reflect them. Tells
     /// the position to be synced if this client has writes waiting for their replies.
     pub(crate) fn commit(&mut self, engine: &Engine) -> Option<u64> {
-        let log = &engine.persistence.as_ref()?.log;
+        let log = &engine.persistence.get()?.log;
         let position = log.position();
         if let Err(cause) = log.write_through(position) {
             self.acknowledge(Err(cause));
@@ -119,7 +152,31 @@ impl Session {
         self.state.write_replies.clear();
     }
 
+    /// What its transaction and its own buffers hold.
+    #[inline]
+    pub(crate) fn held_bytes(&self) -> (usize, usize) {
+        let queued = self.state.transaction.as_ref().map_or(0, |queued| queued.frames.capacity());
+        let scratch = self.words.capacity() * size_of::<&[u8]>() + self.changes.capacity();
+        (queued + self.state.watches.bytes, scratch)
+    }
+
+    pub(crate) fn free_scratch(&mut self) {
+        (self.words, self.changes) = Default::default();
+    }
+
+    /// Stops counting the copies of large values that no longer fit in an output of `len` bytes, and
+    /// tells how much remains.
+    #[inline]
+    pub(crate) fn release_copies(&mut self, engine: &Engine, len: usize) -> usize {
+        if self.state.copies > len {
+            engine.store.memory.release_replies(self.state.copies - len);
+            self.state.copies = len;
+        }
+        self.state.copies
+    }
+
     pub(crate) fn disconnect(&mut self, engine: &Engine) {
+        self.release_copies(engine, 0);
         Executor::new(engine, &mut self.state, &mut self.output, &mut self.changes).unwatch_all();
         let id = self.state.client.info.lock().id;
         engine.clients.remove(id);

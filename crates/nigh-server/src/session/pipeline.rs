@@ -150,7 +150,7 @@ impl<'i> Pipeline<'i> {
 
     fn prefetch(&self, executor: &mut Executor<'_>, index: usize) -> bool {
         let key = self.held[index].key;
-        executor.lock(executor.engine.store.shard_of(key));
-        fusion::prefetch(executor.keys.peek(key), self.items[index])
+        executor.lock_key_at_once(key)
+            && fusion::prefetch(executor.keys.peek(key), self.items[index])
     }
 }

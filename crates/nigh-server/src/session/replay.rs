@@ -2,7 +2,7 @@
 
 use nigh::ErrorKind;
 use nigh_commands::effect::Effect;
-use nigh_commands::{Access, Args, Settings, args, settings};
+use nigh_commands::{Access, Args, FailureKind, Settings, args, settings};
 
 use super::executor::Executor;
 use super::state::State;
@@ -34,9 +34,8 @@ impl<'a> Replayer<'a> {
         let (mut rest, mut outcome) = (record, Ok(()));
         while !rest.is_empty() {
             rest = for_each_command(rest, |args, frame| {
-                if !replay(&mut executor, args, frame) && outcome.is_ok() {
-                    outcome = malformed("a record holds a command that is not a known write");
-                }
+                let replayed = replay(&mut executor, args, frame);
+                outcome = std::mem::replace(&mut outcome, Ok(())).and(replayed);
             });
             match Effect::take(&mut rest) {
                 Some(effect) => outcome = outcome.and(apply(&mut executor, effect)),
@@ -44,13 +43,12 @@ impl<'a> Replayer<'a> {
                 None => (rest, outcome) = (&[], malformed("a record does not hold whole entries")),
             }
         }
-        drop(executor);
-        if self.output.ran_out_of_memory { Err(Refusal::OutOfMemory) } else { outcome }
+        outcome
     }
 }
 
 fn malformed(reason: &str) -> Result<(), Refusal> {
-    Err(Refusal::Malformed(reason.into()))
+    Err(Refusal::Unusable(reason.into()))
 }
 
 fn apply(executor: &mut Executor<'_>, effect: Effect<'_>) -> Result<(), Refusal> {
@@ -67,25 +65,36 @@ fn apply(executor: &mut Executor<'_>, effect: Effect<'_>) -> Result<(), Refusal>
     })
 }
 
-/// Tells whether the command is one that a log may hold.
-fn replay(executor: &mut Executor<'_>, args: Args<'_>, frame: &[u8]) -> bool {
+fn replay(executor: &mut Executor<'_>, args: Args<'_>, frame: &[u8]) -> Result<(), Refusal> {
+    let unknown =
+        |what, name| Refusal::Unknown(format!("the unknown {what} '{}'", args::quoted(name)));
     match *args {
-        [] => return false,
+        [] => return malformed("a record holds an empty command"),
         [b"CONFIG", b"SET", name, value] => {
-            return settings::find(name)
-                .is_some_and(|setting| (setting.set)(&mut executor.settings, value).is_ok());
+            let setting = settings::find(name).ok_or_else(|| unknown("setting", name))?;
+            return (setting.set)(&mut executor.settings, value).map_err(Refusal::Unusable);
         }
         [b"SELECT", _] => {}
         [name, ..] => {
-            if !commands::find(name)
-                .is_some_and(|row| row.spec.access != Access::Read && row.spec.accepts(args.len()))
-            {
-                return false;
+            let spec = commands::find(name).ok_or_else(|| unknown("command", name))?.spec;
+            if spec.access == Access::Read || !spec.accepts(args.len()) {
+                return malformed(&format!(
+                    "a record holds a {} that is no valid write",
+                    spec.name()
+                ));
             }
         }
     }
     executor.execute(args, frame);
     executor.reply.bytes.clear();
     executor.settings = Settings::DEFAULT;
-    true
+    match executor.reply.failure.take() {
+        None => Ok(()),
+        Some(failure) if failure.kind() == FailureKind::OutOfMemory => Err(Refusal::OutOfMemory),
+        Some(failure) => {
+            let start =
+                Vec::from_iter(args.iter().take(2).map(|word| args::quoted(word))).join(" ");
+            malformed(&format!("a record's write '{start}' fails: {}", failure.text()))
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! What a client keeps between its commands.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::Limits;
@@ -17,6 +17,8 @@ pub(crate) struct State {
     pub(super) watches: Watches,
     /// Runs of replies to writes in the output, with their number, until the log has those writes.
     pub(super) write_replies: Vec<(Range<usize>, usize)>,
+    /// The bytes of its output that copy large values, and count toward the memory limit.
+    pub(super) copies: usize,
 }
 
 impl State {
@@ -33,6 +35,11 @@ pub(super) struct Transaction {
     pub(super) log_space: usize,
     pub(super) writes: bool,
     pub(super) aborted: bool,
+    /// Whether any command's time grows with the size of its values.
+    pub(super) walks_values: bool,
+    pub(super) only_deletes: bool,
+    /// The hashes of keys that sketch commands have written since the last other write.
+    pub(super) written: HashSet<u64, foldhash::fast::RandomState>,
 }
 
 #[derive(Default)]
@@ -45,6 +52,10 @@ pub(super) struct Watches {
 }
 
 impl Transaction {
+    pub(super) fn new() -> Self {
+        Self { only_deletes: true, ..Self::default() }
+    }
+
     /// Drops the queue, and makes EXEC fail.
     pub(super) fn abort(&mut self) {
         *self = Self { aborted: true, ..Self::default() };

@@ -1,23 +1,30 @@
 //! The values that a running snapshot still needs, though clients have changed their keys.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
 use nigh::host::Image;
-use nigh_commands::{ModuleValue, Upload, dump};
+use nigh::{Kind, Layout};
+use nigh_commands::{ModuleValue, Upload};
 
+use super::database::Database;
+use super::memory::Retained;
+use super::slot::SharedValue;
 use super::{Entry, Expiry, Memory, Value};
+
+/// A smaller value is copied, which spares it an allocation for as long as it lives.
+const LEAST_SHARED: usize = 64 << 10;
 
 pub(crate) struct Captured {
     pub(crate) db: u8,
     pub(crate) key: Vec<u8>,
     pub(crate) expiry: Expiry,
     pub(crate) value: CapturedValue,
+    _copied: Retained,
 }
 
 pub(crate) enum CapturedValue {
-    String(Vec<u8>),
-    /// As a DUMP payload.
-    Set(Vec<u8>),
+    Copied(Value),
+    Shared(Arc<SharedValue>),
     Sketch(Image),
     Upload(Upload),
 }
@@ -29,36 +36,61 @@ pub(super) struct Backlog {
     pub(super) running: bool,
     pub(super) captured: Vec<Captured>,
     pub(super) bytes: usize,
+    /// Databases that were emptied before the snapshot had walked them.
+    pub(super) flushed: Vec<(u8, Database, Retained)>,
 }
 
 impl Backlog {
     /// Must come before any change to `entry`.
     #[inline]
-    pub(super) fn preserve(&mut self, db: u8, key: &[u8], entry: &mut Entry, memory: &Memory) {
+    pub(super) fn preserve(&mut self, db: u8, key: &[u8], entry: &mut Entry, memory: &Arc<Memory>) {
         if self.running && entry.epoch != self.epoch {
             self.capture(db, key, entry, memory);
         }
     }
 
     #[cold]
-    fn capture(&mut self, db: u8, key: &[u8], entry: &mut Entry, memory: &Memory) {
+    fn capture(&mut self, db: u8, key: &[u8], entry: &mut Entry, memory: &Arc<Memory>) {
         entry.epoch = self.epoch;
-        let value = match &entry.value {
-            Value::String(bytes) => CapturedValue::String(bytes.clone()),
-            Value::Set(set) => CapturedValue::Set(dump::of_set(set.members())),
-            Value::Module(ModuleValue::Sketch(sketch)) => CapturedValue::Sketch(sketch.image()),
+        let is_large = entry.value.memory_bytes() >= LEAST_SHARED;
+        let value = match &*entry.value {
+            // Only these have no array that an image could freeze.
+            Value::Module(ModuleValue::Sketch(sketch)) => match (sketch.kind(), sketch.layout()) {
+                (Kind::TDigest, _) | (Kind::TopK, Layout::Native) if is_large => {
+                    CapturedValue::Shared(entry.value.share())
+                }
+                _ => CapturedValue::Sketch(sketch.image()),
+            },
             Value::Module(ModuleValue::Upload(upload)) => {
                 CapturedValue::Upload(Upload::clone(upload))
             }
+            _ if is_large => CapturedValue::Shared(entry.value.share()),
+            value => CapturedValue::Copied(value.clone()),
         };
         let copied = match &value {
-            CapturedValue::String(bytes) | CapturedValue::Set(bytes) => bytes.len(),
+            CapturedValue::Copied(value) => value.memory_bytes(),
             CapturedValue::Sketch(image) => image.copied_bytes(),
-            CapturedValue::Upload(_) => 0,
+            CapturedValue::Shared(_) | CapturedValue::Upload(_) => 0,
         };
-        let bytes = size_of::<Captured>() + key.len() + copied;
+        // The rest is for the allocator's overhead and the list's spare room.
+        let bytes = 2 * size_of::<Captured>() + key.len() + copied;
         self.bytes += bytes;
-        memory.captured.fetch_add(bytes, Relaxed);
-        self.captured.push(Captured { db, key: key.to_vec(), expiry: entry.expiry, value });
+        let (key, expiry, _copied) = (key.to_vec(), entry.expiry, memory.retain(bytes));
+        self.captured.push(Captured { db, key, expiry, value, _copied });
+    }
+
+    /// Captures and frees a key of an emptied database, and tells whether there was one.
+    pub(super) fn drain_flushed(&mut self, memory: &Arc<Memory>) -> bool {
+        let Some((db, database, retained)) = self.flushed.last_mut() else { return false };
+        let Some((key, mut entry)) = database.entries.pop() else {
+            self.flushed.pop();
+            return true;
+        };
+        database.bytes -= entry.memory_bytes(&key);
+        *retained = memory.retain(database.bytes);
+        let db = *db;
+        self.preserve(db, &key, &mut entry, memory);
+        entry.value.hand_over(memory);
+        true
     }
 }

@@ -1,14 +1,12 @@
 //! Reads the whole store as it was at one moment, while clients go on writing.
 //!
 //! A key is captured once: by the snapshot's walk, or just before a client first changes it.
-//! Capturing copies a small value, and only freezes a large sketch.
-
-use std::sync::atomic::Ordering::Relaxed;
+//! Capturing copies a small value, and freezes or shares a large one.
 
 use parking_lot::MutexGuard;
 
 use super::backlog::Backlog;
-use super::{Captured, DATABASES, SHARDS, Store};
+use super::{Captured, DATABASES, NoneDetached, SHARDS, Store};
 
 /// Bounds on one visit to a shard, and so on how long its clients wait.
 const KEYS_PER_VISIT: usize = 128;
@@ -20,14 +18,13 @@ pub(crate) struct Capture<'a> {
     /// For each shard, the database being walked and the index below which keys remain.
     cursors: [(u8, usize); SHARDS],
     next_shard: usize,
-    /// The size of the batch last given, which counts as used until the next is asked for.
-    lent_bytes: usize,
 }
 
 impl Store {
     /// Runs `at_that_moment` while no command does, and captures the store as it is then.
     pub(crate) fn capture<E>(
         &self,
+        _: &NoneDetached<'_>,
         at_that_moment: impl FnOnce() -> Result<(), E>,
     ) -> Result<Capture<'_>, E> {
         let mut shards: Vec<_> = self.shards.iter().map(|shard| shard.0.lock()).collect();
@@ -36,12 +33,7 @@ impl Store {
             shard.backlog.epoch = shard.backlog.epoch.wrapping_add(1);
             shard.backlog.running = true;
         }
-        Ok(Capture {
-            store: self,
-            cursors: [(0, usize::MAX); SHARDS],
-            next_shard: 0,
-            lent_bytes: 0,
-        })
+        Ok(Capture { store: self, cursors: [(0, usize::MAX); SHARDS], next_shard: 0 })
     }
 }
 
@@ -51,7 +43,6 @@ impl Iterator for Capture<'_> {
     /// Visits the shards in turn, so that no backlog waits for long.
     fn next(&mut self) -> Option<Self::Item> {
         let memory = &self.store.memory;
-        memory.captured.fetch_sub(std::mem::take(&mut self.lent_bytes), Relaxed);
         let mut in_turn = (0..SHARDS).map(|step| (self.next_shard + step) % SHARDS);
         let index = in_turn.find(|index| self.cursors[*index].0 < DATABASES)?;
         self.next_shard = index + 1;
@@ -62,6 +53,9 @@ impl Iterator for Capture<'_> {
             if *db == DATABASES || shard.backlog.bytes >= BYTES_PER_VISIT {
                 break;
             }
+            if shard.backlog.drain_flushed(memory) {
+                continue;
+            }
             let entries = &mut shard.databases[usize::from(*db)].entries;
             *below = (*below).min(entries.len()).wrapping_sub(1);
             match entries.get_mut(*below) {
@@ -70,7 +64,8 @@ impl Iterator for Capture<'_> {
                 None => *db += 1,
             }
         }
-        self.lent_bytes = std::mem::take(&mut shard.backlog.bytes);
+        shard.backlog.bytes = 0;
+        shard.backlog.running = *db < DATABASES;
         let batch = std::mem::take(&mut shard.backlog.captured);
         MutexGuard::unlock_fair(guard);
         Some(batch)
@@ -80,10 +75,11 @@ impl Iterator for Capture<'_> {
 impl Drop for Capture<'_> {
     fn drop(&mut self) {
         for shard in &self.store.shards {
-            let backlog = &mut shard.0.lock().backlog;
-            self.lent_bytes += backlog.bytes;
-            *backlog = Backlog { epoch: backlog.epoch, ..Backlog::default() };
+            let mut shard = shard.0.lock();
+            let ended = Backlog { epoch: shard.backlog.epoch, ..Backlog::default() };
+            let unwritten = std::mem::replace(&mut shard.backlog, ended);
+            drop(shard);
+            drop(unwritten);
         }
-        self.store.memory.captured.fetch_sub(self.lent_bytes, Relaxed);
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use smallvec::SmallVec;
 
-use super::Value;
+use super::slot::Slot;
 
 /// Milliseconds since 1970, or `None` for a key that stays.
 pub(crate) type Expiry = Option<NonZeroU64>;
@@ -13,7 +13,7 @@ const INLINE_KEY: usize = 16;
 pub(super) type Key = SmallVec<[u8; INLINE_KEY]>;
 
 pub(crate) struct Entry {
-    pub(crate) value: Value,
+    pub(crate) value: Slot,
     pub(crate) expiry: Expiry,
     /// Tells whether a running snapshot has captured it.
     pub(super) epoch: u32,
@@ -21,16 +21,16 @@ pub(crate) struct Entry {
     pub(super) hash: u32,
 }
 
-/// What a key takes besides its value: its slots in the tables, and its name if that is long.
-pub(crate) fn key_overhead(key: &[u8], expiry: Expiry) -> usize {
+/// What a key takes besides its value: its slots in the tables, and its name if that is long. The
+/// slot for an expiry counts from the start, so that EXPIRE works when memory is full.
+pub(crate) fn key_overhead(key: &[u8]) -> usize {
     let spilled = if key.len() > INLINE_KEY { key.len() + 16 } else { 0 };
-    let indexed = expiry.map_or(0, |_| 2 * size_of::<(u64, Key)>() + spilled);
-    size_of::<(Key, Entry)>() + 8 + spilled + indexed
+    size_of::<(Key, Entry)>() + 8 + 2 * size_of::<(u64, u32)>() + spilled
 }
 
 impl Entry {
     pub(crate) fn memory_bytes(&self, key: &[u8]) -> usize {
-        key_overhead(key, self.expiry) + self.value.memory_bytes()
+        key_overhead(key) + self.value.memory_bytes()
     }
 
     #[inline]

@@ -1,44 +1,99 @@
 //! The count of memory that `--maxmemory` limits.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nigh::host::Pool;
 use parking_lot::Mutex;
+
+/// What a snapshot may hold beyond the limit before writers wait for it: this, or a share of the limit.
+const LEAST_SNAPSHOT_ROOM: usize = 4 << 20;
+const SNAPSHOT_SHARE: usize = 16;
+/// What large replies may take beyond the limit, so that a full server can still be copied.
+const REPLY_ROOM: usize = 32 << 20;
 
 #[derive(Default)]
 pub(crate) struct Memory {
     /// 0 is no limit.
     pub(crate) limit: AtomicUsize,
     keys: AtomicUsize,
-    /// Copies that wait for a snapshot to write them.
-    pub(super) captured: AtomicUsize,
+    /// What waits for a snapshot to write it.
+    retained: AtomicUsize,
+    /// Copies of large values that clients have yet to read.
+    replies: AtomicUsize,
     peak: AtomicUsize,
     /// Large allocations by running commands, which `keys` does not yet count.
     claimed: Mutex<usize>,
 }
 
+/// Bytes that count as a snapshot's until this is dropped.
+pub(crate) struct Retained(Arc<Memory>, usize);
+
+impl Drop for Retained {
+    fn drop(&mut self) {
+        self.0.retained.fetch_sub(self.1, Relaxed);
+    }
+}
+
 impl Memory {
     /// What keys and their values take.
+    #[inline]
     pub(crate) fn dataset(&self) -> usize {
         self.keys.load(Relaxed)
     }
 
-    /// That, and what a running snapshot holds.
     #[inline]
+    fn snapshot(&self) -> usize {
+        self.retained_bytes() + nigh::host::preserved_bytes()
+    }
+
+    #[inline]
+    pub(crate) fn retained_bytes(&self) -> usize {
+        self.retained.load(Relaxed)
+    }
+
     pub(crate) fn used(&self) -> usize {
-        self.keys.load(Relaxed) + self.captured.load(Relaxed) + nigh::host::preserved_bytes()
+        self.dataset() + self.snapshot() + self.replies.load(Relaxed)
     }
 
     pub(crate) fn peak(&self) -> usize {
         self.peak.load(Relaxed).max(self.used())
     }
 
+    /// What a write may allocate. A snapshot's share is left out, since writers wait for that instead.
     #[inline]
     pub(crate) fn headroom(&self) -> usize {
         match self.limit.load(Relaxed) {
             0 => usize::MAX,
-            limit => limit.saturating_sub(self.used()),
+            limit => limit.saturating_sub(self.dataset() + self.replies.load(Relaxed)),
         }
+    }
+
+    /// Whether writers should wait, since what they have displaced is more than memory can spare.
+    #[inline]
+    pub(crate) fn snapshot_is_behind(&self) -> bool {
+        let held = self.snapshot();
+        held > LEAST_SNAPSHOT_ROOM
+            && held > self.headroom().max(self.limit.load(Relaxed) / SNAPSHOT_SHARE)
+    }
+
+    pub(super) fn retain(self: &Arc<Self>, bytes: usize) -> Retained {
+        self.retained.fetch_add(bytes, Relaxed);
+        Retained(Arc::clone(self), bytes)
+    }
+
+    /// Counts a large reply if there is room, or if only this client, with `own` bytes, has any.
+    pub(crate) fn admit_reply(&self, bytes: usize, own: usize) -> bool {
+        let room = match self.limit.load(Relaxed) {
+            0 => usize::MAX,
+            limit => limit.saturating_sub(self.dataset()).saturating_add(REPLY_ROOM),
+        };
+        let admit = |all: usize| (all == own || all + bytes <= room).then_some(all + bytes);
+        self.replies.fetch_update(Relaxed, Relaxed, admit).is_ok()
+    }
+
+    pub(crate) fn release_replies(&self, bytes: usize) {
+        self.replies.fetch_sub(bytes, Relaxed);
     }
 
     #[inline]

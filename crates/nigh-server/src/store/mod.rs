@@ -2,10 +2,14 @@
 
 mod backlog;
 mod capture;
+mod database;
+mod detached;
 mod entry;
+mod garbage;
 mod memory;
 mod paged;
 mod shard;
+mod slot;
 mod value;
 mod view;
 
@@ -16,7 +20,9 @@ use parking_lot::Mutex;
 
 pub(crate) use self::backlog::{Captured, CapturedValue};
 pub(crate) use self::capture::Capture;
+pub(crate) use self::detached::{Detachments, NoneDetached};
 pub(crate) use self::entry::{Entry, Expiry, key_overhead};
+pub(crate) use self::garbage::Garbage;
 pub(crate) use self::memory::Memory;
 use self::shard::Shard;
 pub(crate) use self::shard::Watcher;
@@ -35,6 +41,8 @@ pub(crate) struct Store {
     /// Seeded afresh in each process, so that clients cannot choose colliding keys.
     hasher: foldhash::quality::RandomState,
     pub(crate) memory: Arc<Memory>,
+    pub(crate) garbage: Garbage,
+    pub(crate) detachments: Detachments,
 }
 
 /// Keeps each lock off its neighbours' cache lines.
@@ -45,7 +53,13 @@ struct Padded(Mutex<Shard>);
 impl Store {
     pub(crate) fn new() -> Self {
         let shards = (0..SHARDS).map(|_| Padded::default()).collect();
-        Self { shards, hasher: Default::default(), memory: Arc::default() }
+        Self {
+            shards,
+            hasher: Default::default(),
+            memory: Arc::default(),
+            garbage: Garbage::default(),
+            detachments: Detachments::default(),
+        }
     }
 
     /// The key's hash, and its shard from bits that the shard's own table does not use.

@@ -23,8 +23,10 @@ impl<T> Paged<T> {
         self.0.get_mut(index / PAGE)?.get_mut(index % PAGE)
     }
 
-    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.0.iter_mut().flatten()
+    pub(super) fn pop(&mut self) -> Option<T> {
+        let last = self.0.last_mut()?.pop();
+        self.0.pop_if(|page| page.is_empty());
+        last
     }
 
     pub(super) fn push(&mut self, element: T) {
@@ -37,8 +39,7 @@ impl<T> Paged<T> {
 
     pub(super) fn swap_remove(&mut self, index: usize) -> T {
         assert!(index < self.len());
-        let last = self.0.last_mut().and_then(Vec::pop).expect("no page is empty");
-        self.0.pop_if(|page| page.is_empty());
+        let last = self.pop().expect("no page is empty");
         match self.get_mut(index) {
             Some(element) => std::mem::replace(element, last),
             None => last,
@@ -79,7 +80,6 @@ mod tests {
                 assert_eq!(paged.swap_remove(index), model.swap_remove(index));
             }
             assert!((0..paged.len()).map(|index| &paged[index]).eq(&model));
-            assert!(paged.iter_mut().eq(&mut model));
             assert_eq!(paged.get_mut(model.len()), None);
             assert_eq!(paged.0.len(), model.len().div_ceil(PAGE));
         }

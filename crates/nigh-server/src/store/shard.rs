@@ -1,16 +1,13 @@
 //! The keys behind one lock.
 
-use std::collections::{BTreeSet, HashMap};
-use std::num::NonZeroU64;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use hashbrown::hash_table::{HashTable, OccupiedEntry};
-
 use super::DATABASES;
 use super::backlog::Backlog;
-use super::entry::{Entry, Key};
-use super::paged::Paged;
+use super::database::Database;
+use super::entry::Key;
 
 /// Set when a key that a client watches has changed.
 pub(crate) type Watcher = Arc<AtomicBool>;
@@ -19,75 +16,9 @@ pub(crate) type Watcher = Arc<AtomicBool>;
 pub(super) struct Shard {
     pub(super) databases: [Database; DATABASES as usize],
     pub(super) backlog: Backlog,
+    /// Keys whose values a slow command has taken away. They count in every database.
+    pub(super) detached: HashSet<Key, foldhash::fast::RandomState>,
     watchers: HashMap<(u8, Vec<u8>), Vec<Watcher>>,
-}
-
-/// Removing a key moves the last one into its place. So a walk from the last index down meets
-/// every key that stays, whatever happens between its steps; SCAN and snapshots rely on that.
-#[derive(Default)]
-pub(super) struct Database {
-    pub(super) entries: Paged<(Key, Entry)>,
-    /// Positions in `entries`.
-    index: HashTable<u32>,
-    pub(super) expiries: BTreeSet<(NonZeroU64, Key)>,
-}
-
-/// The index takes its tags from a hash's high bits, and its slots from the low ones.
-#[inline]
-fn widened(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
-fn hash_at(entries: &Paged<(Key, Entry)>) -> impl Fn(&u32) -> u64 {
-    |index| widened(entries[*index as usize].1.hash)
-}
-
-impl Database {
-    #[inline]
-    pub(super) fn index_of(&self, hash: u32, key: &[u8]) -> Option<usize> {
-        let is_key = |index: &u32| self.entries[*index as usize].0.as_slice() == key;
-        self.index.find(widened(hash), is_key).map(|index| *index as usize)
-    }
-
-    /// The key must be absent.
-    pub(super) fn insert(&mut self, key: &[u8], entry: Entry) {
-        if let Some(expiry) = entry.expiry {
-            self.expiries.insert((expiry, Key::from_slice(key)));
-        }
-        let index = u32::try_from(self.entries.len()).expect("a shard has under 2^32 keys");
-        self.index.insert_unique(widened(entry.hash), index, hash_at(&self.entries));
-        self.entries.push((Key::from_slice(key), entry));
-    }
-
-    pub(super) fn remove(&mut self, index: usize) -> Entry {
-        let (key, entry) = self.entries.swap_remove(index);
-        self.slot_of(entry.hash, index).remove();
-        let last = self.entries.len();
-        if index < last {
-            *self.slot_of(self.entries[index].1.hash, last).get_mut() = index as u32;
-        }
-        if let Some(expiry) = entry.expiry {
-            self.expiries.remove(&(expiry, key));
-        }
-        if last < self.index.capacity() / 4 {
-            self.index.shrink_to(2 * last, hash_at(&self.entries));
-        }
-        entry
-    }
-
-    fn slot_of(&mut self, hash: u32, index: usize) -> OccupiedEntry<'_, u32> {
-        let found = self.index.find_entry(widened(hash), |other| *other as usize == index);
-        found.expect("every key is indexed")
-    }
-
-    /// The key that expires first, if it has by `now`.
-    #[inline]
-    pub(super) fn first_expired(&self, now: u64) -> Option<&[u8]> {
-        self.expiries
-            .first()
-            .filter(|(expiry, _)| expiry.get() <= now)
-            .map(|(_, key)| key.as_slice())
-    }
 }
 
 impl Shard {
@@ -108,6 +39,12 @@ impl Shard {
     #[inline]
     pub(super) fn is_watched(&self) -> bool {
         !self.watchers.is_empty()
+    }
+
+    /// Tells the watchers of each key that `is_changed`.
+    pub(super) fn signal_all(&self, db: u8, is_changed: impl Fn(&[u8]) -> bool) {
+        let changed = self.watchers.iter().filter(|(name, _)| name.0 == db && is_changed(&name.1));
+        changed.flat_map(|(_, watchers)| watchers).for_each(|watcher| watcher.store(true, Relaxed));
     }
 
     pub(super) fn signal(&self, db: u8, key: &[u8]) {

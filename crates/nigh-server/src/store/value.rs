@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use nigh::host::{charge, copy_of};
-use nigh_commands::ModuleValue;
+use nigh_commands::{Found, FoundMut, ModuleValue};
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
     String(Vec<u8>),
     Set(Box<Set>),
@@ -27,6 +27,26 @@ impl Value {
             Self::String(bytes) => bytes.capacity(),
             Self::Set(set) => set.memory_bytes(),
             Self::Module(value) => value.memory_bytes(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn found(&self) -> Found<'_> {
+        match self {
+            Self::Module(ModuleValue::Sketch(sketch)) => Found::Sketch(sketch),
+            Self::Module(ModuleValue::Upload(upload)) => Found::Upload(upload),
+            Self::String(bytes) => Found::String(bytes),
+            Self::Set(_) => Found::Other,
+        }
+    }
+
+    #[inline]
+    pub(super) fn found_mut(&mut self) -> FoundMut<'_> {
+        match self {
+            Self::Module(ModuleValue::Sketch(sketch)) => FoundMut::Sketch(sketch),
+            Self::Module(ModuleValue::Upload(upload)) => FoundMut::Upload(upload),
+            Self::String(bytes) => FoundMut::String(bytes),
+            Self::Set(_) => FoundMut::Other,
         }
     }
 

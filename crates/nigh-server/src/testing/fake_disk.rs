@@ -20,6 +20,7 @@ struct State {
     earlier_names: Vec<BTreeMap<String, usize>>,
     operations: usize,
     failing: std::ops::Range<usize>,
+    size: Option<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -28,6 +29,7 @@ struct Contents {
     synced: Vec<u8>,
     /// As on Linux, bytes whose sync has failed count as clean, and no later sync writes them.
     forgotten: Vec<std::ops::Range<usize>>,
+    reserved: usize,
 }
 
 struct FakeFile(FakeDisk, usize);
@@ -40,6 +42,18 @@ impl State {
         } else {
             Ok(())
         }
+    }
+
+    fn taken(&self, file: usize) -> usize {
+        self.files[file].cached.len().max(self.files[file].reserved)
+    }
+
+    fn used(&self) -> usize {
+        self.names.values().map(|file| self.taken(*file)).sum()
+    }
+
+    fn free(&self) -> usize {
+        self.size.map_or(usize::MAX, |size| size.saturating_sub(self.used()))
     }
 
     fn change_names(&mut self) -> io::Result<&mut BTreeMap<String, usize>> {
@@ -57,7 +71,7 @@ impl FakeDisk {
             state.files.push(Contents {
                 cached: bytes.clone(),
                 synced: bytes,
-                forgotten: Vec::new(),
+                ..Contents::default()
             });
         }
         Self(Arc::new(Mutex::new(state)))
@@ -67,6 +81,17 @@ impl FakeDisk {
     #[cfg(test)]
     pub(crate) fn fail(&self, operations: std::ops::Range<usize>) {
         self.0.lock().failing = operations;
+    }
+
+    #[cfg(test)]
+    pub(crate) fn set_size(&self, bytes: usize) {
+        self.0.lock().size = Some(bytes);
+    }
+
+    /// With what is only reserved.
+    #[cfg(test)]
+    pub(crate) fn used(&self) -> usize {
+        self.0.lock().used()
     }
 
     #[cfg(test)]
@@ -141,9 +166,19 @@ impl Disk for FakeDisk {
         let mut state = self.0.lock();
         state.operate().map(|()| state.earlier_names.clear())
     }
+
+    fn free_bytes(&self) -> io::Result<u64> {
+        Ok(self.0.lock().free() as u64)
+    }
 }
 
 impl FakeFile {
+    fn require_room(&self, end: usize) -> io::Result<()> {
+        let state = self.0.0.lock();
+        let fits = end.saturating_sub(state.taken(self.1)) <= state.free();
+        if fits { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) }
+    }
+
     fn change(&self, change: impl FnOnce(&mut Contents, bool)) -> io::Result<()> {
         let mut state = self.0.0.lock();
         let result = state.operate();
@@ -166,6 +201,7 @@ impl DiskFile for FakeFile {
 
     /// A failed write gets half-way.
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.require_room(offset as usize + bytes.len())?;
         self.change(|file, succeeds| {
             let bytes = &bytes[..if succeeds { bytes.len() } else { bytes.len() / 2 }];
             let end = offset as usize + bytes.len();
@@ -174,13 +210,18 @@ impl DiskFile for FakeFile {
         })
     }
 
-    fn reserve(&self, _: u64, _: u64) -> io::Result<()> {
-        self.change(|_, _| {})
+    fn reserve(&self, offset: u64, len: u64) -> io::Result<()> {
+        let end = (offset + len) as usize;
+        self.require_room(end)?;
+        self.change(|file, _| file.reserved = file.reserved.max(end))
     }
 
     fn truncate(&self, len: u64) -> io::Result<()> {
         self.change(|file, succeeds| {
-            file.cached.truncate(if succeeds { len as usize } else { usize::MAX })
+            if succeeds {
+                file.cached.truncate(len as usize);
+                file.reserved = 0;
+            }
         })
     }
 

@@ -7,6 +7,7 @@ mod samples;
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use self::fake_disk::FakeDisk;
 pub use self::samples::{EVERY_KIND, TRAFFIC, USES, every_use};
@@ -14,12 +15,12 @@ use crate::engine::Engine;
 use crate::persist::Persistence;
 use crate::persist::record::{FILE_HEADER_LEN, HEADER_LEN, seal};
 use crate::resp::encode_command;
-use crate::session::Session;
+use crate::session::{Pace, Session};
 use crate::{Config, Error, recovery};
 
 pub struct TestServer {
     pub(crate) engine: Engine,
-    session: Session,
+    pub(crate) session: Session,
 }
 
 impl TestServer {
@@ -27,12 +28,13 @@ impl TestServer {
 
     pub fn open(disk: &FakeDisk) -> Result<Self, Error> {
         let config = Config { max_memory: Some(Self::MEMORY), threads: 1, ..Config::default() };
-        let engine = recovery::durable_engine(config, Arc::new(disk.clone()))?;
+        let engine = recovery::empty_engine(config);
+        recovery::load(&engine, Arc::new(disk.clone()))?;
         Ok(Self { session: Session::new(&engine, Arc::default(), 0), engine })
     }
 
     pub(crate) fn persistence(&self) -> &Persistence {
-        self.engine.persistence.as_ref().expect("a test server has a disk")
+        self.engine.persistence.get().expect("a test server has a disk")
     }
 
     pub fn save(&self) -> io::Result<()> {
@@ -49,7 +51,7 @@ impl TestServer {
     /// What a connection would send back, up to an incomplete request or one that closes it.
     pub fn feed(&mut self, mut input: &[u8]) -> Vec<u8> {
         loop {
-            let turn = self.session.take_turn(&self.engine, input);
+            let turn = self.session.take_turn(&self.engine, input, Pace::Patient);
             input = &input[turn.consumed..];
             if turn.starved || self.session.state.client.interrupt.take().is_some() {
                 break;
@@ -57,6 +59,8 @@ impl TestServer {
         }
         self.session.commit(&self.engine);
         self.session.acknowledge(Ok(()));
+        self.session.release_copies(&self.engine, 0);
+        self.engine.store.garbage.collect(Duration::ZERO);
         std::mem::take(&mut self.session.output.bytes)
     }
 

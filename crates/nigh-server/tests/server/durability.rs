@@ -38,10 +38,10 @@ fn a_clean_stop_leaves_a_private_snapshot_and_an_empty_log() {
 
     let left = files(&dir);
     assert_eq!(
-        (left.len(), &left[0], left[1].0.as_str()),
-        (2, &("log-00000002".into(), 24), "snapshot-00000002")
+        (left.len(), &left[..2], left[2].0.as_str()),
+        (3, &[("head-00000002".into(), 0), ("log-00000002".into(), 24)][..], "snapshot-00000002")
     );
-    for path in [dir.clone(), dir.join(&left[0].0), dir.join(&left[1].0)] {
+    for path in [dir.clone(), dir.join(&left[1].0), dir.join(&left[2].0)] {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
     }
     assert!(Client::of(&start_in(&dir)).state() == state);

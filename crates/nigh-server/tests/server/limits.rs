@@ -180,6 +180,38 @@ fn small_keys_fill_memory_too_and_deleting_makes_room() {
 }
 
 #[test]
+fn giving_every_key_an_expiry_stays_within_the_limit() {
+    let server = with_memory(100_000);
+    let mut client = Client::of(&server);
+    let key = |number| format!("a-name-that-is-not-very-short-{number}");
+    let keys =
+        (0..).find(|number| client.ask(&format!("SET {} x", key(*number))).is_error()).unwrap();
+    (0..keys).for_each(|number| client.run(&format!("EXPIRE {} 9999", key(number))));
+    assert!(client.info("used_memory_dataset").parse::<usize>().unwrap() <= 100_000);
+}
+
+#[test]
+fn a_payload_of_a_newer_version_is_restored_if_all_of_it_can_be_read() {
+    let server = start();
+    let mut client = Client::of(&server);
+    client.run(EVERY_KIND);
+    for key in client.ask("KEYS *").items {
+        let payload = client.call(&[b"DUMP", key.bytes()]);
+        let body = &payload.bytes()[..payload.bytes().len() - 10];
+        for (more, expected) in
+            [(&b""[..], "+OK"), (b"\0", "-ERR DUMP payload version or checksum are wrong")]
+        {
+            let newer = [body, more, &[15, 0], &[0; 8]].concat();
+            assert_eq!(
+                client.call(&[&b"RESTORE"[..], b"copy", b"0", &newer, b"REPLACE"]).head,
+                expected,
+                "{key}"
+            );
+        }
+    }
+}
+
+#[test]
 fn the_memory_count_is_the_sum_of_the_keys() {
     let server = start();
     let mut client = Client::of(&server);

@@ -1,13 +1,17 @@
 //! The server as clients see it.
 
 mod access;
+mod buffers;
 mod decoders;
 mod durability;
 mod effects;
+mod folder;
 mod kinds;
 mod limits;
 mod pipelines;
 mod protocol;
 mod reference;
+mod scan;
+mod slow;
 #[path = "../support/mod.rs"]
 mod support;

@@ -4,8 +4,17 @@
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(super) const ALIGNMENT: usize = 64;
+
+static HUGE_PAGES: AtomicBool = AtomicBool::new(true);
+
+/// Whether new large arrays ask for huge pages. A host that forks may not want them, since a write
+/// then copies 2 MiB at a time.
+pub fn allow_huge_pages(allowed: bool) {
+    HUGE_PAGES.store(allowed, Relaxed);
+}
 
 /// Huge pages spare each random probe a miss of the TLB. Small ones suit an array of which little is
 /// ever touched.
@@ -32,7 +41,9 @@ impl Block {
         let layout = Layout::from_size_align(len.checked_add(2 * ALIGNMENT)?, 1).ok()?;
         // SAFETY: the layout's size is not zero.
         let block = Self { base: NonNull::new(unsafe { alloc_zeroed(layout) })?, layout };
-        block.prefer(pages);
+        if HUGE_PAGES.load(Relaxed) || matches!(pages, Pages::Small) {
+            block.prefer(pages);
+        }
         Some(block)
     }
 

@@ -15,16 +15,17 @@ mod undo;
 use std::ops::{Deref, Range};
 use std::ptr::{NonNull, slice_from_raw_parts_mut};
 use std::sync::atomic::{Ordering::Acquire, fence};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{fmt, slice};
 
 use bytemuck::Pod;
 
+pub use self::block::allow_huge_pages;
 use self::block::{Block, Pages};
 use self::deferred::Deferred;
 pub(crate) use self::deferred::Source;
 pub use self::undo::preserved_bytes;
-use self::undo::{CHUNK, Undo};
+use self::undo::{CHUNK, Preserved, Undo};
 use crate::{Error, Result, budget};
 
 /// The bytes from which an array has an owner that can be shared.
@@ -47,6 +48,8 @@ struct Shared {
     /// One slot for each live [`Frozen`]. While there is one, every write holds this lock.
     views: Mutex<Vec<Option<Undo>>>,
     deferred: Option<Deferred>,
+    /// Set once only a [`Frozen`] keeps the array, whose sketch then no longer counts it.
+    orphaned: OnceLock<Preserved>,
 }
 
 // SAFETY: the array is written only through `&mut Cells`, and `Pod` data belongs to no thread.
@@ -69,19 +72,10 @@ impl<T: Pod> Cells<T> {
         Self::allocate(len, bytes).ok_or_else(|| Error::out_of_memory(bytes))
     }
 
+    #[cfg(test)]
     pub(crate) fn from_slice(values: &[T]) -> Result<Self> {
         let mut cells = Self::zeroed(values.len() as u64)?;
         cells.edit().all().copy_from_slice(values);
-        Ok(cells)
-    }
-
-    /// Copies little-endian `bytes`, which need no alignment.
-    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        if !bytes.len().is_multiple_of(size_of::<T>()) {
-            return Err(Error::corrupt("an array ends within an element"));
-        }
-        let mut cells = Self::zeroed((bytes.len() / size_of::<T>()) as u64)?;
-        bytemuck::cast_slice_mut(cells.edit().all()).copy_from_slice(bytes);
         Ok(cells)
     }
 
@@ -95,7 +89,13 @@ impl<T: Pod> Cells<T> {
 
     fn over(block: Block, len: usize, deferred: Option<Deferred>) -> Self {
         let (start, views) = (block.start(), Mutex::default());
-        let shared = Arc::new(Shared { block, len: len * size_of::<T>(), views, deferred });
+        let shared = Arc::new(Shared {
+            block,
+            len: len * size_of::<T>(),
+            views,
+            deferred,
+            orphaned: OnceLock::new(),
+        });
         // SAFETY: a block has aligned room for a pointer before its start.
         unsafe { start.cast::<Arc<Shared>>().sub(1).write(shared) };
         Self { start: start.cast(), len }
@@ -130,6 +130,14 @@ impl<T: Pod> Cells<T> {
         Edit { cells, views }
     }
 
+    /// The array, if it is small and has this length. For a constant length that is one comparison.
+    #[inline(always)]
+    pub(crate) fn small_mut(&mut self, len: usize) -> Option<&mut [T]> {
+        // SAFETY: a small array is never frozen, and a borrowed one has another length.
+        (self.len == len && len < LARGE / size_of::<T>())
+            .then(|| unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), len) })
+    }
+
     /// A view of the bytes as they are now, or `None` if the array is small enough to copy.
     pub(crate) fn freeze(&self) -> Option<Frozen> {
         let shared = self.shared()?;
@@ -155,7 +163,10 @@ impl<T: Pod> Deref for Cells<T> {
 
 impl<T: Pod> Drop for Cells<T> {
     fn drop(&mut self) {
-        if self.shared().is_some() {
+        if let Some(shared) = self.shared() {
+            if Arc::strong_count(shared) > 1 {
+                shared.orphaned.get_or_init(|| Preserved::new(shared.len));
+            }
             // SAFETY: the owner is there, as in `shared`, and is moved out before it frees the block.
             drop(unsafe { self.start.cast::<Arc<Shared>>().sub(1).read() });
         } else if self.len & BORROWED == 0 {

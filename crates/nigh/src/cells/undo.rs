@@ -15,9 +15,26 @@ const GROWTH_STEP: usize = 512;
 
 static PRESERVED: AtomicUsize = AtomicUsize::new(0);
 
-/// The memory that all unfinished [`Image`](crate::host::Image)s hold because of later writes.
+/// The memory that all unfinished [`Image`](crate::host::Image)s hold because their sketches have
+/// since been written or dropped.
 pub fn preserved_bytes() -> usize {
     PRESERVED.load(Relaxed)
+}
+
+/// Bytes that count as preserved until this is dropped.
+pub(super) struct Preserved(usize);
+
+impl Preserved {
+    pub(super) fn new(bytes: usize) -> Self {
+        PRESERVED.fetch_add(bytes, Relaxed);
+        Self(bytes)
+    }
+}
+
+impl Drop for Preserved {
+    fn drop(&mut self) {
+        PRESERVED.fetch_sub(self.0, Relaxed);
+    }
 }
 
 #[derive(Default)]

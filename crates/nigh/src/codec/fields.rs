@@ -1,5 +1,9 @@
 //! The fields in which RedisBloom saves a value, whether to a DUMP payload or through a host's API.
 
+use bytemuck::Pod;
+
+use crate::cells::Cells;
+use crate::error::require_valid;
 use crate::{Error, Result};
 
 /// Where fields go.
@@ -32,6 +36,32 @@ pub trait FieldSource {
     ///
     /// If the next field is missing, or of another type.
     fn string(&mut self) -> Result<&[u8]>;
+
+    /// Hands the next string to `take` in one or more parts, each with the whole length. A source
+    /// may free each part afterwards, so that a large array is not in memory twice.
+    ///
+    /// # Errors
+    ///
+    /// As [`string`](Self::string), or the first error of `take`.
+    fn string_in_parts(&mut self, take: &mut dyn FnMut(&[u8], usize) -> Result<()>) -> Result<()> {
+        self.string().and_then(|string| take(string, string.len()))
+    }
+}
+
+/// The next string, as a little-endian array.
+pub(crate) fn cells<T: Pod>(input: &mut dyn FieldSource) -> Result<Cells<T>> {
+    let (mut cells, mut filled) = (Cells::zeroed(0)?, 0);
+    input.string_in_parts(&mut |part, len| {
+        if filled == 0 {
+            require_valid(len.is_multiple_of(size_of::<T>()), "an array ends within an element")?;
+            cells = Cells::zeroed((len / size_of::<T>()) as u64)?;
+        }
+        let mut edit = cells.edit();
+        bytemuck::cast_slice_mut::<T, u8>(edit.all())[filled..][..part.len()].copy_from_slice(part);
+        filled += part.len();
+        Ok(())
+    })?;
+    Ok(cells)
 }
 
 /// What loading needs besides the fields.

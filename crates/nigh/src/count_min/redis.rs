@@ -5,8 +5,8 @@ use super::murmur_rows::MurmurRows;
 use super::rows::Rows;
 use super::table::Table;
 use crate::Result;
-use crate::cells::Cells;
 use crate::codec::Body;
+use crate::codec::fields;
 use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
 use crate::error::require_rate;
@@ -148,6 +148,6 @@ impl RedisFields for CountMin {
 
     fn load_fields(input: &mut dyn FieldSource, _: &Loading) -> Result<Self> {
         let (width, depth, total) = (input.unsigned()?, input.unsigned()?, input.unsigned()?);
-        Table::from_parts(width, depth, total, Cells::from_bytes(input.string()?)?).map(Self::of)
+        Table::from_parts(width, depth, total, fields::cells(input)?).map(Self::of)
     }
 }

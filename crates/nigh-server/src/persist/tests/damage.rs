@@ -9,6 +9,7 @@ use rand::{Rng, SeedableRng};
 use crate::Error;
 use crate::persist::record::FILE_HEADER_LEN;
 use crate::recovery::check_disk;
+use crate::resp::encode_command;
 use crate::testing::{EVERY_KIND, FakeDisk, TestServer, every_use, records, with_payloads};
 
 const LOG: &str = "log-00000002";
@@ -144,4 +145,28 @@ fn mutated_records_with_valid_checksums_are_refused_or_usable() {
         files.get_mut(LOG).unwrap().truncate(FILE_HEADER_LEN as usize);
     }
     assert!(accepted > 500, "{accepted}");
+}
+
+#[test]
+fn a_logged_write_that_fails_or_is_unknown_stops_the_start() {
+    let files = folder();
+    for (command, cause) in [
+        (
+            &["CMS.INCRBY", "absent", "a", "1"][..],
+            "offset 24: a record's write 'CMS.INCRBY absent' fails: CMS: key does not",
+        ),
+        (&["RENAME", "absent", "b"], "fails: ERR no such key"),
+        (
+            &["THETA.ADD", "k", "a"],
+            "newer nigh: its record at offset 24 holds the unknown command 'THETA.ADD'",
+        ),
+        (&["CONFIG", "SET", "novel", "1"], "holds the unknown setting 'novel'"),
+    ] {
+        let mut record = Vec::new();
+        encode_command(&mut record, &Vec::from_iter(command.iter().map(|word| word.as_bytes())));
+        let disk = changed(&files, LOG, |log| *log = with_payloads(log, &[record]));
+        let error = TestServer::open(&disk).err().unwrap().to_string();
+        assert!(error.contains(LOG) && error.contains(cause), "{error}");
+        assert_eq!(disk.operations(), 0);
+    }
 }

@@ -171,3 +171,22 @@ fn reads_that_would_tidy_change_nothing_while_the_log_is_down() {
     assert!(server.say("DUMP t").starts_with('$'));
     assert_eq!(server.say("TDIGEST.INFO t; GET h"), before);
 }
+
+#[test]
+fn a_large_write_that_fails_in_any_part_is_written_again() {
+    let large = vec![b'x'; 2 << 20];
+    for failing in 0..8 {
+        let disk = FakeDisk::default();
+        let mut server = TestServer::open(&disk).unwrap();
+        server.say("SET first 1");
+        disk.fail(disk.operations() + failing..usize::MAX);
+        let is_acknowledged = server.call(&[b"SET", b"large", &large]) == b"+OK\r\n";
+        let found = |disk: &FakeDisk| {
+            TestServer::open(&FakeDisk::holding(disk.files())).unwrap().say("EXISTS first large")
+        };
+        assert_eq!(found(&disk), format!(":{}\r\n", 1 + u8::from(is_acknowledged)));
+        disk.fail(0..0);
+        server.persistence().log.retry().unwrap();
+        assert_eq!(found(&disk), ":2\r\n");
+    }
+}

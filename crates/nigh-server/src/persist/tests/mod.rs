@@ -1,3 +1,5 @@
 mod damage;
 mod faults;
+mod snapshots;
+mod space;
 mod upgrade;

@@ -15,7 +15,7 @@ fn old_folder() -> FakeDisk {
 }
 
 fn versions(disk: &FakeDisk) -> BTreeSet<u8> {
-    disk.files().values().map(|file| file[8]).collect()
+    disk.files().values().filter_map(|file| file.get(8).copied()).collect()
 }
 
 /// What the background threads would do.
@@ -74,6 +74,9 @@ fn a_log_of_version_1_gets_no_effect_and_is_soon_replaced() {
     );
     assert_eq!(files["log-00000003"][8], 2);
     assert!(settle(&server));
-    assert_eq!(disk.files().into_keys().collect::<Vec<_>>(), ["log-00000004", "snapshot-00000004"]);
+    assert_eq!(
+        disk.files().into_keys().collect::<Vec<_>>(),
+        ["head-00000004", "log-00000004", "snapshot-00000004"]
+    );
     assert!(!server.persistence().needs_snapshot(&server.engine.store, 1 << 20));
 }

@@ -3,6 +3,8 @@
 //! Locks, log space, the clock and counters are all kept from one command to the next, so a
 //! pipeline pays for them once. Dropping the executor hands everything in.
 
+mod counting;
+mod slow;
 mod transactions;
 
 use std::cell::Cell;
@@ -10,25 +12,34 @@ use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
 use nigh_commands::fusion::{Commands, Fusion, Progress};
-use nigh_commands::{Access, Args, Context, Failure, Group, Keys, Outcome, Reply, Settings, args};
+use nigh_commands::{
+    Access, Args, Context, Failure, Group, Keys, Keyspace, Outcome, Reply, Settings, args,
+};
 
+use self::counting::Run;
+pub(crate) use self::slow::Pace;
 use super::state::State;
 use crate::clock;
 use crate::commands::{
     self, Connection, Handler, KeyContext, KeyCounts, KeyJournal, Row, ServerContext,
 };
 use crate::engine::Engine;
-use crate::persist::{Changes, Recorder, Request, log_failure};
+use crate::persist::{Changes, Persistence, Purpose, Recorder, Request, log_failure};
 use crate::resp::Output;
 use crate::stats::ThreadStats;
 use crate::store::{ALL_SHARDS, ShardSet, View, key_overhead};
 
 /// What logging a command may take beyond its own bytes and its keys: see [`nigh_commands::Journal`].
-const LOG_SLACK: usize = 2 << 10;
+const LOG_SLACK: usize = 384;
 /// What the settings before one entry of the log may take.
-const SETTINGS_SLACK: usize = 128;
-/// About the most commands that see one reading of the clock.
-const LONGEST_RUN: u64 = 256;
+const SETTINGS_SLACK: usize = 320;
+/// A reply that copies less is just one of the client's buffers.
+const LEAST_COUNTED_COPY: usize = 256 << 10;
+
+/// Calls a command's handler.
+trait Call<'a>: FnOnce(&mut Executor<'a>, &Row, Args<'_>, &[u8]) -> Outcome {}
+
+impl<'a, F: FnOnce(&mut Executor<'a>, &Row, Args<'_>, &[u8]) -> Outcome> Call<'a> for F {}
 
 pub(super) struct Executor<'a> {
     pub(super) engine: &'a Engine,
@@ -37,6 +48,12 @@ pub(super) struct Executor<'a> {
     pub(super) keys: View<'a>,
     pub(super) changes: Changes<'a>,
     pub(super) settings: Settings,
+    pub(super) pace: Pace,
+    /// The address of the first frame that was left for a patient turn. None after it runs either.
+    pub(super) deferred: Option<usize>,
+    has_waited: bool,
+    loading: bool,
+    persistence: Option<&'a Persistence>,
     /// Whether the running command has the log space that it may need.
     has_room: bool,
     /// Within EXEC, where the clock stands still: whether its log space was claimed at the start.
@@ -46,14 +63,8 @@ pub(super) struct Executor<'a> {
     run: Run,
 }
 
-/// Consecutive calls of one command, which are timed together.
-struct Run {
-    row: Option<&'static Row>,
-    calls: u64,
-    started: u64,
-}
-
-/// The most that running a command may add to the log, the removal of its expired keys included.
+/// The most that a command may add to the log, but for its settings, if it has to remove its expired
+/// keys and create its own.
 #[inline]
 fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
     let keys = match row.spec.keys {
@@ -64,6 +75,10 @@ fn log_space(row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
     Request { frames: frame, commands: 1, words }.log_space() + 2 * keys + LOG_SLACK
 }
 
+fn purpose(row: &Row) -> Purpose {
+    if row.spec.access == Access::Shrink { Purpose::Delete } else { Purpose::Change }
+}
+
 impl<'a> Executor<'a> {
     pub(super) fn new(
         engine: &'a Engine,
@@ -71,22 +86,25 @@ impl<'a> Executor<'a> {
         reply: &'a mut Output,
         buffer: &'a mut Vec<u8>,
     ) -> Self {
-        let started = clock::micros();
+        let (started, loading) = (clock::micros(), !state.replaying && engine.is_loading());
+        let persistence = engine.persistence.get();
         Self {
             keys: View::new(
                 &engine.store,
                 state.db,
                 if state.replaying { 0 } else { started / 1000 },
             ),
-            changes: Changes::new(
-                engine.persistence.as_ref().map(|persistence| &persistence.log),
-                buffer,
-            ),
+            changes: Changes::new(persistence.map(|persistence| &persistence.log), buffer),
+            pace: Pace::Patient,
+            deferred: None,
+            has_waited: false,
+            loading,
+            persistence,
             settings: *engine.settings.lock(),
             has_room: false,
             exec_is_logged: None,
             counters: engine.stats.of_thread(state.thread),
-            run: Run { row: None, calls: 0, started },
+            run: Run { started, ..Run::default() },
             engine,
             state,
             reply,
@@ -96,7 +114,7 @@ impl<'a> Executor<'a> {
     /// Replies to one request, or queues it.
     #[inline]
     pub(super) fn execute(&mut self, args: Args<'_>, frame: &[u8]) {
-        let Some(name) = args.first() else { return };
+        let Some(name) = args.first().filter(|_| self.deferred.is_none()) else { return };
         match self.find_row(name) {
             Some(row) => self.execute_row(row, args, frame),
             None => self.reject(None, &unknown_command(args)),
@@ -111,21 +129,30 @@ impl<'a> Executor<'a> {
     /// [`execute`](Self::execute), given the row that the request names.
     #[inline]
     pub(super) fn execute_row(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
+        if self.deferred.is_some() {
+            return;
+        }
         if !row.spec.accepts(args.len()) {
             return self.reject(Some(row), Failure::ARITY.in_command(row.spec.name()).text());
         }
         if !self.state.client.authenticated && !row.runs_before_auth {
             return self.reject(Some(row), "NOAUTH Authentication required.");
         }
+        if self.loading && !row.runs_while_loading {
+            return self.reject(Some(row), "LOADING nigh is loading the dataset in memory");
+        }
         if self.state.transaction.is_some() && !row.skips_queue {
             return self.enqueue(row, args, frame);
         }
-        match self.shards_for(row, args) {
-            0 => {}
-            shards => self.lock(shards),
-        }
         let start = self.reply.bytes.len();
-        self.run(row, args, frame);
+        if self.lock_if_quick(row, args, frame) {
+            self.run(row, args, frame, Self::call);
+        } else if self.pace == Pace::Prompt {
+            self.deferred = Some(frame.as_ptr().addr());
+            return;
+        } else {
+            self.run_slowly(row, args, frame);
+        }
         if row.spec.access.writes() && self.has_room {
             self.note_write_replies(start, 1);
         }
@@ -141,8 +168,14 @@ impl<'a> Executor<'a> {
     ) -> usize {
         let (len, writes) = (commands.items.len(), row.spec.access.writes());
         let request = Request { frames, commands: len, words: len * fusion.words };
-        self.lock(self.engine.store.shard_of(commands.key));
-        if writes && self.make_room(request.log_space() + len * SETTINGS_SLACK).is_err() {
+        if !self.lock_key_at_once(commands.key) {
+            return 0;
+        }
+        if writes
+            && self
+                .make_room(request.log_space() + len * self.settings_slack(), Purpose::Change)
+                .is_err()
+        {
             return 0;
         }
         self.count_calls(row, 0);
@@ -151,7 +184,7 @@ impl<'a> Executor<'a> {
         // One at a time, each command would see what memory is left. Far from the limit all agree.
         let budget = self.engine.store.memory.headroom() / 2;
         let Progress { done, failed } = nigh::with_memory_budget(budget, || {
-            self.with_context(row, request, |context| (fusion.run)(context, commands))
+            self.with_context(row, request, None, |context| (fusion.run)(context, commands))
         });
         self.keys.settle();
         nigh::host::release_claims();
@@ -171,7 +204,7 @@ impl<'a> Executor<'a> {
     fn shards_for(&self, row: &Row, args: Args<'_>) -> ShardSet {
         match row.spec.keys {
             Keys::First => self.engine.store.shard_of(args[1]),
-            Keys::None if row.sees_all_keys => ALL_SHARDS,
+            Keys::None if row.sees_all_keys && !self.loading => ALL_SHARDS,
             keys => keys.of(args).fold(0, |shards, key| shards | self.engine.store.shard_of(key)),
         }
     }
@@ -187,15 +220,16 @@ impl<'a> Executor<'a> {
 
     /// Runs a command whose shards are locked.
     #[inline]
-    fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8]) {
+    fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8], call: impl Call<'a>) {
         self.count_calls(row, 1);
         let outcome = match row.spec.access {
-            Access::Read => self.call(row, args, frame),
+            Access::Read => self.read(row, args, frame, call),
             Access::MutatingRead => {
-                self.has_room = self.make_room(frame.len() + LOG_SLACK).is_ok();
-                self.call(row, args, frame)
+                let bytes = frame.len() + LOG_SLACK + self.settings_slack();
+                self.has_room = self.make_room(bytes, Purpose::Change).is_ok();
+                self.read(row, args, frame, call)
             }
-            Access::Write | Access::Shrink => self.write(row, args, frame),
+            Access::Write | Access::Shrink => self.write(row, args, frame, call),
         };
         self.keys.settle();
         if let Err(failure) = outcome {
@@ -204,17 +238,35 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// A reply that copies a large value counts toward the memory limit until it has been sent.
     #[inline]
-    fn write(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) -> Outcome {
+    fn read(&mut self, row: &Row, args: Args<'_>, frame: &[u8], call: impl Call<'a>) -> Outcome {
+        let copied =
+            if row.largest_copy > 0 { row.largest_copy.min(self.keys.size_of(args[1])) } else { 0 };
+        if copied < LEAST_COUNTED_COPY || self.state.replaying {
+            return call(self, row, args, frame);
+        }
+        if !self.engine.store.memory.admit_reply(copied, self.state.copies) {
+            return Err(
+                "OOM there is no room for this reply until other clients have read theirs".into()
+            );
+        }
+        self.state.copies += copied;
+        call(self, row, args, frame)
+    }
+
+    #[inline]
+    fn write(&mut self, row: &Row, args: Args<'_>, frame: &[u8], call: impl Call<'a>) -> Outcome {
         self.has_room = false;
-        self.make_room(log_space(row, args, frame)).map_err(|cause| log_failure(&cause))?;
+        self.make_room(log_space(row, args, frame) + self.settings_slack(), purpose(row))
+            .map_err(|cause| log_failure(&cause))?;
         self.has_room = true;
         if self.keys.first_expired().is_some() {
             row.spec.keys.of(args).for_each(|key| self.key_context().reap(key));
         }
         let budget = if self.state.replaying { usize::MAX } else { self.budget(row, args)? };
         let before = self.changes.count;
-        let outcome = nigh::with_memory_budget(budget, || self.call(row, args, frame));
+        let outcome = nigh::with_memory_budget(budget, || call(self, row, args, frame));
         self.keys.settle();
         nigh::host::release_claims();
         if self.changes.count != before && row.changes_first_key {
@@ -224,8 +276,17 @@ impl<'a> Executor<'a> {
     }
 
     #[inline]
-    fn make_room(&mut self, bytes: usize) -> io::Result<()> {
-        if self.exec_is_logged == Some(true) { Ok(()) } else { self.changes.make_room(bytes) }
+    fn make_room(&mut self, bytes: usize, purpose: Purpose) -> io::Result<()> {
+        if self.exec_is_logged == Some(true) {
+            Ok(())
+        } else {
+            self.changes.make_room(bytes, purpose)
+        }
+    }
+
+    #[inline]
+    fn settings_slack(&self) -> usize {
+        if self.settings == Settings::DEFAULT { 0 } else { SETTINGS_SLACK }
     }
 
     /// What a write may allocate. One that needs nothing new goes on when memory is full.
@@ -236,7 +297,7 @@ impl<'a> Executor<'a> {
             return Ok(headroom);
         }
         let key = args[if row.spec.keys == Keys::FirstTwo { 2 } else { 1 }];
-        match headroom.checked_sub(key_overhead(key, None)) {
+        match headroom.checked_sub(key_overhead(key)) {
             Some(budget) => Ok(budget),
             None if self.keys.entry(key).is_some() => Ok(0),
             None => Err(Failure::OVER_MEMORY_LIMIT),
@@ -251,7 +312,7 @@ impl<'a> Executor<'a> {
             Handler::Session(control) => self.control(control, args),
             Handler::Sketch(run) => {
                 let request = Request { frames: frame, commands: 1, words: args.len() };
-                self.with_context(row, request, |context| run(context, args))
+                self.with_context(row, request, None, |context| run(context, args))
             }
         }
     }
@@ -261,6 +322,7 @@ impl<'a> Executor<'a> {
         &mut self,
         row: &Row,
         request: Request<'_>,
+        detached: Option<&mut dyn Keyspace>,
         run: impl FnOnce(&mut Context<'_>) -> T,
     ) -> T {
         let mut journal = Recorder {
@@ -273,7 +335,10 @@ impl<'a> Executor<'a> {
         };
         let now = self.keys.now;
         let mut context = Context {
-            keys: &mut self.keys,
+            keys: match detached {
+                Some(keys) => keys,
+                None => &mut self.keys,
+            },
             reply: self.reply,
             journal: &mut journal,
             settings: &self.settings,
@@ -296,7 +361,7 @@ impl<'a> Executor<'a> {
         row: &Row,
         run: impl FnOnce(&mut ServerContext<'_>) -> Outcome,
     ) -> Outcome {
-        let counts = row.sees_all_keys.then(|| self.count_keys());
+        let counts = (row.sees_all_keys && !self.loading).then(|| self.count_keys());
         if row.reports {
             self.publish();
         }
@@ -327,7 +392,7 @@ impl<'a> Executor<'a> {
     /// Marks the `replies` from `start` on as ones that may leave only once the log is written.
     #[inline]
     fn note_write_replies(&mut self, start: usize, replies: usize) {
-        if self.engine.persistence.is_some() {
+        if self.persistence.is_some() {
             let end = self.reply.bytes.len();
             match self.state.write_replies.last_mut() {
                 Some((range, count)) if range.end == start => {
@@ -350,58 +415,11 @@ impl<'a> Executor<'a> {
         self.counters.errors.add(1);
         self.reply.error(text);
     }
-
-    #[inline]
-    fn count_calls(&mut self, row: &'static Row, calls: u64) {
-        if self.run.row.is_some_and(|last| last.index != row.index || self.run.calls >= LONGEST_RUN)
-        {
-            self.end_run();
-        }
-        self.run.row = Some(row);
-        self.run.calls += calls;
-    }
-
-    #[inline]
-    fn count_failures(&self, row: &Row, failures: u64) {
-        self.counters.commands[row.index].failed.add(failures);
-        self.counters.errors.add(failures);
-    }
-
-    fn end_run(&mut self) {
-        let Some(row) = self.run.row else { return };
-        let now = clock::micros();
-        let micros = now.saturating_sub(std::mem::replace(&mut self.run.started, now));
-        self.counters.commands[row.index].calls.add(std::mem::take(&mut self.run.calls));
-        self.counters.commands[row.index].micros.add(micros);
-        let [misses, hits] = self.keys.lookups.each_ref().map(|count| count.take());
-        if !row.spec.access.writes() {
-            self.counters.misses.add(misses);
-            self.counters.hits.add(hits);
-        } else if let Some(persistence) = &self.engine.persistence {
-            persistence.write_micros.fetch_add(micros, Relaxed);
-        }
-        if !self.state.replaying && self.exec_is_logged.is_none() {
-            self.keys.now = now / 1000;
-        }
-    }
-
-    /// Brings the client's info and the counters up to date, for commands that show them.
-    fn publish(&mut self) {
-        self.end_run();
-        self.state.db = self.keys.db;
-        let mut info = self.state.client.info.lock();
-        (info.db, info.resp3, info.active) = (self.keys.db, self.reply.resp3, self.run.started);
-        info.queued = self.state.transaction.as_ref().map(|transaction| transaction.len);
-        info.watched = self.state.watches.keys.len();
-        info.last_command = self.run.row.map_or(info.last_command, |row| &row.lowercase);
-    }
 }
 
 impl Drop for Executor<'_> {
     fn drop(&mut self) {
-        if let Some(persistence) =
-            self.engine.persistence.as_ref().filter(|_| self.changes.count > 0)
-        {
+        if let Some(persistence) = self.persistence.filter(|_| self.changes.count > 0) {
             persistence.changes.fetch_add(self.changes.count, Relaxed);
         }
         self.lock(0);

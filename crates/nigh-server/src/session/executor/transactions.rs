@@ -1,14 +1,16 @@
 //! MULTI, EXEC and WATCH. EXEC holds all of its shards at once and makes one append to the log,
 //! so it is all or nothing to other clients and after a crash.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
 
-use nigh_commands::{Access, Args, Outcome, Reply};
+use nigh_commands::{Access, Args, Keys, Outcome, Reply};
 
-use super::{Executor, log_space};
-use crate::commands::{Control, Row, find};
-use crate::persist::log_failure;
+use super::{Executor, log_space, purpose};
+use crate::commands::{Control, Handler, Row, find};
+use crate::persist::{Purpose, Request, log_failure};
 use crate::resp::for_each_command;
+use crate::session::grow;
 use crate::session::state::Transaction;
 
 /// Roughly what the tables take for a watched key, besides two copies of its name.
@@ -29,6 +31,7 @@ impl Executor<'_> {
     pub(super) fn enqueue(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) {
         let shards = self.shards_for(row, args);
         let limit = self.engine.config.limits.transaction_bytes;
+        let settings_slack = self.settings_slack();
         let Some(transaction) = &mut self.state.transaction else { return };
         if matches!(row.spec.name(), "SAVE" | "SHUTDOWN") {
             return self.reject(Some(row), "ERR Command not allowed inside a transaction");
@@ -37,11 +40,17 @@ impl Executor<'_> {
             return self.reject(Some(row), &too_big(limit));
         }
         if !transaction.aborted {
+            if grow(&mut transaction.frames, frame.len()).is_err() {
+                return self.reject(Some(row), "OOM there is no memory to queue this command");
+            }
+            transaction.walks_values |= row.walks_values;
             transaction.frames.extend_from_slice(frame);
             transaction.len += 1;
             transaction.shards |= shards;
             if row.spec.access != Access::Read {
-                transaction.log_space += log_space(row, args, frame);
+                transaction.log_space +=
+                    transaction.log_space_for(row, args, frame) + settings_slack;
+                transaction.only_deletes &= purpose(row) == Purpose::Delete;
                 transaction.writes |= row.spec.access.writes();
             }
         }
@@ -67,6 +76,21 @@ impl Executor<'_> {
     }
 }
 
+impl Transaction {
+    /// Of the sketch commands on one key, only the first can have to create it.
+    fn log_space_for(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) -> usize {
+        if !matches!(row.handler, Handler::Sketch(_)) {
+            self.written = Default::default();
+        } else if row.spec.keys == Keys::First
+            && row.fusion.is_some()
+            && !self.written.insert(self.written.hasher().hash_one(args[1]))
+        {
+            return Request { frames: frame, commands: 1, words: args.len() }.log_space();
+        }
+        log_space(row, args, frame)
+    }
+}
+
 fn too_big(limit: usize) -> String {
     format!("ERR the transaction is too big (the limit is {limit} bytes)")
 }
@@ -75,7 +99,7 @@ fn multi(executor: &mut Executor<'_>) -> Outcome {
     if executor.state.transaction.is_some() {
         return Err("ERR MULTI calls can not be nested".into());
     }
-    executor.state.transaction = Some(Transaction::default());
+    executor.state.transaction = Some(Transaction::new());
     executor.reply.ok();
     Ok(())
 }
@@ -94,11 +118,21 @@ fn exec(executor: &mut Executor<'_>) -> Outcome {
     let refused =
         |cause| format!("EXECABORT Transaction discarded because of: {}", log_failure(&cause));
     if transaction.writes {
-        executor.changes.make_room(transaction.log_space).map_err(refused)?;
+        executor
+            .changes
+            .make_room(
+                transaction.log_space,
+                if transaction.only_deletes { Purpose::Delete } else { Purpose::Change },
+            )
+            .map_err(refused)?;
     }
     let start = executor.reply.bytes.len();
     executor.exec_is_logged = Some(transaction.writes);
+    executor.changes.in_transaction = true;
+    executor.keys.begin_transaction();
     let within_limit = run_queue(executor, &transaction);
+    executor.keys.end_transaction();
+    executor.changes.in_transaction = false;
     executor.exec_is_logged = None;
     if !within_limit {
         executor.reply.bytes.truncate(start);
@@ -117,9 +151,19 @@ fn run_queue(executor: &mut Executor<'_>, transaction: &Transaction) -> bool {
     let (start, mut within_limit) = (executor.reply.bytes.len(), true);
     executor.reply.array(transaction.len);
     for_each_command(&transaction.frames, |args, frame| {
-        executor.run(find(args[0]).expect("only known commands are queued"), args, frame);
-        within_limit &=
-            executor.reply.bytes.len() - start <= executor.engine.config.limits.reply_buffer;
+        executor.run(
+            find(args[0]).expect("only known commands are queued"),
+            args,
+            frame,
+            Executor::call,
+        );
+        within_limit &= executor.reply.bytes.len() - start
+            <= executor
+                .engine
+                .config
+                .limits
+                .reply_buffer
+                .min(executor.engine.clients.buffer_limit / 2);
         if !within_limit {
             executor.reply.bytes.truncate(start);
         }

@@ -8,6 +8,7 @@ use crate::bloom::chain::{Chain, Filter, Link};
 use crate::cells::Cells;
 use crate::codec::Body;
 use crate::codec::chunks::Place;
+use crate::codec::fields;
 use crate::codec::fields::narrow;
 use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
@@ -147,7 +148,7 @@ impl RedisFields for Bloom {
                 _ => (input.unsigned()?, narrow(input.unsigned()?)?),
             };
             let header = Header { capacity, error, bits_per_item, hashes, log_bits };
-            let filter = SubFilter::load(header, bits, |_| Cells::from_slice(input.string()?))?;
+            let filter = SubFilter::load(header, bits, |_| fields::cells(input))?;
             Ok(Link { filter, len: input.unsigned()? })
         })
     }

@@ -7,6 +7,7 @@ use super::{Cuckoo, MAX_BASE_BUCKETS, MAX_TABLES};
 use crate::cells::Cells;
 use crate::codec::Body;
 use crate::codec::chunks::Place;
+use crate::codec::fields;
 use crate::codec::fields::narrow;
 use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
@@ -159,7 +160,7 @@ impl RedisFields for Cuckoo {
         }
         header.build(|_| {
             let buckets = if current { input.unsigned()? } else { header.base_buckets };
-            Ok((buckets, Cells::from_slice(input.string()?)?))
+            Ok((buckets, fields::cells(input)?))
         })
     }
 }

@@ -135,8 +135,7 @@ impl HyperLogLog {
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool> {
         if let Form::Dense(cells) = &mut self.form
-            && cells.len() == packed::byte_len(1 << DEFAULT_PRECISION)
-            && let Some(packed) = cells.edit().unless_frozen()
+            && let Some(packed) = cells.small_mut(packed::byte_len(1 << DEFAULT_PRECISION))
             && let Some(changed) = packed::raise_small::<DEFAULT_PRECISION>(packed, hash)
         {
             return Ok(changed);

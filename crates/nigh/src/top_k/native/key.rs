@@ -5,9 +5,13 @@
 //! longer           its XXH3, where it starts in the store (7 bytes), and 0xFF
 //! ```
 //!
-//! No stored byte or answer depends on a hash: counters are told apart by their whole item.
+//! No stored byte or answer depends on a hash: counters are told apart by their whole item. So
+//! the hashes are keyed at random, and nobody can choose items that collide in the index.
 
-use crate::hash::{DEFAULT_SEED, GOLDEN, folded_product, hash};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use crate::hash::{GOLDEN, folded_product, hash};
 use crate::vector::{self, Portable, Simd};
 use crate::{Result, budget};
 
@@ -16,6 +20,25 @@ const LONG: u64 = 0xFF << 56;
 /// In the store, each item follows its length.
 const PREFIX: usize = size_of::<u64>();
 
+/// The same throughout a process, so that a merge can take over the other table's keys.
+#[derive(Clone, Copy)]
+pub(super) struct Secret([u64; 2]);
+
+impl Secret {
+    #[inline(always)]
+    pub(super) fn get() -> Self {
+        static SECRET: LazyLock<Secret> =
+            LazyLock::new(|| Secret([0, 1].map(|word| RandomState::new().hash_one(word))));
+        *SECRET
+    }
+
+    /// For the XXH3 of a long item.
+    #[inline(always)]
+    pub(super) fn seed(self) -> u64 {
+        self.0[0]
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Key([u64; 2]);
 
@@ -23,10 +46,10 @@ impl Key {
     /// The key to search for. That of a long item is not yet in any store.
     #[inline(always)]
     pub(super) fn of(item: &[u8]) -> Self {
-        Self::inline(Portable, item).unwrap_or_else(|| Self::long(hash(item, DEFAULT_SEED)))
+        Self::inline(Portable, item).unwrap_or_else(|| Self::long(hash(item, Secret::get().seed())))
     }
 
-    /// [`of`](Self::of), given the item's hash under the default seed.
+    /// [`of`](Self::of), given the item's hash under the secret seed.
     #[inline(always)]
     pub(super) fn hashed(item: &[u8], hash: u64) -> Self {
         Self::inline(Portable, item).unwrap_or(Self::long(hash))
@@ -59,14 +82,14 @@ impl Key {
     }
 
     #[inline(always)]
-    pub(super) fn hash(self) -> u64 {
-        Self([self.0[0], self.0[1].min(LONG)]).inline_hash()
+    pub(super) fn hash(self, secret: Secret) -> u64 {
+        Self([self.0[0], self.0[1].min(LONG)]).inline_hash(secret)
     }
 
     /// [`hash`](Self::hash), for the key of a short item.
     #[inline(always)]
-    pub(super) fn inline_hash(self) -> u64 {
-        folded_product(folded_product(self.0[0], GOLDEN) ^ self.0[1], GOLDEN)
+    pub(super) fn inline_hash(self, Secret(secret): Secret) -> u64 {
+        folded_product(folded_product(self.0[0] ^ secret[0], self.0[1] ^ secret[1]), GOLDEN)
     }
 
     fn start(self) -> usize {
@@ -166,6 +189,18 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn items_that_collide_under_one_secret_are_spread_by_another() {
+        const SLOTS: u64 = 4096;
+        let slot = |key: &Key, secret| key.hash(secret) % SLOTS;
+        let keys = (0..4_000_000u32).map(|number| Key::of(&number.to_le_bytes()));
+        let chosen = Vec::from_iter(keys.filter(|key| slot(key, Secret([GOLDEN, !GOLDEN])) == 0));
+        let slots = std::collections::HashSet::<_>::from_iter(
+            chosen.iter().map(|key| slot(key, Secret::get())),
+        );
+        assert!(chosen.len() > 800 && slots.len() > chosen.len() / 2, "{} slots", slots.len());
+    }
 
     #[test]
     fn a_key_gives_back_its_item_at_every_length() {

@@ -21,6 +21,7 @@ mod table;
 use std::fmt;
 
 use self::counter::Counter;
+use self::key::Secret;
 use self::key::{Key, LONGEST_INLINE};
 use self::sizing::counters_for;
 use self::table::{FETCHED, Table};
@@ -28,7 +29,7 @@ use super::Ranking;
 use crate::error::require_same;
 use crate::hash::{FEW, RUN, Xxh3, try_each_run};
 use crate::vector::{Portable, Simd, with_simd};
-use crate::{DEFAULT_SEED, Error, Merge, Result};
+use crate::{Error, Merge, Result};
 
 /// Leaves a count's top bit free.
 const MAX_TOTAL: u64 = i64::MAX as u64;
@@ -306,7 +307,7 @@ impl Ranking for TopK {
                 continue;
             }
             try_each_run(
-                Xxh3(DEFAULT_SEED),
+                Xxh3(Secret::get().seed()),
                 stretch,
                 |item| parts(item).0,
                 |run, hashes| self.insert_hashed(run, hashes, &parts, &mut expelled),

@@ -2,7 +2,7 @@
 
 use super::counter::Counter;
 use super::index::Index;
-use super::key::{Key, Store};
+use super::key::{Key, Secret, Store};
 use super::leaders::Leaders;
 use crate::{Result, budget};
 
@@ -67,7 +67,7 @@ impl Table {
 
     pub(super) fn get(&self, item: &[u8]) -> Option<&Counter> {
         let key = Key::of(item);
-        self.find(key, key.hash(), item).map(|position| &self.counters[position])
+        self.find(key, key.hash(Secret::get()), item).map(|position| &self.counters[position])
     }
 
     #[inline(always)]
@@ -86,14 +86,14 @@ impl Table {
     ) -> (usize, Option<usize>) {
         let (counters, mut slots) = (&mut self.counters[..], self.index.slots());
         let (mut len, missed, bar) = (self.len, self.floor, self.leaders.bar());
-        let (mut rest, mut contender) = (items.iter(), None);
+        let (mut rest, mut contender, secret) = (items.iter(), None, Secret::get());
         while let Some(next) = counters.get_mut(len)
             && let Some((key, weight)) = rest.as_slice().first().and_then(&mut parts)
         {
             rest.next();
             *next = Counter { key, word: 0, missed };
             let is_it = |position: usize| counters[position].key.is(key);
-            let position = slots.find_or_add(key.inline_hash(), len, is_it);
+            let position = slots.find_or_add(key.inline_hash(secret), len, is_it);
             len += usize::from(position == len);
             counters[position].word += weight;
             if counters[position].follows_above(bar) {
@@ -112,9 +112,9 @@ impl Table {
     #[inline(always)]
     pub(super) fn prefetch(&self, hashes: &[u64], lens: impl Iterator<Item = usize>) {
         let Some(last) = self.len.checked_sub(1) else { return };
-        let mut positions = [0; FETCHED];
+        let (mut positions, secret) = ([0; FETCHED], Secret::get());
         for (position, hash) in positions.iter_mut().zip(hashes) {
-            *position = self.index.first(Key::long(*hash).hash()).min(last);
+            *position = self.index.first(Key::long(*hash).hash(secret)).min(last);
         }
         for (position, len) in positions.into_iter().zip(lens) {
             self.store.prefetch(self.counters[position].key, len);
@@ -124,7 +124,7 @@ impl Table {
     /// Counts `weight`, at least 1, and gives the position of the leader that this displaced.
     #[inline(always)]
     pub(super) fn add(&mut self, key: Key, item: &[u8], weight: u64) -> Result<Option<usize>> {
-        let hash = key.hash();
+        let hash = key.hash(Secret::get());
         let position = match self.find(key, hash, item) {
             Some(position) => position,
             None => {
@@ -145,7 +145,7 @@ impl Table {
             self.counters[..self.len].iter_mut().for_each(|counter| counter.missed += other.floor);
         }
         for theirs in other.counters() {
-            let (item, hash) = (other.item(theirs), theirs.key.hash());
+            let (item, hash) = (other.item(theirs), theirs.key.hash(Secret::get()));
             let found = self.find(theirs.key, hash, item);
             let position = found.unwrap_or_else(|| self.push(theirs.key, hash, item));
             let ours = &mut self.counters[position];
@@ -173,7 +173,7 @@ impl Table {
             }
             self.store.reserve(Store::room_for(&item))?;
             let key = Key::of(&item);
-            let position = self.push(key, key.hash(), &item);
+            let position = self.push(key, key.hash(Secret::get()), &item);
             let counter = &mut self.counters[position];
             (counter.word, counter.missed) = (count, missed);
             counter.set_leads(leads);
@@ -206,9 +206,9 @@ impl Table {
 
     fn reindex(&mut self) {
         self.index.clear();
-        let mut slots = self.index.slots();
+        let (mut slots, secret) = (self.index.slots(), Secret::get());
         for (position, counter) in self.counters[..self.len].iter().enumerate() {
-            slots.add(counter.key.hash(), position);
+            slots.add(counter.key.hash(secret), position);
         }
     }
 

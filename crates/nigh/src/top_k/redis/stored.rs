@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Bucket, Decay, Heap, Shape, TopK};
-use crate::cells::Cells;
 use crate::codec::Body;
+use crate::codec::fields;
 use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
 use crate::codec::{Reader, Writer};
 use crate::error::require_valid;
@@ -103,9 +103,9 @@ impl RedisFields for TopK {
     fn load_fields(input: &mut dyn FieldSource, _: &Loading) -> Result<Self> {
         let (k, width, depth) = (input.unsigned()?, input.unsigned()?, input.unsigned()?);
         let (shape, decay) = parameters(k, width, depth, input.double()?)?;
-        let table = Cells::<Bucket>::from_bytes(input.string()?)?;
+        let table = fields::cells::<Bucket>(input)?;
         require_valid(table.len() as u64 == shape.buckets(), "a Top-K's table has the wrong size")?;
-        let records = Cells::<Record>::from_bytes(input.string()?)?;
+        let records = fields::cells::<Record>(input)?;
         require_valid(records.len() as u64 == k, "a Top-K's heap has the wrong size")?;
         let mut heap = Heap::with_capacity(records.len())?;
         for &Record { fingerprint, count, .. } in records.iter() {

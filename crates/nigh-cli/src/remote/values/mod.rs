@@ -7,6 +7,8 @@ use nigh_commands::upload::CHUNK_LEN;
 use super::server::{Request, Server};
 use super::{PerKey, Skip};
 
+mod sizes;
+
 /// The memory of the values in one pipeline. A value above it is large, and goes alone.
 pub(super) const BATCH_BYTES: u64 = CHUNK_LEN as u64;
 
@@ -68,15 +70,34 @@ pub(super) fn shapes(server: &mut Server, keys: &[&[u8]]) -> Result<Vec<PerKey<O
     let mut shapes: Vec<_> =
         server.pipeline(&requests)?.into_iter().map(|name| name.map(unsized_shape)).collect();
 
+    let reports_memory = server.reports_memory()?;
     let is_readable = |shape: &Shape| !matches!(shape.key_type, KeyType::Other(_));
     let (readable, requests): (Vec<_>, Vec<_>) = std::iter::zip(&mut shapes, keys)
         .filter(|(shape, _)| matches!(shape, Ok(Some(shape)) if is_readable(shape)))
-        .map(|(shape, key)| (shape, Request::new(key, &[b"MEMORY", b"USAGE", key])))
+        .map(|(found, key)| match &*found {
+            Ok(Some(shape)) if !reports_memory => {
+                let request = Request::new(key, &[sizes::command(&shape.key_type).as_bytes(), key]);
+                (found, request)
+            }
+            _ => (found, Request::new(key, &[b"MEMORY", b"USAGE", key])),
+        })
         .unzip();
-    for (found, bytes) in readable.into_iter().zip(server.pipeline::<Option<u64>>(&requests)?) {
-        match (&mut *found, bytes) {
-            (Ok(Some(shape)), Ok(Some(bytes))) => shape.bytes = bytes,
-            (_, missing) => *found = missing.map(|_| None),
+    for (found, reply) in readable.into_iter().zip(server.pipeline(&requests)?) {
+        match (&mut *found, reply) {
+            (_, Ok(redis::Value::Nil)) => *found = Ok(None),
+            (Ok(Some(shape)), Ok(redis::Value::Int(bytes))) if reports_memory => {
+                shape.bytes = bytes as u64
+            }
+            // The key may have gone, or be an unfinished upload. Its DUMP will tell.
+            (Ok(Some(shape)), reply) if !reports_memory => {
+                shape.bytes =
+                    reply.map_or(BATCH_BYTES, |reply| sizes::estimate(&shape.key_type, reply));
+            }
+            (_, other) => {
+                *found = other.and(Err(Skip::new(
+                    "the reply to MEMORY USAGE does not have the usual form".into(),
+                )))
+            }
         }
     }
     Ok(shapes)

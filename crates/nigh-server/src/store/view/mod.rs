@@ -1,14 +1,20 @@
 //! Access to the keys of the locked shards. Every change passes through here, which keeps the
 //! memory count, snapshots and watchers right.
 
+mod detaching;
+mod removal;
+
 use std::cell::Cell;
+use std::time::Duration;
 
 use nigh::Sketch;
 use nigh_commands::{Found, FoundMut, Keyspace, ModuleValue, Outcome, Upload};
 use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
-use super::shard::{Database, Shard};
+use super::database::Database;
+use super::shard::Shard;
+use super::slot::Slot;
 use super::{Entry, Expiry, SHARDS, ShardSet, Store, Value, Watcher};
 
 pub(crate) struct View<'a> {
@@ -21,6 +27,8 @@ pub(crate) struct View<'a> {
     pub(crate) now: u64,
     /// The value last borrowed mutably and its size then.
     lent: Option<(Place, usize)>,
+    /// Within a transaction: the guards and databases where it has removed keys.
+    vacated: Option<Vec<(usize, u8)>>,
     /// Lookups that missed and that hit.
     pub(crate) lookups: [Cell<u64>; 2],
 }
@@ -41,6 +49,7 @@ impl<'a> View<'a> {
             db,
             now,
             lent: None,
+            vacated: None,
             lookups: Default::default(),
         }
     }
@@ -52,14 +61,29 @@ impl<'a> View<'a> {
 
     /// Lets go of all shards and takes these, always in the same order, which rules out deadlock.
     pub(crate) fn lock(&mut self, shards: ShardSet) {
+        self.lock_within(shards, None);
+    }
+
+    /// The same, but it gives up, and holds none, if one takes longer than `patience`.
+    #[inline]
+    pub(crate) fn lock_within(&mut self, shards: ShardSet, patience: Option<Duration>) -> bool {
         self.settle();
         self.guards.clear();
         self.locked = shards;
         let mut rest = shards;
         while rest != 0 {
-            self.guards.push(self.store.shards[rest.trailing_zeros() as usize].0.lock());
+            let shard = &self.store.shards[rest.trailing_zeros() as usize].0;
+            let Some(guard) =
+                patience.map_or_else(|| Some(shard.lock()), |time| shard.try_lock_for(time))
+            else {
+                self.guards.clear();
+                self.locked = 0;
+                return false;
+            };
+            self.guards.push(guard);
             rest &= rest - 1;
         }
+        true
     }
 
     #[inline]
@@ -100,13 +124,19 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn value(&self, key: &[u8]) -> Option<&Value> {
-        self.entry(key).map(|entry| &entry.value)
+        self.entry(key).map(|entry| &*entry.value)
     }
 
     /// A look at the value that is not counted, even if it has expired.
     #[inline]
     pub(crate) fn peek(&self, key: &[u8]) -> Found<'_> {
-        found(self.find(key).map(|(_, entry)| &entry.value))
+        self.find(key).map_or(Found::Missing, |(_, entry)| entry.value.found())
+    }
+
+    /// The memory of the value, or 0. It is no lookup either.
+    #[inline]
+    pub(crate) fn size_of(&self, key: &[u8]) -> usize {
+        self.find(key).map_or(0, |(_, entry)| entry.value.memory_bytes())
     }
 
     /// The caller signals the key if it changes it.
@@ -115,7 +145,8 @@ impl<'a> View<'a> {
         self.settle();
         let (place, entry) = self.find_alive(key)?;
         self.lent = Some((place, entry.value.memory_bytes()));
-        Some(&mut self.preserved(place).value)
+        let memory = &self.store.memory;
+        Some(self.preserved(place).value.make_mut(memory))
     }
 
     #[inline]
@@ -133,8 +164,22 @@ impl<'a> View<'a> {
         if let Some((place, before)) = self.lent.take() {
             let after =
                 self.database(place.guard, place.db).entries[place.index].1.value.memory_bytes();
+            self.resize(place, before, after);
+        }
+    }
+
+    #[inline]
+    fn resize(&mut self, place: Place, before: usize, after: usize) {
+        if after != before {
+            let database = self.database_mut(place);
+            database.bytes = database.bytes + after - before;
             self.store.memory.resize(before, after);
         }
+    }
+
+    #[inline]
+    fn database_mut(&mut self, place: Place) -> &mut Database {
+        &mut self.guards[place.guard].databases[usize::from(place.db)]
     }
 
     /// Tells the key's watchers that it has changed.
@@ -145,35 +190,32 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Replaces whatever the key held.
-    pub(crate) fn insert(&mut self, key: &[u8], value: Value, expiry: Expiry) {
-        self.take(key);
-        let (hash, shard) = self.store.locate(key);
-        let guard = self.guard_of(shard);
-        let shard = &mut *self.guards[guard];
-        let entry = Entry { value, expiry, epoch: shard.backlog.epoch, hash };
-        self.store.memory.resize(0, entry.memory_bytes(key));
-        shard.databases[usize::from(self.db)].insert(key, entry);
-        shard.signal(self.db, key);
-    }
-
-    /// A write has dealt with its expired keys before it gets here.
-    pub(crate) fn remove(&mut self, key: &[u8]) -> Option<Entry> {
-        self.take(key).inspect(|_| self.signal(key))
-    }
-
-    fn take(&mut self, key: &[u8]) -> Option<Entry> {
+    /// Replaces whatever the key held. A key that exists keeps its place, which SCAN relies on.
+    pub(crate) fn insert(&mut self, key: &[u8], value: impl Into<Slot>, expiry: Expiry) {
         self.settle();
-        let (place, _) = self.find(key)?;
-        self.preserved(place);
-        let entry = self.guards[place.guard].databases[usize::from(place.db)].remove(place.index);
-        self.store.memory.resize(entry.memory_bytes(key), 0);
-        Some(entry)
+        let value = value.into();
+        if let Some((place, _)) = self.find(key) {
+            let bytes = value.memory_bytes();
+            let old = std::mem::replace(&mut self.preserved(place).value, value);
+            self.database_mut(place).set_expiry(place.index, expiry);
+            self.resize(place, old.memory_bytes(), bytes);
+            old.hand_over(&self.store.memory);
+        } else {
+            let (hash, shard) = self.store.locate(key);
+            let place = Place { guard: self.guard_of(shard), db: self.db, index: 0 };
+            let entry =
+                Entry { value, expiry, epoch: self.guards[place.guard].backlog.epoch, hash };
+            self.resize(place, 0, entry.memory_bytes(key));
+            self.database_mut(place).insert(key, entry);
+        }
+        self.signal(key);
     }
 
     pub(crate) fn set_expiry(&mut self, key: &[u8], expiry: Expiry) {
-        if let Some(entry) = self.take(key) {
-            self.insert(key, entry.value, expiry);
+        if let Some((place, _)) = self.find(key) {
+            self.preserved(place);
+            self.database_mut(place).set_expiry(place.index, expiry);
+            self.signal(key);
         }
     }
 
@@ -181,27 +223,6 @@ impl<'a> View<'a> {
     #[inline]
     pub(crate) fn first_expired(&self) -> Option<&[u8]> {
         self.databases().find_map(|database| database.first_expired(self.now))
-    }
-
-    /// Removes the key if it has expired. Watchers compare the time for themselves.
-    pub(crate) fn reap(&mut self, key: &[u8]) -> bool {
-        self.find(key).is_some_and(|(_, entry)| !entry.is_alive(self.now))
-            && self.take(key).is_some()
-    }
-
-    /// Empties the database in the locked shards.
-    pub(crate) fn flush(&mut self) {
-        self.settle();
-        for guard in &mut self.guards {
-            let mut database = std::mem::take(&mut guard.databases[usize::from(self.db)]);
-            let mut freed = 0;
-            for (key, entry) in database.entries.iter_mut() {
-                guard.backlog.preserve(self.db, key, entry, &self.store.memory);
-                guard.signal(self.db, key);
-                freed += entry.memory_bytes(key);
-            }
-            self.store.memory.resize(freed, 0);
-        }
     }
 
     #[inline]
@@ -214,7 +235,7 @@ impl<'a> View<'a> {
         self.guards.iter().map(|shard| &shard.databases[usize::from(db)]).fold(
             (0, 0),
             |(keys, expiring), database| {
-                (keys + database.entries.len(), expiring + database.expiries.len())
+                (keys + database.len(), expiring + database.expiries.len())
             },
         )
     }
@@ -259,30 +280,13 @@ impl<'a> View<'a> {
     }
 }
 
-#[inline]
-fn found(value: Option<&Value>) -> Found<'_> {
-    match value {
-        None => Found::Missing,
-        Some(Value::Module(ModuleValue::Sketch(sketch))) => Found::Sketch(sketch),
-        Some(Value::Module(ModuleValue::Upload(upload))) => Found::Upload(upload),
-        Some(Value::String(bytes)) => Found::String(bytes),
-        Some(Value::Set(_)) => Found::Other,
-    }
-}
-
 impl Keyspace for View<'_> {
     fn get(&self, key: &[u8]) -> Found<'_> {
-        found(self.value(key))
+        self.value(key).map_or(Found::Missing, Value::found)
     }
 
     fn get_mut(&mut self, key: &[u8]) -> FoundMut<'_> {
-        match self.value_mut(key) {
-            None => FoundMut::Missing,
-            Some(Value::Module(ModuleValue::Sketch(sketch))) => FoundMut::Sketch(sketch),
-            Some(Value::Module(ModuleValue::Upload(upload))) => FoundMut::Upload(upload),
-            Some(Value::String(bytes)) => FoundMut::String(bytes),
-            Some(Value::Set(_)) => FoundMut::Other,
-        }
+        self.value_mut(key).map_or(FoundMut::Missing, Value::found_mut)
     }
 
     fn put(&mut self, key: &[u8], sketch: Sketch) -> Outcome {
@@ -300,7 +304,7 @@ impl Keyspace for View<'_> {
         Ok(())
     }
 
-    fn remove(&mut self, key: &[u8]) {
-        View::remove(self, key);
+    fn persist(&mut self, key: &[u8]) {
+        self.set_expiry(key, None);
     }
 }
