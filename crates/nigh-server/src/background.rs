@@ -15,6 +15,9 @@ use crate::session::reap_expired;
 /// After a failed snapshot the next waits this long, doubling up to the second figure.
 const RETRY_WAIT: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
 
+/// How often the data folder is compared with what we left in it.
+const VERIFY_EVERY: Duration = Duration::from_millis(400);
+
 /// The background threads, which stop when this is dropped.
 pub(crate) struct BackgroundTasks {
     engine: Arc<Engine>,
@@ -68,7 +71,7 @@ fn keep_freeing(engine: &Engine) {
 fn keep_synced(engine: &Engine, persistence: &Persistence) {
     let (mut synced, mut verified) = (Instant::now(), Instant::now());
     while engine.signals.next(&engine.signals.sync) {
-        if verified.elapsed() >= TICK {
+        if verified.elapsed() >= VERIFY_EVERY {
             verified = Instant::now();
             persistence.verify_folder();
         }
