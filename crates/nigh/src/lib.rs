@@ -149,7 +149,7 @@ pub mod sizing {
     //! which is under 200 bytes.
 
     pub use crate::bloom::sizing::{
-        bloom_bytes, bloom_error, counting_bloom_bytes, counting_bloom_error,
+        bloom_bytes, bloom_error, counting_bloom_bytes, counting_bloom_error, least_filter_error,
     };
     pub use crate::bloomier::sizing::{bloomier_bytes, bloomier_error};
     pub use crate::count_min::sizing::{count_min_bytes, count_min_error};

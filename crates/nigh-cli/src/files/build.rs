@@ -70,6 +70,13 @@ impl Build {
         if capacity.is_some() {
             file::warn_if_overfull(&sketch, Some(parameters.error()?));
         }
+        if layout == Layout::Native
+            && sketch.as_membership().is_some()
+            && let Some(error) = error
+        {
+            let items = capacity.or_else(|| sketch.summary().items).unwrap_or(0);
+            kinds::reachable_error(items, error);
+        }
         file::save(&self.output, &sketch)
     }
 

@@ -28,7 +28,7 @@ pub(crate) struct Merge {
 impl Merge {
     pub(super) fn run(self) -> Result<()> {
         let first = self.loader.load(&self.sketches[0])?;
-        let merged = fold(first, (&self.sketches, self.loader), "merge", Sketch::merge)?;
+        let merged = fold(first, (&self.sketches, self.loader), "merge", merge_as_equals)?;
         file::warn_if_overfull(&merged, None);
         file::save(&self.output, &merged)
     }
@@ -111,4 +111,14 @@ fn fold(
         }
     }
     Ok(whole)
+}
+
+/// The first file is a source like the others, so an empty one does not set the precision.
+fn merge_as_equals(merged: &mut Sketch, other: &Sketch) -> nigh::Result<()> {
+    match (merged, other) {
+        (Sketch::HyperLogLog(ours), Sketch::HyperLogLog(theirs)) if ours.is_empty() => {
+            HyperLogLog::union(&[ours, theirs]).map(|union| **ours = union)
+        }
+        (merged, other) => merged.merge(other),
+    }
 }

@@ -5,7 +5,9 @@ use nigh_server::parse_size;
 use super::{item_count, rate};
 use crate::message::note;
 use crate::output::{Cell, Output, print};
-use crate::sketch::kinds::{DEFAULT_K, Question, Workload, default_error, list_length, profile};
+use crate::sketch::kinds::{
+    DEFAULT_K, Question, Workload, default_error, list_length, profile, reachable_error,
+};
 
 /// The most that a key adds to a hash table that keeps it whole: a pointer and a length.
 const TABLE_OVERHEAD: u64 = 16;
@@ -131,10 +133,10 @@ impl Plan {
         let (flags, server_command) = workload.commands(kind, error)?;
         let command = format!("nigh build {kind}{flags} --error {error:?} -o sketch.nigh");
         // Registers come in powers of two, so the error may be well under what was asked.
-        let error = if kind == Kind::HyperLogLog {
-            HyperLogLog::new(error)?.standard_error()
-        } else {
-            error
+        let error = match self.question {
+            _ if kind == Kind::HyperLogLog => HyperLogLog::new(error)?.standard_error(),
+            Question::Membership | Question::Lookup => reachable_error(self.items, error),
+            _ => error,
         };
         Ok(Choice { kind, error, bytes, note, command, server_command })
     }

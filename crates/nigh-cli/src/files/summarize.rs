@@ -36,7 +36,7 @@ pub(super) struct Summarize {
 
 pub(super) struct Group {
     /// Absent without `--by`.
-    name: Option<Vec<u8>>,
+    pub(super) name: Option<Vec<u8>>,
     pub(super) sketch: Sketch,
 }
 

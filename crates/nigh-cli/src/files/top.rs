@@ -5,6 +5,7 @@ use nigh::{Kind, Sketch, TopK, redis};
 use super::rate;
 use super::summarize::Summarize;
 use crate::items::Request;
+use crate::message::{escaped, note};
 use crate::output::Cell;
 use crate::sketch::kinds::{Parameters, list_length};
 
@@ -35,17 +36,38 @@ impl Top {
         let request = Request { amount: self.weight.as_deref(), ..Request::default() };
         let groups = self.summarize.groups(empty, request)?;
         let mut table = self.summarize.table(["item", "count", "low", "high"]);
+        let mut doubts = Vec::new();
         for group in &groups {
             let rows = listed(&group.sketch);
             let most = rows.first().map_or(0, |(_, count, _)| *count);
             let shown = self.k.map_or(rows.len(), |k| k as usize);
+            doubts.extend(doubt(&group.sketch, shown).map(|bound| (bound, group)));
             for (item, count, [low, high]) in rows.into_iter().take(shown) {
                 let bar = Cell::bar(count, most);
                 table.row(group.row([Cell::Text(item), Cell::Count(count), low, high, bar]))?;
             }
         }
-        table.finish()
+        table.finish()?;
+        if let Some((bound, group)) = doubts.iter().max_by_key(|(bound, _)| *bound) {
+            let place = group.name.as_deref().map_or(String::new(), |name| match doubts.len() {
+                1 => format!("in the group {}, ", escaped(name)),
+                groups => format!("in {groups} groups, such as {}, ", escaped(name)),
+            });
+            note(format!(
+                "{place}an item that is not listed may have a count of up to {bound}: a lower --error would tell"
+            ));
+        }
+        Ok(())
     }
+}
+
+/// The most that an item outside the first `shown` can have, if that could outrank one of them.
+fn doubt(sketch: &Sketch, shown: usize) -> Option<u64> {
+    let Sketch::TopK(sketch) = sketch else { return None };
+    let top = sketch.top();
+    let (listed, hidden) = top.split_at(shown.min(top.len()));
+    let bound = hidden.iter().map(|row| row.high).fold(sketch.unlisted_bound(), u64::max);
+    (bound > listed.last()?.low).then_some(bound)
 }
 
 /// Each item with its count and bounds, of which the Redis layout has none.

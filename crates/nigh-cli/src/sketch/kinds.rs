@@ -10,6 +10,8 @@ use nigh::{
     Sketch, TDigest, TopK, redis, sizing,
 };
 
+use crate::message::note;
+
 const FILTER_ERROR: f64 = 0.001;
 const COUNT_MIN_ERROR: f64 = 0.0001;
 /// The chance that a count exceeds its error.
@@ -131,6 +133,20 @@ pub(crate) fn default_error(kind: Kind) -> Result<f64> {
         K::TopK => 2.0 / f64::from(TopK::with_k(DEFAULT_K)?.counters()),
         K::TDigest => RANK_ERROR,
     })
+}
+
+/// The error that a filter of `items` has when it is asked for `error`, with a note if that is more.
+pub(crate) fn reachable_error(items: u64, error: f64) -> f64 {
+    let least = sizing::least_filter_error(items);
+    // Less would not show in the digits that are printed.
+    if least <= error / 100.0 {
+        return error;
+    }
+    let reached = error + least;
+    note(format!(
+        "{items} items share 64-bit hashes with others, so the error is up to {reached:.2e} and not {error:e}"
+    ));
+    reached
 }
 
 /// What the flags say of a new sketch.

@@ -50,3 +50,18 @@ fn a_terminal_gets_the_commands_under_the_table() {
     assert!(shown.contains("12.00 KiB") && shown.contains("29.80 GiB"), "{shown}");
     assert!(shown.contains("\n  shell:   nigh build hyperloglog --error 0.01 -o"), "{shown}");
 }
+
+#[test]
+fn an_error_below_what_the_hash_allows_is_not_promised() {
+    let shell = Shell::new();
+    let plan = shell.run("nigh plan membership --items 500M --error 1e-12");
+    let error: f64 = plan.stdout.split('\t').nth(1).unwrap().parse().unwrap();
+    assert!(
+        error > 5e8 / 2f64.powi(64) && plan.stderr.contains("up to 2.81e-11 and not 1e-12"),
+        "{plan:?}"
+    );
+    for build in ["bloom --capacity 1000", "scalable-bloom", "counting-bloom"] {
+        shell.noted(&format!("seq 1000 | nigh build {build} --error 1e-18 -o f"), "and not 1e-18");
+        assert!(real(&shell.json("nigh inspect f")[0]["error"]) > 4e-17);
+    }
+}

@@ -198,3 +198,26 @@ fn bad_parameters_are_refused() {
     shell.refuses("nigh distinct --by item v.csv", &["-c or -f"]);
     shell.refuses("nigh top -c item --weight n v.csv", &["line 2", "not a whole number"]);
 }
+
+#[test]
+fn top_says_when_an_unlisted_item_could_outrank_a_listed_one() {
+    let singles = (0..1_000_000)
+        .map(|n| if n % 5000 == 0 { "late,1,g\n".into() } else { format!("{n},1,g\n") });
+    let shell = Shell::with("rows", "early,1,g\n".repeat(10) + &String::from_iter(singles));
+    let doubt = "an item that is not listed may have a count of up to";
+    for flags in ["--save saved", "--weight 2", "--by 3"] {
+        shell.noted(&format!("nigh top -k 1 -f 1 -d , {flags} rows"), doubt);
+    }
+    shell.noted("nigh top --load saved", doubt);
+    assert!(shell.output("nigh top -k 1 -f 1 -d , --error 1e-6 rows").starts_with("late\t200"));
+}
+
+#[test]
+fn an_empty_coarse_sketch_leaves_a_merge_as_it_was() {
+    let shell = Shell::new();
+    shell.output("nigh build hyperloglog --error 0.2 -o empty < /dev/null; seq 9000 | nigh build hyperloglog -o full");
+    for files in ["empty full", "full empty"] {
+        shell.output(&format!("nigh merge {files} -o merged"));
+        assert_eq!(shell.read("merged"), shell.read("full"));
+    }
+}

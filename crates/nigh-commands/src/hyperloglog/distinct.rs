@@ -86,7 +86,19 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 "WRONGTYPE DISTINCT.MERGE takes native keys: merge PF* keys with PFMERGE".into()
             );
         }
-        if sketches.is_empty() { HyperLogLog::default() } else { HyperLogLog::union(&sketches)? }
+        let union = if sketches.is_empty() {
+            HyperLogLog::default()
+        } else {
+            HyperLogLog::union(&sketches)?
+        };
+        match context.keys.get(args[1]) {
+            // One that was reserved as coarser stays so, although it is still empty.
+            Found::Sketch(Sketch::HyperLogLog(old)) if old.precision() < union.precision() => {
+                let mut kept = old.try_clone()?;
+                kept.merge(&union).map(|()| kept)?
+            }
+            _ => union,
+        }
     };
     let union = Sketch::from(union);
     if !matches!(context.keys.get(args[1]), Found::Sketch(old) if *old == union) {

@@ -34,7 +34,7 @@ const COMMANDS: &[Command] = crate::rows!(Command:
         "DISTINCT.COUNT key [key ...]", -2, Read, All, distinct::count,
             "Replies with the number of distinct items in the union of the keys, which are all native or all PF* strings. A missing key is empty.";
         "DISTINCT.MERGE destination source [source ...]", -3, Write, DestinationAndSources, distinct::merge,
-            "Adds the items of native sources to the destination, creating it if needed. The result has the lowest of their precisions. Replies OK.";
+            "Adds the items of native sources to the destination, creating it if needed. The result has the lowest precision of the destination and the sources that are not empty. Replies OK.";
         "DISTINCT.INTERCARD key key [key ...]", -3, Read, All, distinct::intercard,
             "Estimates how many items are in every one of two to eight keys, which are all native or all PF* strings. Replies with the estimate and the low and high ends of its 95% interval.";
     }

@@ -29,7 +29,8 @@ const IN_FLIGHT: usize = MAX_HASHES as usize;
 /// **Guarantee.** An item is always found while it has been inserted more often than removed,
 /// provided that only inserted items are removed: removing a false positive takes counts from
 /// others. With up to `capacity` distinct items in it, any other is found with a chance of at most
-/// `error`. It cannot grow, and past its capacity the error rises.
+/// `error`; to that, equal 64-bit hashes add items / 2^64. It cannot grow, and past its capacity the
+/// error rises.
 ///
 /// **Cost.** It takes 39 bits an item at 1%, and an operation touches seven cache lines. A
 /// [`Cuckoo`](crate::Cuckoo) filter removes in a quarter of the memory, but can refuse an insert.

@@ -2,6 +2,16 @@ use super::counting;
 use super::shape::{Shape, collision_rate};
 use crate::{Error, Result};
 
+/// The lowest false positive rate that any filter of `items` items can have: the chance that another
+/// item has the 64-bit hash of one of them. A filter can be asked for less, but does not meet it.
+///
+/// ```
+/// assert!(nigh::sizing::least_filter_error(500_000_000) > 1e-12);
+/// ```
+pub fn least_filter_error(items: u64) -> f64 {
+    collision_rate(items)
+}
+
 /// The memory of [`Bloom::new(capacity, error)`](crate::Bloom::new).
 ///
 /// ```

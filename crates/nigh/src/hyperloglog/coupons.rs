@@ -109,7 +109,12 @@ impl Coupons {
     }
 
     pub(super) fn cardinality(&self) -> Cardinality {
-        let len = self.len as f64;
+        Self::count_of(self.len)
+    }
+
+    /// The items that make this many coupons.
+    pub(super) fn count_of(len: usize) -> Cardinality {
+        let len = len as f64;
         let lost = len * (len - 1.0).max(0.0) / 2.0 * COLLISION;
         Cardinality::new(len + lost, len, len + most_collisions(lost))
     }

@@ -37,6 +37,14 @@ impl Cardinality {
         let margin = Z_95 * standard_error(registers);
         Self::new(estimate, estimate / (1.0 + margin), estimate / (1.0 - margin))
     }
+
+    pub(super) fn at_least(self, least: Self) -> Self {
+        Self {
+            estimate: self.estimate.max(least.estimate),
+            low: self.low.max(least.low),
+            high: self.high.max(least.high),
+        }
+    }
 }
 
 pub(super) fn standard_error(registers: usize) -> f64 {

@@ -102,6 +102,12 @@ impl Nodes {
         }
     }
 
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        let (centroids, buffer) =
+            (budget::copy_of(&self.centroids)?.into(), budget::copy_of(&self.buffer)?);
+        Ok(Self { centroids, buffer, ..*self })
+    }
+
     /// Checks nodes that came from outside.
     pub(super) fn of_centroids(centroids: Vec<Centroid>, range: (f64, f64)) -> Result<Self> {
         Self { centroids: centroids.into(), range, ..Self::empty() }.checked()

@@ -35,8 +35,12 @@ fn a_union_is_the_sketch_of_both_streams_at_the_lower_precision() {
     for (ours, theirs) in [(8, 8), (14, 14), (8, 14), (13, 12), (16, 9), (22, 17)] {
         for (split, end) in streams {
             let (mut a, b) = (native(ours, 0..split), native(theirs, split / 2..end));
-            let whole = native(ours.min(theirs), 0..end);
-            assert_eq!(HyperLogLog::union(&[&b, &a, &b]).unwrap(), whole);
+            // An empty source has no say in the precision.
+            let lower = |source: &HyperLogLog, other: u8| {
+                native(if source.is_empty() { other } else { ours.min(theirs) }, 0..end)
+            };
+            assert_eq!(HyperLogLog::union(&[&b, &a, &b]).unwrap(), lower(&a, theirs));
+            let whole = lower(&b, ours);
             a.merge(&b).unwrap();
             assert_eq!(a, whole);
             assert_eq!(a.to_bytes(), whole.to_bytes());
@@ -57,7 +61,8 @@ fn the_highest_ranks_survive_the_sparse_form_and_folding() {
     };
     let direct = build(8, &filler, &extremes);
     assert_eq!(build(8, &extremes, &filler), direct);
-    let folded = HyperLogLog::union(&[&build(10, &extremes, &filler), &native(8, 0..0)]).unwrap();
+    let mut folded = native(8, 0..0);
+    folded.merge(&build(10, &extremes, &filler)).unwrap();
     assert_eq!(folded, direct);
     assert_eq!(HyperLogLog::from_bytes(&direct.to_bytes()).unwrap(), direct);
 }
@@ -183,5 +188,46 @@ fn sizing_agrees_with_the_sketch() {
             assert!(sketch.memory_bytes() <= size_of::<HyperLogLog>() + bytes as usize);
         }
         assert_eq!(sketch.memory_bytes(), size_of::<HyperLogLog>() + bytes as usize);
+    }
+}
+
+#[test]
+fn the_count_does_not_fall_where_the_sketch_turns_dense() {
+    for (precision, seed) in
+        (8..=22).flat_map(|precision| (0..6).map(move |seed| (precision, seed)))
+    {
+        let mut sketch = HyperLogLog::with_precision(precision).unwrap().seeded(seed).unwrap();
+        let is_sparse =
+            |sketch: &HyperLogLog| sketch.summary().parameters[1].1.to_string() == "sparse";
+        let (mut items, mut before) = ((0..).map(|number| format!("u{number}")), 0);
+        while is_sparse(&sketch) {
+            before = sketch.estimate();
+            sketch.insert(items.next().unwrap()).unwrap();
+        }
+        for item in items.take(10) {
+            let count = sketch.cardinality();
+            assert!(
+                count.estimate >= before && count.low <= count.estimate,
+                "{precision}: {before}, {count:?}"
+            );
+            before = count.estimate;
+            sketch.insert(item).unwrap();
+        }
+    }
+}
+
+#[test]
+fn an_empty_source_changes_nothing_however_coarse() {
+    for (precision, items) in [(14, 10), (14, 50_000), (18, 3000), (9, 3000)] {
+        let (fine, empty) = (native(precision, 0..items), native(8, 0..0));
+        let mut merged = fine.clone();
+        merged.merge(&empty).unwrap();
+        assert_eq!(merged, fine);
+        for sketches in [[&fine, &empty], [&empty, &fine]] {
+            assert_eq!(HyperLogLog::union(&sketches).unwrap(), fine);
+        }
+        let mut destination = empty;
+        destination.merge(&fine).unwrap();
+        assert_eq!(destination, native(8, 0..items));
     }
 }

@@ -90,7 +90,14 @@ fn check_estimates(precision: u8, runs: usize, counts: &[u64]) {
         );
         println!("{report}");
         // The reciprocal of a mean is high by its relative variance.
-        assert!(bias.abs() <= standard_error + SIGMAS / trials.runs.sqrt(), "{report}");
+        // At the first dense count no estimate is too low. That leaves the mean of the upper half of
+        // a normal error, whose spread is 0.71 there.
+        let first_dense = (3 << precision.min(19) >> 5) + 1;
+        let expected = if count == first_dense { 0.71 / std::f64::consts::TAU.sqrt() } else { 0.0 };
+        assert!(
+            (bias - expected).abs() <= standard_error + SIGMAS / trials.runs.sqrt(),
+            "{report}"
+        );
         assert!(spread <= *trials.spread_tolerance().end(), "{report}");
         // Below a few dozen items a register, the error is smaller than predicted.
         assert!(count < 64 << precision || trials.spread_tolerance().contains(&spread), "{report}");

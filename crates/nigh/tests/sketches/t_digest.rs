@@ -303,3 +303,47 @@ fn queries_share_one_compression_and_each_write_ends_it() {
     digest.insert_weighted_many(&[(7.0, 2)]).unwrap();
     assert_eq!(digest.quantile(0.5), Some(7.0));
 }
+
+/// The worst distance from a quantile to the ranks of the value that the digest gives for it.
+fn worst_rank_error(digest: &TDigest, truth: &[f64]) -> f64 {
+    let error = |step| {
+        let (q, len) = (f64::from(step) / 200.0, truth.len() as f64);
+        let value = digest.quantile(q).unwrap();
+        let [below, through] =
+            [truth.partition_point(|x| *x < value), truth.partition_point(|x| *x <= value)];
+        (below as f64 / len - q).max(q - through as f64 / len)
+    };
+    (1..200).map(error).fold(0.0, f64::max)
+}
+
+#[test]
+fn thousands_of_merges_in_any_order_stay_within_the_rank_error() {
+    let clusters: [&[f64]; 3] = [&[1.0, 100.0], &[1.0, 10.0, 1000.0], &[0.0]];
+    for (centres, each) in
+        clusters.into_iter().flat_map(|centres| [10, 50, 700].map(|each| (centres, each)))
+    {
+        let values = sample(3, 3000 * each, |random, _| {
+            centres[random.random_range(0..centres.len())] + random.random::<f64>() / 5.0
+        });
+        let truth = sorted(&values);
+        for order in ["total first", "total last", "both into an empty one"] {
+            let mut total = TDigest::default();
+            for chunk in values.chunks(each) {
+                let mut part = TDigest::default();
+                part.insert_many(chunk).unwrap();
+                let (mut first, last) =
+                    if order == "total first" { (total, part) } else { (part, total) };
+                if order == "both into an empty one" {
+                    let mut empty = TDigest::default();
+                    empty.merge(&first).unwrap();
+                    first = empty;
+                }
+                first.merge(&last).unwrap();
+                total = first;
+            }
+            let error = worst_rank_error(&total, &truth);
+            println!("{centres:?}, {each} at a time, {order}: ranks off by {error:.4}");
+            assert!(error < total.summary().error.unwrap());
+        }
+    }
+}

@@ -190,3 +190,23 @@ fn sizing_matches_a_full_sketch() {
     }
     assert!(sizing::top_k_error(100, 1000).is_err());
 }
+
+#[test]
+fn no_unlisted_item_exceeds_the_bound_that_is_given_for_them() {
+    for (seed, counters) in (0..6).zip([4, 10, 64, 300, 5000, 200_000]) {
+        for stream in [zipf(seed, 30_000), unruly(seed, 30_000)] {
+            let (mut top, mut truth) =
+                (TopK::with_counters(2, counters).unwrap(), HashMap::<_, u64>::new());
+            for (item, weight) in &stream {
+                top.insert_weighted(item, *weight).unwrap();
+                *truth.entry(item).or_default() += weight;
+            }
+            let unlisted = truth.iter().filter(|(item, _)| !top.contains(item));
+            let most = unlisted.map(|(_, count)| *count).max().unwrap();
+            assert!(
+                (most..=most + top.error_bound()).contains(&top.unlisted_bound()),
+                "{counters}"
+            );
+        }
+    }
+}

@@ -286,13 +286,16 @@ impl HyperLogLog {
             Form::Sparse(coupons) => coupons.cardinality(),
             Form::Dense(cells) => {
                 let len = 1 << self.precision;
-                Cardinality::around(estimator::estimate(&Registers(cells).histogram(), len), len)
+                let estimate = estimator::estimate(&Registers(cells).histogram(), len);
+                // It turned dense at one coupon more than the limit, so it has at least that count.
+                Cardinality::around(estimate, len)
+                    .at_least(Coupons::count_of(coupons::limit(self.precision) + 1))
             }
         }
     }
 
     /// Adds the items of `other`, which must have the same seed. The result has the lower of the
-    /// two precisions.
+    /// two precisions, unless `other` is empty, which changes nothing.
     ///
     /// # Errors
     ///
@@ -301,16 +304,17 @@ impl HyperLogLog {
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         require_same("seed", self.seed, other.seed)?;
         match &mut self.form {
+            _ if other.is_empty() => {}
             Form::Dense(cells) if self.precision <= other.precision => {
                 merge_dense(cells, self.precision, &[other]);
             }
-            _ => *self = Self::union(&[self, other])?,
+            _ => *self = Self::union_at(self.precision.min(other.precision), &[self, other])?,
         }
         Ok(())
     }
 
-    /// The sketch of the items of all of `sketches`, at the lowest of their precisions. There must
-    /// be at least one, and they must have the same seed.
+    /// The sketch of the items of all of `sketches`, at the lowest precision among those that are not
+    /// empty. If all are, it is like the first. There must be at least one, all of the same seed.
     ///
     /// # Errors
     ///
@@ -318,7 +322,11 @@ impl HyperLogLog {
     /// [`Mismatch`](crate::ErrorKind::Mismatch) if their seeds differ, and
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn union(sketches: &[&Self]) -> Result<Self> {
-        let mut union = Self::empty_like(sketches)?;
+        Self::union_at(Self::common_precision(sketches)?, sketches)
+    }
+
+    fn union_at(precision: u8, sketches: &[&Self]) -> Result<Self> {
+        let mut union = Self::empty(precision, sketches[0].seed);
         let Some(sets) = all_coupons(sketches) else {
             union.form = Form::Dense(dense_union(sketches, union.precision)?);
             return Ok(union);
@@ -341,7 +349,7 @@ impl HyperLogLog {
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
     pub fn intersection(sketches: &[&Self]) -> Result<Cardinality> {
         intersection::require_operands(sketches.len())?;
-        let precision = Self::empty_like(sketches)?.precision;
+        let precision = Self::common_precision(sketches)?;
         if let Some(sets) = all_coupons(sketches) {
             return Ok(Coupons::intersection(&sets));
         }
@@ -354,13 +362,13 @@ impl HyperLogLog {
         Ok(intersection::of_registers(&sets, 1 << precision))
     }
 
-    /// An empty sketch with the seed that `sketches` share, and their lowest precision.
-    fn empty_like(sketches: &[&Self]) -> Result<Self> {
-        let coarsest = sketches.iter().min_by_key(|sketch| sketch.precision);
-        let coarsest =
-            coarsest.ok_or_else(|| Error::invalid("a union needs at least one sketch"))?;
-        sketches.iter().try_for_each(|other| require_same("seed", sketches[0].seed, other.seed))?;
-        Ok(Self::empty(coarsest.precision, coarsest.seed))
+    /// Checks that they share a seed. An empty one has nothing to lose to another's precision.
+    fn common_precision(sketches: &[&Self]) -> Result<u8> {
+        let first =
+            sketches.first().ok_or_else(|| Error::invalid("a union needs at least one sketch"))?;
+        sketches.iter().try_for_each(|other| require_same("seed", first.seed, other.seed))?;
+        let filled = sketches.iter().filter(|sketch| !sketch.is_empty());
+        Ok(filled.map(|sketch| sketch.precision).min().unwrap_or(first.precision))
     }
 
     fn coupons(&self) -> Option<&Coupons> {

@@ -154,8 +154,24 @@ impl TDigest {
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.cached.forget();
         self.nodes.admit(other.len())?;
+        if other.len() <= self.len() {
+            return self.absorb(other);
+        }
+        // Centroids blur each time that they are absorbed, so the heavier digest's are kept as they are.
+        // A value's digest is then absorbed only when its weight at least doubles.
+        let mut merged = Self {
+            sweeps: self.sweeps,
+            nodes: other.nodes.try_clone()?,
+            ..Self::blank(self.compression)
+        };
+        merged.absorb(self)?;
+        *self = merged;
+        Ok(())
+    }
+
+    fn absorb(&mut self, other: &Self) -> Result<()> {
         let (limit, theirs) = (buffer_words(self.compression), &other.nodes.centroids);
-        let cut = !self.is_empty() && other.len() > self.len() / MINOR;
+        let cut = other.len() > self.len() / MINOR;
         let nodes = theirs.len() * if cut { sweep::PARTS } else { 1 };
         let words = 2 * nodes + other.nodes.buffered_words();
         // All of it is swept at once, since each sweep blurs a little.
@@ -166,7 +182,9 @@ impl TDigest {
         } else {
             self.nodes.push_all(&other.nodes, theirs.iter().copied());
         }
-        if self.nodes.buffered_words() > limit {
+        if self.nodes.buffered_words() > limit
+            || self.nodes.centroids.len() > max_centroids(self.compression)
+        {
             self.sweep();
         }
         self.nodes.shrink_buffer(limit);

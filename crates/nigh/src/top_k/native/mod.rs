@@ -273,6 +273,13 @@ impl TopK {
         counter.map_or((0, self.table.floor()), |counter| (counter.count(), counter.high()))
     }
 
+    /// The most that the true count of any item outside [`top`](Self::top) can be. If that exceeds a
+    /// listed item's `low`, the list may be wrong, and more counters would tell.
+    pub fn unlisted_bound(&self) -> u64 {
+        let followers = self.table.counters().iter().filter(|counter| !counter.leads());
+        followers.map(Counter::high).fold(self.table.floor(), u64::max)
+    }
+
     /// The k items with the highest counts, highest first, and then in the order of their bytes. Of
     /// those that tie for the last places, it lists the first to reach that count.
     pub fn top(&self) -> Vec<TopItem<'_>> {

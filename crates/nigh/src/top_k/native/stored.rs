@@ -52,6 +52,7 @@ impl Body for TopK {
         let parameters = vec![
             ("k", Parameter::Integer(self.k().into())),
             ("counters", Parameter::Integer(self.counters().into())),
+            ("unlisted-bound", Parameter::Integer(self.unlisted_bound())),
         ];
         let error = self.error_bound() as f64 / self.total.max(1) as f64;
         State { items: Some(self.total), fill: None, error: Some(error), parameters }
