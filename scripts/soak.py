@@ -103,7 +103,7 @@ def number(text: str, name: str) -> int:
 
 def watch(server: subprocess.Popen[str], port: int, end: float) -> tuple[int, str]:
     """Gives the most resident memory beyond clients' requests, and the last INFO."""
-    client, worst = Client(port), 0
+    client, worst, then = Client(port), 0, ""
 
     def requests() -> int:
         client.socket.sendall(frame(["CLIENT", "LIST"]))
@@ -112,8 +112,13 @@ def watch(server: subprocess.Popen[str], port: int, end: float) -> tuple[int, st
     while time.monotonic() < end:
         before = requests()
         resident = number(Path(f"/proc/{server.pid}/status").read_text(), "VmRSS") * 1024
-        worst = max(worst, resident - max(before, requests()))
+        resident -= max(before, requests())
+        if resident > worst:
+            client.socket.sendall(frame(["INFO", "memory"]))
+            worst, then = resident, client.receive().decode()
         time.sleep(0.01)
+    fields = ["used_memory", "used_memory_dataset", "mem_clients_normal"]
+    print("at the peak, in MB:", {field: number(then, field) // MB for field in fields})
     client.socket.sendall(frame(["INFO"]))
     return worst, client.receive().decode()
 

@@ -204,6 +204,12 @@ fn what_stops_a_start_is_said_in_one_line() {
         refusal(serve(dir.path()).args(["--password-file", "missing"])).contains("--password-file")
     );
     assert!(refusal(serve(dir.path()).env("NIGH_PASSWORD", "")).contains("empty"));
+    if cfg!(target_os = "linux") {
+        assert!(
+            refusal(serve(dir.path()).args(["--dir", "/proc/sys"]))
+                .contains("cannot sync a folder")
+        );
+    }
 }
 
 #[test]

@@ -61,9 +61,11 @@ impl Drop for BackgroundTasks {
 fn keep_freeing(engine: &Engine) {
     let (store, mut trimmer) = (&engine.store, Trimmer::default());
     while !engine.signals.is_stopping() {
-        store.garbage.collect(TICK);
-        trimmer
-            .trim_if_due(store.memory.used() + store.garbage.bytes() + engine.clients.buffered());
+        store.garbage.wait(TICK);
+        store.memory.settle_released(|| {
+            store.garbage.collect();
+            trimmer.trim_if_due(store.memory.stored() + engine.clients.buffered());
+        });
     }
 }
 

@@ -30,8 +30,8 @@ const LINGER: Duration = Duration::from_secs(2);
 /// Buffers of more than this are let go once their client has been idle for a while.
 const IDLE_BUFFERS: usize = 32 << 10;
 const IDLE: Duration = Duration::from_millis(100);
-/// How often a writer looks whether a snapshot has caught up.
-const SNAPSHOT_WAIT: Duration = Duration::from_millis(2);
+/// How often a writer looks whether a snapshot or freeing has caught up.
+const CROWDED_WAIT: Duration = Duration::from_millis(2);
 
 pub(super) struct Connection {
     engine: Arc<Engine>,
@@ -122,9 +122,10 @@ impl Connection {
                     return std::future::pending().await;
                 }
             }
-            while turn.changed && self.engine.store.memory.snapshot_is_behind() {
+            while turn.changed && self.engine.store.memory.is_crowded() {
                 let _ = poll_fn(|cx| Poll::Ready(self.poll_send(cx, &mut stream))).await?;
-                sleep(SNAPSHOT_WAIT).await;
+                self.engine.store.garbage.wake();
+                sleep(CROWDED_WAIT).await;
             }
             if moves {
                 self.session.state.thread = self.thread();

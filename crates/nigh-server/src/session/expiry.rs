@@ -26,7 +26,7 @@ pub(crate) fn reap_expired(engine: &Engine) {
                     return;
                 }
                 executor.key_context().reap(&key);
-                if engine.store.memory.snapshot_is_behind() {
+                if engine.store.memory.is_crowded() {
                     return;
                 }
                 if reaped % REAPED_PER_LOCK == 0 {

@@ -107,7 +107,7 @@ impl Session {
             }
             if executor.changes.count != changes {
                 changes = executor.changes.count;
-                if engine.store.memory.snapshot_is_behind() {
+                if engine.store.memory.is_crowded() {
                     break;
                 }
             }

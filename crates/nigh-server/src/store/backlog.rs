@@ -86,8 +86,7 @@ impl Backlog {
             self.flushed.pop();
             return true;
         };
-        database.bytes -= entry.memory_bytes(&key);
-        *retained = memory.retain(database.bytes);
+        retained.release(entry.memory_bytes(&key));
         let db = *db;
         self.preserve(db, &key, &mut entry, memory);
         entry.value.hand_over(memory);

@@ -34,12 +34,17 @@ impl Garbage {
         self.add(Box::new(()), 0);
     }
 
-    /// Frees all that is there, after waiting up to `patience` for there to be any.
-    pub(crate) fn collect(&self, patience: Duration) {
-        let mut waiting = self.waiting.lock();
-        self.arrived.wait_while_for(&mut waiting, |waiting| waiting.is_empty(), patience);
-        let all = std::mem::take(&mut *waiting);
-        drop(waiting);
+    /// Waits up to `patience` for there to be any.
+    pub(crate) fn wait(&self, patience: Duration) {
+        self.arrived.wait_while_for(
+            &mut self.waiting.lock(),
+            |waiting| waiting.is_empty(),
+            patience,
+        );
+    }
+
+    pub(crate) fn collect(&self) {
+        let all = std::mem::take(&mut *self.waiting.lock());
         for (value, bytes) in all {
             drop(value);
             self.bytes.fetch_sub(bytes, Relaxed);

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use nigh::host::Pool;
 use parking_lot::Mutex;
 
-/// What a snapshot may hold beyond the limit before writers wait for it: this, or a share of the limit.
-const LEAST_SNAPSHOT_ROOM: usize = 4 << 20;
-const SNAPSHOT_SHARE: usize = 16;
+/// What may be held beyond the limit before writers wait: this, or a share of the limit.
+const LEAST_SLACK: usize = 4 << 20;
+const SLACK_SHARE: usize = 16;
 /// What large replies may take beyond the limit, so that a full server can still be copied.
 const REPLY_ROOM: usize = 32 << 20;
 
@@ -21,6 +21,8 @@ pub(crate) struct Memory {
     retained: AtomicUsize,
     /// Copies of large values that clients have yet to read.
     replies: AtomicUsize,
+    /// What has stopped counting, but may not yet have gone back to the system.
+    released: AtomicUsize,
     peak: AtomicUsize,
     /// Large allocations by running commands, which `keys` does not yet count.
     claimed: Mutex<usize>,
@@ -29,9 +31,17 @@ pub(crate) struct Memory {
 /// Bytes that count as a snapshot's until this is dropped.
 pub(crate) struct Retained(Arc<Memory>, usize);
 
+impl Retained {
+    pub(super) fn release(&mut self, bytes: usize) {
+        self.1 -= bytes;
+        self.0.retained.fetch_sub(bytes, Relaxed);
+        self.0.released.fetch_add(bytes, Relaxed);
+    }
+}
+
 impl Drop for Retained {
     fn drop(&mut self) {
-        self.0.retained.fetch_sub(self.1, Relaxed);
+        self.release(self.1);
     }
 }
 
@@ -52,8 +62,13 @@ impl Memory {
         self.retained.load(Relaxed)
     }
 
+    /// What is used outside the clients' buffers.
+    pub(crate) fn stored(&self) -> usize {
+        self.dataset() + self.snapshot()
+    }
+
     pub(crate) fn used(&self) -> usize {
-        self.dataset() + self.snapshot() + self.replies.load(Relaxed)
+        self.stored() + self.replies.load(Relaxed)
     }
 
     pub(crate) fn peak(&self) -> usize {
@@ -69,12 +84,19 @@ impl Memory {
         }
     }
 
-    /// Whether writers should wait, since what they have displaced is more than memory can spare.
+    /// Whether writers should wait for a snapshot or for freeing, since what they have displaced is
+    /// more than memory can spare.
     #[inline]
-    pub(crate) fn snapshot_is_behind(&self) -> bool {
-        let held = self.snapshot();
-        held > LEAST_SNAPSHOT_ROOM
-            && held > self.headroom().max(self.limit.load(Relaxed) / SNAPSHOT_SHARE)
+    pub(crate) fn is_crowded(&self) -> bool {
+        let held = self.snapshot() + self.released.load(Relaxed);
+        held > LEAST_SLACK && held > self.headroom().max(self.limit.load(Relaxed) / SLACK_SHARE)
+    }
+
+    /// Runs `give_back`, which returns to the system what has been released so far.
+    pub(crate) fn settle_released(&self, give_back: impl FnOnce()) {
+        let released = self.released.load(Relaxed);
+        give_back();
+        self.released.fetch_sub(released, Relaxed);
     }
 
     pub(super) fn retain(self: &Arc<Self>, bytes: usize) -> Retained {
@@ -86,7 +108,9 @@ impl Memory {
     pub(crate) fn admit_reply(&self, bytes: usize, own: usize) -> bool {
         let room = match self.limit.load(Relaxed) {
             0 => usize::MAX,
-            limit => limit.saturating_sub(self.dataset()).saturating_add(REPLY_ROOM),
+            limit => limit
+                .saturating_sub(self.stored() + self.released.load(Relaxed))
+                .saturating_add(REPLY_ROOM),
         };
         let admit = |all: usize| (all == own || all + bytes <= room).then_some(all + bytes);
         self.replies.fetch_update(Relaxed, Relaxed, admit).is_ok()
@@ -99,6 +123,9 @@ impl Memory {
     #[inline]
     pub(super) fn resize(&self, before: usize, after: usize) {
         if after != before {
+            if after < before {
+                self.released.fetch_add(before - after, Relaxed);
+            }
             let change = after.wrapping_sub(before);
             let total = self.keys.fetch_add(change, Relaxed).wrapping_add(change);
             if total > self.peak.load(Relaxed) {

@@ -7,7 +7,6 @@ mod samples;
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use self::fake_disk::FakeDisk;
 pub use self::samples::{EVERY_KIND, TRAFFIC, USES, every_use};
@@ -60,7 +59,8 @@ impl TestServer {
         self.session.commit(&self.engine);
         self.session.acknowledge(Ok(()));
         self.session.release_copies(&self.engine, 0);
-        self.engine.store.garbage.collect(Duration::ZERO);
+        let store = &self.engine.store;
+        store.memory.settle_released(|| store.garbage.collect());
         std::mem::take(&mut self.session.output.bytes)
     }
 

@@ -65,7 +65,7 @@ impl View<'_> {
     /// Empties these databases in the locked shards.
     pub(crate) fn flush(&mut self, databases: std::ops::Range<u8>, in_background: bool) {
         self.settle();
-        let (store, mut garbage) = (self.store, Vec::new());
+        let (store, mut garbage, mut freed) = (self.store, Vec::new(), 0);
         for (shard, db) in
             (0..self.guards.len()).flat_map(|shard| databases.clone().map(move |db| (shard, db)))
         {
@@ -73,7 +73,7 @@ impl View<'_> {
             let mut database = std::mem::take(&mut shard.databases[usize::from(db)]);
             database.compact();
             shard.signal_all(db, |key| database.index_of(store.locate(key).0, key).is_some());
-            store.memory.resize(database.bytes, 0);
+            freed += database.bytes;
             if shard.backlog.running {
                 let retained = store.memory.retain(database.bytes);
                 shard.backlog.flushed.push((db, database, retained));
@@ -86,7 +86,11 @@ impl View<'_> {
                 let bytes = database.bytes;
                 store.garbage.add(Box::new(database), bytes);
             }
+        } else {
+            drop(garbage);
         }
+        // Only now, so that it does not count as given back before it is.
+        store.memory.resize(freed, 0);
     }
 
     /// From now on a key that is removed and created again keeps its place, so that SCAN finds it:
