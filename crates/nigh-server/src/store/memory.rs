@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 const LEAST_SLACK: usize = 4 << 20;
 const SLACK_SHARE: usize = 16;
 /// What large replies may take beyond the limit, so that a full server can still be copied.
-const REPLY_ROOM: usize = 32 << 20;
+const REPLY_ROOM: usize = 16 << 20;
 
 #[derive(Default)]
 pub(crate) struct Memory {
