@@ -41,6 +41,9 @@ fn main() {
             write("loadchunk", format!("{name}-{key}"), &[&[family as u8], &chunks[..]].concat());
         }
     }
+    let image = server.call(&[b"SKETCH.EXPORT", b"n:theta", b"FORMAT", b"DATASKETCHES"]);
+    write("datasketches", "plain", last_bulk(&image));
+    write("datasketches", "compressed", b"\x01\x04\x03\x08\x01\x1a\xcc\x93\x02ab");
     write("hyperloglog", "sparse", last_bulk(&server.call(&[b"GET", b"pf"])));
     server.say("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
     write("hyperloglog", "dense", last_bulk(&server.call(&[b"GET", b"pf"])));

@@ -52,6 +52,15 @@ pub fn hyperloglog(string: &[u8]) {
     });
 }
 
+/// An image of a Theta sketch from Apache DataSketches.
+pub fn datasketches(image: &[u8]) {
+    with_server(|server| {
+        if server.call(&[b"SKETCH.IMPORT", b"x", image, b"FORMAT", b"DATASKETCHES"]) == b"+OK\r\n" {
+            use_key(server);
+        }
+    });
+}
+
 /// The payload of a log's record, and also raw bytes after a log's last record.
 pub fn log(input: &[u8]) {
     open_changed(LOG, |log| with_payloads(log, &[input]));

@@ -21,6 +21,10 @@ class Kind:
 KINDS = {
     "pf": Kind("PFADD @", "PFADD @ ITEMS...", "PFCOUNT @"),
     "distinct": Kind("DISTINCT.RESERVE @ 0.05", "DISTINCT.ADD @ ITEMS...", "DISTINCT.COUNT @"),
+    "theta": Kind("THETA.RESERVE @ 64", "THETA.ADD @ ITEMS...", "THETA.BOUNDS @"),
+    "cms-conservative": Kind(
+        "CMS.INITBYDIM @ 50 3 CONSERVATIVE", "CMS.INCRBY @ PAIRS...", "CMS.QUERY @ ITEMS..."
+    ),
     "cbf": Kind("CBF.RESERVE @ 0.1 1000", "CBF.MADD @ ITEMS...", "CBF.MEXISTS @ ITEMS..."),
     "bloomier": Kind("BLOOMIER.BUILD @ 0.1 PAIRS...", None, "BLOOMIER.MGET @ ITEMS..."),
 } | {

@@ -25,6 +25,7 @@ mod cuckoo;
 mod hyperloglog;
 mod sketch;
 mod t_digest;
+mod theta;
 mod top_k;
 
 pub use failure::{Failure, FailureKind, Outcome};
@@ -75,6 +76,7 @@ type Replay = fn(effect::Effect<'_>, &mut nigh::Sketch) -> nigh::Result<bool>;
 
 const FAMILIES: &[Family] = &[
     hyperloglog::FAMILY,
+    theta::FAMILY,
     bloom::FAMILY,
     bloomier::FAMILY,
     cuckoo::FAMILY,
@@ -121,6 +123,7 @@ macro_rules! groups {
 groups! {
     HyperLogLog "hyperloglog" "HyperLogLog as a Redis string",
     Distinct "distinct" "HyperLogLog at any precision",
+    Theta "theta" "Theta sketch",
     Bloom "bloom" "Bloom filter",
     CountingBloom "cbf" "Counting Bloom filter",
     Bloomier "bloomier" "Bloomier filter",

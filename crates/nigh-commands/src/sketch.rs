@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use nigh::{Parameter, Sketch};
+use nigh::{Parameter, Sketch, Theta};
 
 use crate::{
     Args, Command, Context, Failure, Family, Found, Keyspace, Outcome, Reply, args, chunks,
@@ -15,10 +15,10 @@ const COMMANDS: &[Command] = crate::rows!(Command: Sketch {
     "SKETCH.INFO key", 2, Read, First, info,
         "A map of `kind`, `layout`, `bytes`, `items`, `fill` and `error`, then the kind's own parameters. \
          The error is as it is now, and a fill above 1 means overfull. What has no meaning is null.";
-    "SKETCH.EXPORT key", 2, Read, First, export,
-        "The sketch file of any sketch, PF* keys included.";
-    "SKETCH.IMPORT key bytes [REPLACE]", -3, Write, First, import,
-        "Creates the key from a sketch file. REPLACE overwrites any value, and drops its expiry.";
+    "SKETCH.EXPORT key [FORMAT NIGH|DATASKETCHES]", -2, Read, First, export,
+        "The sketch file of any sketch, PF* keys included, or Apache DataSketches' compact image of a Theta sketch.";
+    "SKETCH.IMPORT key bytes [FORMAT NIGH|DATASKETCHES] [REPLACE]", -3, Write, First, import,
+        "Creates the key from a sketch file, or from DataSketches' compact or compressed image. REPLACE overwrites any value, and drops its expiry.";
     "SKETCH.SCANDUMP key cursor", 3, Read, First, scandump,
         "The next cursor and up to 16 MiB of any sketch. Start at 0, and stop when the cursor is 0 again.";
     "SKETCH.LOADCHUNK key cursor bytes", 4, Write, First, loadchunk,
@@ -70,22 +70,51 @@ fn write_parameter(reply: &mut dyn Reply, value: Option<Parameter>) {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Format {
+    Nigh,
+    DataSketches,
+}
+
+/// Reads `[FORMAT name]`, or gives `None` for other words.
+fn format(words: Args<'_>) -> Option<Outcome<Format>> {
+    Some(match words {
+        [] => Ok(Format::Nigh),
+        [keyword, name] if args::is(keyword, "FORMAT") => match () {
+            () if args::is(name, "NIGH") => Ok(Format::Nigh),
+            () if args::is(name, "DATASKETCHES") => Ok(Format::DataSketches),
+            () => Err("ERR the format must be NIGH or DATASKETCHES".into()),
+        },
+        _ => return None,
+    })
+}
+
 fn export(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let file = find(cx.keys, args[1])?.to_bytes();
+    let file = match (format(&args[2..]).ok_or(Failure::ARITY)??, &*find(cx.keys, args[1])?) {
+        (Format::Nigh, sketch) => sketch.to_bytes(),
+        (Format::DataSketches, Sketch::Theta(sketch)) => sketch.to_datasketches(),
+        (Format::DataSketches, other) => {
+            let kind = other.kind();
+            return Err(format!("ERR only a theta sketch has that format, and not a {kind}").into());
+        }
+    };
     cx.reply.owned_bulk(file);
     Ok(())
 }
 
 fn import(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let replace = match args[3..] {
-        [] => false,
-        [word] if args::is(word, "REPLACE") => true,
-        _ => return Err(Failure::SYNTAX),
+    let (replace, rest) = match &args[3..] {
+        [word, rest @ ..] | [rest @ .., word] if args::is(word, "REPLACE") => (true, rest),
+        rest => (false, rest),
     };
+    let format = format(rest).ok_or(Failure::SYNTAX)??;
     if !replace && !matches!(cx.keys.get(args[1]), Found::Missing) {
         return Err(Failure::KEY_EXISTS);
     }
-    let sketch = Sketch::from_bytes(args[2])?;
+    let sketch = match format {
+        Format::Nigh => Sketch::from_bytes(args[2])?,
+        Format::DataSketches => Theta::from_datasketches(args[2])?.into(),
+    };
     chunks::store(cx, args[1], sketch)?;
     cx.keys.persist(args[1]);
     cx.journal.verbatim();

@@ -8,6 +8,7 @@
 //! | The same, with removals | [`Cuckoo`] or [`CountingBloom`] | 10.6 or 39 bits an item at 1% |
 //! | What number belongs to this item of a fixed set? | [`Bloomier`] | 1.13 × (value + fingerprint) bits an item |
 //! | How many distinct items were there? | [`HyperLogLog`] | 12 KiB at 0.81% |
+//! | How many do several sets share, or not share? | [`Theta`] | 64 KiB at 1.6% |
 //! | How often did this item come? | [`CountMin`] | 109 KB at 0.1% of the total |
 //! | Which items are the most frequent? | [`TopK`] | 340 KB for the top 100 |
 //! | What are the quantiles of these values? | [`TDigest`] | 10 KB |
@@ -45,7 +46,8 @@
 //! | `contains_hash`, `contains_hashes` | the [`hash()`] of an item, or a slice of them; not raw ids | as for items |
 //!
 //! A batch has the result of its items taken one at a time, and is several times as fast: it hashes
-//! in vectors and overlaps cache misses. [`TopK`] keeps its items, so it takes no hashes.
+//! in vectors and overlaps cache misses. [`TopK`] keeps its items and [`Theta`] has a hash of its own, so
+//! they take no hashes.
 //!
 //! `merge` adds another sketch's items. It refuses one that was made differently, says what differs,
 //! and changes nothing. Bad parameters, damaged bytes and refused memory give an [`Error`], not a
@@ -98,6 +100,7 @@ mod bit_field;
 mod bloom;
 mod bloomier;
 mod budget;
+mod cardinality;
 mod cells;
 mod codec;
 mod count_min;
@@ -111,6 +114,7 @@ mod methods;
 mod sketch;
 mod state;
 mod t_digest;
+mod theta;
 mod top_k;
 mod traits;
 mod vector;
@@ -118,14 +122,16 @@ mod vector;
 pub use bloom::{AtomicBloom, Bloom, BloomStyle, CountingBloom, ScalableBloom};
 pub use bloomier::Bloomier;
 pub use budget::with_memory_budget;
+pub use cardinality::Cardinality;
 pub use count_min::CountMin;
 pub use cuckoo::Cuckoo;
 pub use error::{Error, ErrorDetail, ErrorKind, Result};
 pub use hash::{DEFAULT_SEED, hash, hash_many};
-pub use hyperloglog::{Cardinality, HyperLogLog};
+pub use hyperloglog::HyperLogLog;
 pub use sketch::{Kind, Layout, Sketch, SketchView, Stored, Summary};
 pub use state::Parameter;
 pub use t_digest::{Distribution, TDigest};
+pub use theta::{Similarity, Theta};
 pub use top_k::{TopItem, TopK};
 pub use traits::{Frequency, Insert, Membership, Merge};
 
@@ -156,6 +162,7 @@ pub mod sizing {
     pub use crate::cuckoo::sizing::{cuckoo_bytes, cuckoo_error};
     pub use crate::hyperloglog::sizing::{hyperloglog_bytes, hyperloglog_error};
     pub use crate::t_digest::sizing::{t_digest_bytes, t_digest_error};
+    pub use crate::theta::sizing::{theta_bytes, theta_error};
     pub use crate::top_k::sizing::{top_k_bytes, top_k_error};
 }
 
@@ -171,7 +178,7 @@ pub mod host {
     pub use crate::codec::image::Image;
     pub use crate::cuckoo::Insertion;
     pub use crate::hash::murmur::{murmur2, murmur64a};
-    pub use crate::hash::{Hasher, Murmur, MurmurPair, Xxh3};
+    pub use crate::hash::{Hasher, Murmur, Murmur3, MurmurPair, Xxh3};
     pub use crate::hyperloglog::redis::hyll;
     pub use crate::items::decimal::{EIGHT_DIGITS_END, eight_digits};
     pub use crate::methods::Hashing;

@@ -16,6 +16,7 @@ use crate::sketch::kinds::{self, Parameters};
   nigh build bloom -o blocked.nigh addresses.txt
   nigh build bloom --capacity 10M --error 1% --layout redis -o seen.nigh -c email users.csv
   nigh build bloomier -o stock.nigh -c sku --value quantity stock.csv
+  nigh build theta -o visitors.nigh -c user visits.csv
   nigh build count-min -o hits.nigh -f 7 access.log")]
 pub(crate) struct Build {
     /// The kind of sketch; `nigh plan` helps to choose
@@ -24,8 +25,8 @@ pub(crate) struct Build {
     /// The sketch file to write
     #[arg(short, long, value_name = "SKETCH")]
     output: PathBuf,
-    /// The kind's error [default: 0.001 for filters, 0.0001 for count-min, and for the others as in
-    /// distinct, top and quantiles]
+    /// The kind's error [default: 0.001 for filters, 0.0001 for count-min, 0.016 for theta, and for
+    /// the others as in distinct, top and quantiles]
     #[arg(long, value_parser = rate)]
     error: Option<f64>,
     /// The distinct items that a filter has room for; filters merge only if it is the same
@@ -41,6 +42,9 @@ pub(crate) struct Build {
     /// A column of whole numbers for a bloomier to map each item to
     #[arg(long, value_name = "COLUMN")]
     value: Option<String>,
+    /// Give a count-min closer counts, at the cost of looser merges
+    #[arg(long)]
+    conservative: bool,
     /// `redis` hashes as Redis does, so that the sketch can be pushed to plain Redis
     #[arg(long, default_value = "native", value_parser = kinds::layout(), ignore_case = true)]
     layout: Layout,
@@ -53,8 +57,8 @@ pub(crate) struct Build {
 
 impl Build {
     pub(super) fn run(self) -> Result<()> {
-        let Self { kind, layout, error, capacity, k, seed, .. } = self;
-        let parameters = Parameters { kind, layout, error, capacity, k, seed };
+        let Self { kind, layout, error, capacity, k, seed, conservative, .. } = self;
+        let parameters = Parameters { kind, layout, error, capacity, k, seed, conservative };
         self.require_fitting_flags()?;
         file::require_destination_for(&self.input, &self.output)?;
         let amount = self.weight.as_deref().or(self.value.as_deref());
@@ -75,7 +79,7 @@ impl Build {
             && let Some(error) = error
         {
             let items = capacity.or_else(|| sketch.summary().items).unwrap_or(0);
-            kinds::reachable_error(items, error);
+            kinds::note_reachable_error(items, error);
         }
         file::save(&self.output, &sketch)
     }
@@ -92,6 +96,7 @@ impl Build {
             ("--weight", self.weight.is_some()),
             ("--value", self.value.is_some()),
             ("--seed", self.seed.is_some()),
+            ("--conservative", self.conservative),
         ];
         for (option, given) in options {
             ensure!(!given || self.takes(option), "{option} does not apply to a {kind}");

@@ -1,9 +1,9 @@
-//! `merge` and `intersect`.
+//! `merge`, `intersect` and `subtract`.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use nigh::{Cardinality, ErrorKind, HyperLogLog, Kind, Layout, Sketch, redis};
+use nigh::{Cardinality, ErrorKind, HyperLogLog, Kind, Layout, Sketch, Theta, redis};
 
 use super::distinct;
 use crate::output::Output;
@@ -34,16 +34,35 @@ impl Merge {
     }
 }
 
-/// Keep the items that Bloom filters share, or count those that HyperLogLogs share
+/// Count or keep the items that sketches share
+///
+/// Theta sketches give a count, or with -o a sketch. HyperLogLogs give only a count, and Bloom
+/// filters only a filter.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nigh intersect monday.nigh tuesday.nigh
   nigh intersect customers.nigh subscribers.nigh -o both.nigh")]
 pub(crate) struct Intersect {
+    #[command(flatten)]
+    operands: Operands,
+}
+
+/// Count or keep the items of the first Theta sketch that are in none of the others
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  nigh subtract visitors.nigh buyers.nigh
+  nigh subtract visitors.nigh buyers.nigh staff.nigh -o prospects.nigh")]
+pub(crate) struct Subtract {
+    #[command(flatten)]
+    operands: Operands,
+}
+
+#[derive(clap::Args)]
+struct Operands {
     /// Sketch files of one kind, built with the same options
     #[arg(value_name = "SKETCH", required = true, num_args = 2..)]
     sketches: Vec<PathBuf>,
-    /// The Bloom filter to write
+    /// The sketch file to write
     #[arg(short, long = "output", value_name = "SKETCH", conflicts_with = "json")]
     output_file: Option<PathBuf>,
     #[command(flatten)]
@@ -54,21 +73,43 @@ pub(crate) struct Intersect {
 
 impl Intersect {
     pub(super) fn run(self) -> Result<()> {
-        let first = self.loader.load(&self.sketches[0])?;
-        if first.kind() != Kind::HyperLogLog {
-            let shared =
-                fold(first, (&self.sketches, self.loader), "intersect", Sketch::intersect)?;
-            let Some(path) = &self.output_file else { bail!("name the filter to write with -o") };
-            return file::save(path, &shared);
+        let operands = self.operands;
+        let first = operands.loader.load(&operands.sketches[0])?;
+        if first.kind() == Kind::HyperLogLog {
+            return operands.intersect_counters(first);
         }
+        operands.combine(first, "intersect", Sketch::intersect)
+    }
+}
+
+impl Subtract {
+    pub(super) fn run(self) -> Result<()> {
+        let first = self.operands.loader.load_theta(&self.operands.sketches[0])?;
+        self.operands.combine(first.into(), "subtract", Sketch::subtract)
+    }
+}
+
+impl Operands {
+    fn combine(&self, first: Sketch, verb: &str, combine: Combine) -> Result<()> {
+        match (fold(first, (&self.sketches, self.loader), verb, combine)?, &self.output_file) {
+            (result, Some(path)) => file::save(path, &result),
+            (Sketch::Theta(result), None) => self.print(result.cardinality()),
+            _ => bail!("name the filter to write with -o"),
+        }
+    }
+
+    fn intersect_counters(&self, first: Sketch) -> Result<()> {
         ensure!(
             self.output_file.is_none(),
-            "HyperLogLogs intersect to a count, and not to a sketch: leave out -o"
+            "HyperLogLogs intersect to a count, and not to a sketch: leave out -o, or build theta sketches"
         );
-        let count = match first.layout() {
+        self.print(match first.layout() {
             Layout::Redis => self.count(first, redis::HyperLogLog::intersection)?,
             _ => self.count(first, HyperLogLog::intersection)?,
-        };
+        })
+    }
+
+    fn print(&self, count: Cardinality) -> Result<()> {
         let mut table = self.output.table(distinct::COLUMNS);
         table.row(distinct::cells(count))?;
         table.finish()
@@ -88,12 +129,14 @@ impl Intersect {
     }
 }
 
+type Combine = fn(&mut Sketch, &Sketch) -> nigh::Result<()>;
+
 /// Combines `whole`, which came from the first path, with the others, one in memory at a time.
 fn fold(
     mut whole: Sketch,
     (paths, loader): (&[PathBuf], Loader),
     verb: &str,
-    combine: fn(&mut Sketch, &Sketch) -> nigh::Result<()>,
+    combine: Combine,
 ) -> Result<Sketch> {
     for path in &paths[1..] {
         let other = loader.load(path)?;
@@ -118,6 +161,9 @@ fn merge_as_equals(merged: &mut Sketch, other: &Sketch) -> nigh::Result<()> {
     match (merged, other) {
         (Sketch::HyperLogLog(ours), Sketch::HyperLogLog(theirs)) if ours.is_empty() => {
             HyperLogLog::union(&[ours, theirs]).map(|union| **ours = union)
+        }
+        (Sketch::Theta(ours), Sketch::Theta(theirs)) if ours.entries() < theirs.entries() => {
+            Theta::union(&[ours, theirs]).map(|union| **ours = union)
         }
         (merged, other) => merged.merge(other),
     }

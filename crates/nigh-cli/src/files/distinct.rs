@@ -1,6 +1,5 @@
 use anyhow::Result;
-use nigh::host::Either;
-use nigh::{Cardinality, HyperLogLog, Kind, either, redis};
+use nigh::{Cardinality, Kind, Sketch};
 
 use super::rate;
 use super::summarize::Summarize;
@@ -28,14 +27,20 @@ pub(super) fn cells(count: Cardinality) -> [Cell<'static>; 3] {
     [count.estimate, count.low, count.high].map(Cell::Count)
 }
 
+fn cardinality(sketch: &Sketch) -> Cardinality {
+    match sketch {
+        Sketch::HyperLogLog(counter) => counter.cardinality(),
+        Sketch::RedisHyperLogLog(counter) => counter.cardinality(),
+        Sketch::Theta(counter) => counter.cardinality(),
+        _ => unreachable!("the kind has been checked"),
+    }
+}
+
 impl Distinct {
     pub(super) fn run(self) -> Result<()> {
         let empty = Parameters::native(Kind::HyperLogLog, self.error).empty()?;
         let groups = self.summarize.groups(empty, Request::default())?;
-        let counts = Vec::from_iter(groups.iter().map(|group| {
-            let counter = Either::<&HyperLogLog, &redis::HyperLogLog>::of(&group.sketch);
-            either!(counter.expect("the kind has been checked"), counter => counter.cardinality())
-        }));
+        let counts = Vec::from_iter(groups.iter().map(|group| cardinality(&group.sketch)));
         let most = counts.iter().map(|count| count.estimate).max().unwrap_or(0);
         let mut table = self.summarize.table(COLUMNS);
         for (group, count) in groups.iter().zip(counts) {

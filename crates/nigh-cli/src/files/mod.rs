@@ -2,6 +2,8 @@
 
 mod build;
 mod combine;
+mod compare;
+mod convert;
 mod dedup;
 mod distinct;
 mod inspect;
@@ -25,6 +27,9 @@ pub(crate) enum Command {
     Query(query::Query),
     Merge(combine::Merge),
     Intersect(combine::Intersect),
+    Subtract(combine::Subtract),
+    Compare(compare::Compare),
+    Convert(convert::Convert),
     Inspect(inspect::Inspect),
     Plan(plan::Plan),
 }
@@ -40,6 +45,9 @@ impl Command {
             Self::Query(command) => return Ok(ExitCode::from(if command.run()? { 0 } else { 1 })),
             Self::Merge(command) => command.run()?,
             Self::Intersect(command) => command.run()?,
+            Self::Subtract(command) => command.run()?,
+            Self::Compare(command) => command.run()?,
+            Self::Convert(command) => command.run()?,
             Self::Inspect(command) => command.run()?,
             Self::Plan(command) => command.run()?,
         }

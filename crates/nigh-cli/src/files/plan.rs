@@ -1,12 +1,12 @@
 use anyhow::{Result, bail};
-use nigh::{HyperLogLog, Kind};
+use nigh::{HyperLogLog, Kind, Theta};
 use nigh_server::parse_size;
 
 use super::{item_count, rate};
 use crate::message::note;
 use crate::output::{Cell, Output, print};
 use crate::sketch::kinds::{
-    DEFAULT_K, Question, Workload, default_error, list_length, profile, reachable_error,
+    DEFAULT_K, Question, Workload, default_error, list_length, note_reachable_error, profile,
 };
 
 /// The most that a key adds to a hash table that keeps it whole: a pointer and a length.
@@ -103,7 +103,7 @@ impl Plan {
     fn exact_bytes(&self) -> u64 {
         let key = u64::from(self.item_bytes) + TABLE_OVERHEAD;
         self.items.saturating_mul(match self.question {
-            Question::Membership | Question::Distinct => key,
+            Question::Membership | Question::Distinct | Question::Overlap => key,
             Question::Frequency | Question::Top | Question::Lookup => key + WORD,
             Question::Quantiles => WORD,
         })
@@ -132,10 +132,11 @@ impl Plan {
         let bytes = workload.bytes_for(kind, error)?;
         let (flags, server_command) = workload.commands(kind, error)?;
         let command = format!("nigh build {kind}{flags} --error {error:?} -o sketch.nigh");
-        // Registers come in powers of two, so the error may be well under what was asked.
+        // Registers and entries come in powers of two, so the error may be well under what was asked.
         let error = match self.question {
             _ if kind == Kind::HyperLogLog => HyperLogLog::new(error)?.standard_error(),
-            Question::Membership | Question::Lookup => reachable_error(self.items, error),
+            _ if kind == Kind::Theta => Theta::new(error)?.standard_error(),
+            Question::Membership | Question::Lookup => note_reachable_error(self.items, error),
             _ => error,
         };
         Ok(Choice { kind, error, bytes, note, command, server_command })

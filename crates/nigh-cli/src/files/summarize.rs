@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use nigh::Sketch;
+use nigh::{Kind, Sketch};
 
 use super::item_count;
 use crate::items::Request;
@@ -64,7 +64,11 @@ impl Summarize {
         let start = self.load.as_deref().map(|path| self.loader.load(path)).transpose()?;
         if let Some((path, start)) = self.load.as_ref().zip(start.as_ref()) {
             let (name, found, wanted) = (path.display(), start.kind(), empty.kind());
-            ensure!(found == wanted, "{name} holds a {found} sketch, and not a {wanted}");
+            let counts_too = (found, wanted) == (Kind::Theta, Kind::HyperLogLog);
+            ensure!(
+                found == wanted || counts_too,
+                "{name} holds a {found} sketch, and not a {wanted}"
+            );
         }
         let groups = match start {
             _ if self.is_grouped() => fill::groups(empty, self.max_groups, &self.input, request)?,

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use nigh::{ErrorDetail, Sketch, SketchView};
+use anyhow::{Context, Result, bail, ensure};
+use nigh::{ErrorDetail, Sketch, SketchView, Theta};
 use nigh_server::parse_size;
 
 use super::mapping;
@@ -38,11 +38,28 @@ impl Loader {
     pub(crate) fn load(self, path: &Path) -> Result<Sketch> {
         let read = || {
             let mut file = File::open(path)?;
-            let sketch = self.within_limit(|| Sketch::read_from(&file))?;
+            let mut start = Vec::new();
+            file.by_ref().take(3).read_to_end(&mut start)?;
+            if is_from_datasketches(&start) {
+                file.read_to_end(&mut start)?;
+                return self.within_limit(|| Theta::from_datasketches(&start).map(Sketch::from));
+            }
+            let sketch = self.within_limit(|| Sketch::read_from(start.chain(&file)))?;
             ensure!(file.read(&mut [0])? == 0, "there are bytes after the sketch");
             Ok(sketch)
         };
         read().with_context(|| unreadable(path))
+    }
+
+    pub(crate) fn load_theta(self, path: &Path) -> Result<Theta> {
+        match self.load(path)? {
+            Sketch::Theta(sketch) => Ok(*sketch),
+            other => bail!(
+                "{} holds a {} sketch, and this needs one from `nigh build theta`",
+                path.display(),
+                other.kind()
+            ),
+        }
     }
 
     fn within_limit(self, decode: impl FnOnce() -> nigh::Result<Sketch>) -> Result<Sketch> {
@@ -66,6 +83,11 @@ impl Loader {
     }
 }
 
+/// Its second and third bytes are a serial version and a family, which are small numbers.
+fn is_from_datasketches(start: &[u8]) -> bool {
+    matches!(start, [_, 1..=4, 1..=4, ..])
+}
+
 fn is_over_limit(error: &anyhow::Error) -> bool {
     matches!(
         error.downcast_ref().and_then(nigh::Error::detail),
@@ -85,7 +107,15 @@ pub(crate) struct Mapped<'p> {
 
 impl<'p> Mapped<'p> {
     pub(crate) fn open(path: &'p Path) -> Result<Self> {
-        let open = || mapping::bytes_of(File::open(path)?);
+        let open = || {
+            let bytes = mapping::bytes_of(File::open(path)?)?;
+            anyhow::Ok(match (*bytes).as_ref() {
+                image if is_from_datasketches(image) => {
+                    Box::new(Theta::from_datasketches(image)?.to_bytes())
+                }
+                _ => bytes,
+            })
+        };
         Ok(Self { path, bytes: open().with_context(|| unreadable(path))? })
     }
 

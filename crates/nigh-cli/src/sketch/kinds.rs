@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, RangedI64ValueParser, TypedValueParser
 use nigh::host::ExhaustiveKind as K;
 use nigh::{
     Bloom, CountMin, CountingBloom, Cuckoo, DEFAULT_SEED, HyperLogLog, Kind, Layout, ScalableBloom,
-    Sketch, TDigest, TopK, redis, sizing,
+    Sketch, TDigest, Theta, TopK, redis, sizing,
 };
 
 use crate::message::note;
@@ -54,6 +54,9 @@ pub(crate) enum Question {
     Membership,
     /// How many distinct items are there?
     Distinct,
+    /// How many items do sets share, or not share?
+    #[value(aliases = ["overlaps", "intersection"])]
+    Overlap,
     /// How often did this item come?
     #[value(alias = "count")]
     Frequency,
@@ -79,7 +82,7 @@ pub(crate) struct Profile {
 }
 
 pub(crate) fn profile(kind: Kind) -> Profile {
-    use Question::{Distinct, Frequency, Lookup, Membership, Quantiles, Top};
+    use Question::{Distinct, Frequency, Lookup, Membership, Overlap, Quantiles, Top};
     const OF_TOTAL: &str = "the error is a share of the total of all counts";
     let filter = Profile {
         options: &["--capacity", "--seed"],
@@ -110,8 +113,18 @@ pub(crate) fn profile(kind: Kind) -> Profile {
             numeric: false,
             uses: &[(Distinct, 1, "the error is a share of the count")],
         },
+        K::Theta => Profile {
+            options: &[],
+            answer: None,
+            numeric: false,
+            uses: &[(
+                Overlap,
+                1,
+                "the error is a share of a whole set, and more of a small overlap",
+            )],
+        },
         K::CountMin => Profile {
-            options: &["--weight", "--seed"],
+            options: &["--weight", "--seed", "--conservative"],
             uses: &[(Frequency, 1, OF_TOTAL)],
             ..counts
         },
@@ -129,6 +142,7 @@ pub(crate) fn default_error(kind: Kind) -> Result<f64> {
     Ok(match kind.exhaustive() {
         K::Bloom | K::ScalableBloom | K::CountingBloom | K::Bloomier | K::Cuckoo => FILTER_ERROR,
         K::HyperLogLog => HyperLogLog::default().standard_error(),
+        K::Theta => Theta::default().standard_error(),
         K::CountMin => COUNT_MIN_ERROR,
         K::TopK => 2.0 / f64::from(TopK::with_k(DEFAULT_K)?.counters()),
         K::TDigest => RANK_ERROR,
@@ -136,7 +150,7 @@ pub(crate) fn default_error(kind: Kind) -> Result<f64> {
 }
 
 /// The error that a filter of `items` has when it is asked for `error`, with a note if that is more.
-pub(crate) fn reachable_error(items: u64, error: f64) -> f64 {
+pub(crate) fn note_reachable_error(items: u64, error: f64) -> f64 {
     let least = sizing::least_filter_error(items);
     // Less would not show in the digits that are printed.
     if least <= error / 100.0 {
@@ -158,11 +172,13 @@ pub(crate) struct Parameters {
     pub(crate) capacity: Option<u64>,
     pub(crate) k: Option<u32>,
     pub(crate) seed: Option<u64>,
+    pub(crate) conservative: bool,
 }
 
 impl Parameters {
     pub(crate) fn native(kind: Kind, error: Option<f64>) -> Self {
-        Self { kind, layout: Layout::Native, error, capacity: None, k: None, seed: None }
+        let layout = Layout::Native;
+        Self { kind, layout, error, capacity: None, k: None, seed: None, conservative: false }
     }
 
     pub(crate) fn error(&self) -> Result<f64> {
@@ -186,7 +202,11 @@ impl Parameters {
             K::CountingBloom => CountingBloom::new(capacity, error)?.seeded(seed)?.into(),
             K::Cuckoo => Cuckoo::new(capacity, error)?.seeded(seed)?.into(),
             K::HyperLogLog => HyperLogLog::new(error)?.seeded(seed)?.into(),
-            K::CountMin => CountMin::new(error, COUNT_MIN_PROBABILITY)?.seeded(seed)?.into(),
+            K::Theta => Theta::new(error)?.into(),
+            K::CountMin => {
+                let counts = CountMin::new(error, COUNT_MIN_PROBABILITY)?.seeded(seed)?;
+                if self.conservative { counts.conservative()? } else { counts }.into()
+            }
             K::TopK if self.error.is_none() => TopK::with_k(k)?.into(),
             K::TopK => TopK::new(k, error)?.into(),
             K::TDigest => TDigest::new(error)?.into(),
@@ -198,6 +218,7 @@ impl Parameters {
         let (kind, error) = (self.kind, self.error()?);
         let (capacity, k) = (self.capacity.unwrap_or(FIRST_CAPACITY), self.k.unwrap_or(DEFAULT_K));
         ensure!(self.seed.is_none(), "the Redis layout has no --seed");
+        ensure!(!self.conservative, "the Redis layout has no --conservative");
         let fixed_error = matches!(kind, Kind::Cuckoo | Kind::HyperLogLog | Kind::TopK);
         ensure!(
             self.error.is_none() || !fixed_error,
@@ -216,7 +237,9 @@ impl Parameters {
             K::TDigest => {
                 redis::TDigest::with_compression(TDigest::new(error)?.compression())?.into()
             }
-            K::CountingBloom | K::Bloomier => bail!("Redis has no {kind}: leave out --layout"),
+            K::CountingBloom | K::Bloomier | K::Theta => {
+                bail!("Redis has no {kind}: leave out --layout")
+            }
         })
     }
 }
@@ -246,6 +269,7 @@ impl Workload {
                 format!("CF.RESERVE key {items} ERROR {error:?} EXPANSION 0 LAYOUT NATIVE"),
             ),
             K::HyperLogLog => (String::new(), format!("DISTINCT.RESERVE key {error:?}")),
+            K::Theta => (String::new(), format!("THETA.RESERVE key {error:?}")),
             K::CountMin => (
                 String::new(),
                 format!("CMS.INITBYPROB key {error:?} {COUNT_MIN_PROBABILITY} LAYOUT NATIVE"),
@@ -274,6 +298,7 @@ impl Workload {
             K::Bloom => sizing::bloom_bytes(self.items, error),
             K::Cuckoo => sizing::cuckoo_bytes(self.items, error),
             K::HyperLogLog => sizing::hyperloglog_bytes(error),
+            K::Theta => sizing::theta_bytes(error),
             K::CountMin => sizing::count_min_bytes(error, COUNT_MIN_PROBABILITY),
             K::TopK => sizing::top_k_bytes(self.k, error),
             K::TDigest => sizing::t_digest_bytes(error),
@@ -288,6 +313,7 @@ impl Workload {
             K::Bloom => sizing::bloom_error(self.items, bytes),
             K::Cuckoo => sizing::cuckoo_error(self.items, bytes),
             K::HyperLogLog => sizing::hyperloglog_error(bytes),
+            K::Theta => sizing::theta_error(bytes),
             K::CountMin => sizing::count_min_error(bytes, COUNT_MIN_PROBABILITY),
             K::TopK => sizing::top_k_error(self.k, bytes),
             K::TDigest => sizing::t_digest_error(bytes),

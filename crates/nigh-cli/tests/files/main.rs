@@ -6,6 +6,7 @@ mod support;
 mod dedup;
 mod large;
 mod output;
+mod overlaps;
 mod plan;
 mod replacing;
 mod shell;

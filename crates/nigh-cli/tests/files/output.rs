@@ -88,10 +88,12 @@ fn every_example_in_the_help_of_the_file_commands_runs() {
     shell.output(
         "set -e; gzip -k access.log; mkdir days
          for name in tuesday days/1; do nigh build hyperloglog -o $name.nigh urls.txt; done
-         for name in customers subscribers; do nigh build bloom -o $name.nigh urls.txt; done",
+         for name in customers subscribers; do nigh build bloom -o $name.nigh urls.txt; done
+         for name in buyers staff; do nigh build theta -o $name.nigh urls.txt; done
+         nigh convert staff.nigh --format datasketches -o from-druid.bin",
     );
     for command in
-        "distinct top quantiles dedup build query merge intersect inspect plan".split(' ')
+        "distinct top quantiles dedup build query merge intersect subtract compare convert inspect plan".split(' ')
     {
         let help = shell.output(&format!("nigh {command} --help"));
         let (_, examples) = help.split_once("Examples:\n").unwrap();

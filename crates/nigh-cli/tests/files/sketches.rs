@@ -217,3 +217,17 @@ fn inspect_describes_a_sketch_and_refuses_a_damaged_one() {
     }
     shell.refuses("nigh distinct f.nigh", &["a sketch file", "--load"]);
 }
+
+#[test]
+fn a_count_min_can_be_conservative() {
+    let shell = Shell::new();
+    shell.output("{ seq 20000; yes hot | head -5000; } > in.txt");
+    let hot = |flag| {
+        shell.output(&format!("nigh build count-min --error 1% {flag} -o c.nigh in.txt"));
+        count(&shell.json("echo hot | nigh query c.nigh")[0]["count"])
+    };
+    assert!((5000..hot("")).contains(&hot("--conservative")));
+    assert_eq!(shell.json("nigh inspect c.nigh")[0]["update"], "conservative");
+    shell.refuses("nigh build count-min --conservative --layout redis -o x", &["--conservative"]);
+    shell.refuses("nigh build top-k --conservative -o x", &["--conservative"]);
+}

@@ -221,3 +221,16 @@ fn an_empty_coarse_sketch_leaves_a_merge_as_it_was() {
         assert_eq!(shell.read("merged"), shell.read("full"));
     }
 }
+
+#[test]
+fn a_histogram_counts_nothing_in_a_gap() {
+    let value =
+        |n: u64| if n % 1000 < 49 { 1500.0 } else { (n * 7919 % 100_003) as f64 / 14_286.0 };
+    let shell =
+        Shell::with("ms.txt", String::from_iter((0..100_000).map(|n| format!("{}\n", value(n)))));
+    let bins = shell.json("nigh quantiles --histogram --bins 5 ms.txt");
+    assert_eq!(
+        Vec::from_iter(bins.iter().map(|bin| count(&bin["count"]))),
+        [95_100, 0, 0, 0, 4900]
+    );
+}

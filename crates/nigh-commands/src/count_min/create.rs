@@ -35,18 +35,28 @@ fn create(
     args: Args<'_>,
     build: impl FnOnce(Layout) -> Outcome<Sketch>,
 ) -> Outcome {
-    let (&[_, key, _, _], layout) = args::split_layout(args, 4)? else {
+    let (key, mut options) = (args[1], args.to_vec());
+    let flag = options.iter().skip(4).position(|word| args::is(word, "CONSERVATIVE"));
+    let flag = flag.map(|place| options.remove(4 + place));
+    let ([_, _, _, _], mut layout) = args::split_layout(&options, 4)? else {
         return Err(Failure::ARITY);
     };
+    if flag.is_some() && layout.replace(Layout::Native) == Some(Layout::Redis) {
+        return Err("ERR CONSERVATIVE needs the native layout".into());
+    }
     if !matches!(context.keys.get(key), Found::Missing) {
         return Err("CMS: key already exists".into());
     }
     let layout = layout.unwrap_or(context.settings.default_layout);
-    let sketch = build(layout)?;
+    let sketch = match build(layout)? {
+        Sketch::CountMin(sketch) if flag.is_some() => sketch.conservative()?.into(),
+        sketch => sketch,
+    };
     let (width, depth) = dimensions(CountMin::of(&sketch).ok_or(Failure::WRONG_TYPE)?);
     context.keys.put(key, sketch)?;
     let (width, depth) = (width.to_string(), depth.to_string());
-    let words = [b"CMS.INITBYDIM", key, width.as_bytes(), depth.as_bytes()];
+    let mut words = vec![b"CMS.INITBYDIM", key, width.as_bytes(), depth.as_bytes()];
+    words.extend(flag);
     journal_creation(context.journal, &words, layout);
     context.reply.ok();
     Ok(())

@@ -17,16 +17,16 @@ pub(crate) const FAMILY: Family =
     Family { kinds: &[Kind::CountMin], commands: COMMANDS, fusions: FUSIONS, replay: Some(replay) };
 
 const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
-    "CMS.INITBYDIM key width depth [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_dimensions,
-        "Creates a Count-Min sketch of `depth` rows of `width` counters, which have 32 bits in the Redis layout and 64 natively. Replies OK.";
-    "CMS.INITBYPROB key error probability [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_probability,
+    "CMS.INITBYDIM key width depth [CONSERVATIVE] [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_dimensions,
+        "Creates a Count-Min sketch of `depth` rows of `width` counters, which have 32 bits in the Redis layout and 64 natively. CONSERVATIVE makes a native sketch with conservative update. Replies OK.";
+    "CMS.INITBYPROB key error probability [CONSERVATIVE] [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_probability,
         "Creates a sketch whose counts are too high by more than `error` times the total with at most that `probability`. The two layouts meet this with different dimensions. Replies OK.";
     "CMS.INCRBY key item increment [item increment ...]", -4, Write, First, increment::increment,
         "Adds to the count of each item. Replies with each new count, or an error for one that has reached the limit: 2^32 - 1, or natively 2^63 - 1.";
     "CMS.QUERY key item [item ...]", -3, Read, First, query,
         "Replies with the count of each item, which may be too high but not too low.";
     "CMS.MERGE destination numkeys source [source ...] [WEIGHTS weight [weight ...]]", -4, Write, DestinationAndCounted, merge::merge,
-        "Replaces the destination by the weighted sum of the sources. All must exist, with the same layout, width and depth. Replies OK.";
+        "Replaces the destination by the weighted sum of the sources. All must exist, with the same layout, width, depth and kind of update. Replies OK.";
     "CMS.INFO key", 2, Read, First, info,
         "Replies with the width, the depth and the total of all increments.";
 });

@@ -5,8 +5,9 @@ use nigh::host::hyll::{self, Union};
 use nigh::{HyperLogLog, Sketch};
 use smallvec::SmallVec;
 
-use super::{Added, pf};
+use super::pf;
 use crate::fusion::{Commands, Progress};
+use crate::recording::Added;
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, args};
 
 pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {

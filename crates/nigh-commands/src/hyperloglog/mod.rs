@@ -6,9 +6,8 @@ mod pf;
 use nigh::{Kind, Sketch};
 
 use crate::effect::{Action, Effect};
-use crate::fusion::{Commands, Fusion, Progress, fusions};
-use crate::recording::{Hashes, Sent};
-use crate::{Answers, Args, Command, Context, Family, fill_answers};
+use crate::fusion::{Fusion, fusions};
+use crate::{Command, Family};
 
 pub(crate) const FAMILY: Family = Family {
     kinds: &[Kind::HyperLogLog],
@@ -44,44 +43,6 @@ const FUSIONS: &[Fusion] = fusions! {
     "PFADD", 3, pf::add_fused;
     "DISTINCT.ADD", 3, distinct::add_fused;
 };
-
-/// The hashes of some items, and which of them changed a HyperLogLog.
-#[derive(Default)]
-struct Added {
-    hashes: Hashes,
-    changed: Answers,
-}
-
-impl Added {
-    /// `insert` takes the hashes, and tells its second argument the index of each that changed.
-    #[inline]
-    fn note<T>(
-        &mut self,
-        hasher: impl nigh::host::Hasher<Hash = u64>,
-        items: Args<'_>,
-        insert: impl FnOnce(&[u64], &mut dyn FnMut(usize)) -> T,
-    ) -> T {
-        fill_answers(&mut self.changed, items.len(), false);
-        insert(self.hashes.of(hasher, items), &mut |index| self.changed[index] = true)
-    }
-
-    /// Ends one command. `creation` makes its key, if that was missing.
-    fn finish(&mut self, context: &mut Context<'_>, key: &[u8], creation: Option<Args<'_>>) {
-        context.reply.integer((creation.is_some() || self.changed.contains(&true)).into());
-        match creation {
-            Some(_) if !context.journal.takes_effects() => return context.journal.verbatim(),
-            Some(creation) => context.journal.command(creation),
-            None => {}
-        }
-        self.hashes.journal_added(context.journal, key, &self.changed, Sent::Together);
-    }
-
-    fn finish_fused(&mut self, context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
-        self.hashes.journal_added(context.journal, commands.key, &self.changed, Sent::Apart);
-        self.changed.iter().for_each(|changed| context.reply.integer((*changed).into()));
-        self.changed.len().into()
-    }
-}
 
 fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {
     let (Action::Add, Sketch::HyperLogLog(counter)) = (effect.action, sketch) else {

@@ -4,8 +4,8 @@ use nigh::ErrorKind;
 use nigh::host::copy_of;
 use nigh::host::hyll::{self, Union};
 
-use super::Added;
 use crate::fusion::{Commands, Progress};
+use crate::recording::Added;
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome};
 
 fn insert(

@@ -1,8 +1,10 @@
 //! Turns what a command has done to a sketch into effects for the journal.
 
+mod added;
 mod hashes;
 pub(crate) mod increments;
 
+pub(crate) use self::added::Added;
 pub(crate) use self::hashes::Hashes;
 use crate::Args;
 use crate::Journal;

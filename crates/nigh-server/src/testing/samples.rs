@@ -12,7 +12,8 @@ pub const EVERY_KIND: &str = "SET text hello; SADD set a b 7; PFADD pf a b c; \
     TOPK.RESERVE n:top 2 LAYOUT NATIVE; TOPK.ADD n:top a a b c; \
     TDIGEST.CREATE n:digest LAYOUT NATIVE; TDIGEST.ADD n:digest 1 2 3; \
     CBF.RESERVE n:counting 0.1 9; CBF.MADD n:counting a b b; BLOOMIER.BUILD n:map 0.1 a 1 b 2; \
-    DISTINCT.ADD n:distinct a b c";
+    DISTINCT.ADD n:distinct a b c; THETA.RESERVE n:theta 16; THETA.ADD n:theta a b c; \
+    CMS.INITBYDIM n:careful 5 2 CONSERVATIVE; CMS.INCRBY n:careful a 5";
 
 /// Reads and writes each of those keys, with `@` for its name.
 pub const USES: &[(&str, &str)] = &[
@@ -36,6 +37,12 @@ pub const USES: &[(&str, &str)] = &[
         "n:distinct",
         "DISTINCT.ADD @ d; DISTINCT.MERGE @ @; DISTINCT.COUNT @; DISTINCT.INTERCARD @ @",
     ),
+    (
+        "n:theta",
+        "THETA.ADD @ d; THETA.UNIONSTORE @ @ @; THETA.INTERSTORE @ @ @; THETA.BOUNDS @ @; \
+         THETA.JACCARD @ @; SKETCH.EXPORT @ FORMAT DATASKETCHES",
+    ),
+    ("n:careful", COUNT_MIN_USE),
 ];
 const BLOOM_USE: &str =
     "BF.MADD @ d e f g h i; BF.MEXISTS @ a z; BF.CARD @; BF.SCANDUMP @ 0; BF.SCANDUMP @ 1";
@@ -56,6 +63,7 @@ type Family = &'static [&'static str];
 
 const PF: Family = &["PFADD @ #", "PFADD @ #", "PFADD @ # # #", "PFCOUNT @"];
 const DISTINCT: Family = &["DISTINCT.ADD @ #", "DISTINCT.ADD @ # #", "DISTINCT.COUNT @"];
+const THETA: Family = &["THETA.ADD @ #", "THETA.ADD @ # #", "THETA.COUNT @"];
 const BLOOM: Family = &[
     "BF.ADD @ #",
     "bf.add @ #",
@@ -93,6 +101,8 @@ pub const TRAFFIC: &[(&str, Family)] = &[
     ("PFADD @ # #", PF),
     ("DISTINCT.ADD @ #", DISTINCT),
     ("DISTINCT.RESERVE @ 0.1", DISTINCT),
+    ("THETA.ADD @ #", THETA),
+    ("THETA.RESERVE @ 16", THETA),
     ("BF.ADD @ #", BLOOM),
     ("BF.RESERVE @ 0.01 20 NONSCALING", BLOOM),
     ("BF.RESERVE @ 0.01 200000", BLOOM),
@@ -112,6 +122,7 @@ pub const TRAFFIC: &[(&str, Family)] = &[
     ("CMS.INITBYDIM @ 257 40", COUNT_MIN),
     ("CMS.INITBYDIM @ 66000 2", COUNT_MIN),
     ("CMS.INITBYDIM @ 50 3 LAYOUT NATIVE", COUNT_MIN),
+    ("CMS.INITBYDIM @ 50 3 CONSERVATIVE", COUNT_MIN),
     ("TOPK.RESERVE @ 5 20 3 0.9", TOP_K),
     ("TOPK.RESERVE @ 5 LAYOUT NATIVE", TOP_K),
     ("TDIGEST.CREATE @ COMPRESSION 10", DIGEST),

@@ -103,6 +103,21 @@ fn hyperloglog_strings() {
 }
 
 #[test]
+fn datasketches_images() {
+    let import = |client: &mut Client, _: &str, image: Vec<u8>| {
+        !client.call(&[&b"SKETCH.IMPORT"[..], b"x", &image, b"FORMAT", b"DATASKETCHES"]).is_error()
+    };
+    let plain = |client: &mut Client, key: &str| {
+        client.call(&["SKETCH.EXPORT", key, "FORMAT", "DATASKETCHES"]).bytes().to_vec()
+    };
+    survive(&["n:theta"], plain, import);
+    // Twenty gaps of 16 bits.
+    let compressed =
+        |_: &mut Client, _: &str| [&b"\x01\x04\x03\x10\x01\x1a\xcc\x93\x14"[..], &[7; 40]].concat();
+    survive(&["n:theta"], compressed, import);
+}
+
+#[test]
 fn loadchunk_headers() {
     fn command(key: &str, name: &str) -> String {
         format!("{}.{name}", if key.ends_with("bloom") { "BF" } else { "CF" })

@@ -140,16 +140,20 @@ fn snapshots_under_writes_are_of_one_moment() {
 const FIXTURE_WRITES: &str = "SELECT 3; SET expiring soon PXAT 4102444800000; SELECT 0; \
     CONFIG SET hll-sparse-max-bytes 10; PFADD pf logged";
 
-fn write_fixture(client: &mut Client, save: impl FnOnce(&mut Client)) {
-    client.run(EVERY_KIND);
+fn write_fixture(client: &mut Client, keys: usize, save: impl FnOnce(&mut Client)) {
+    let uses = &USES[..keys];
+    let is_wanted =
+        |command: &&str| uses.iter().any(|(key, _)| command.split(' ').nth(1) == Some(key));
+    let creations = Vec::from_iter(EVERY_KIND.split("; ").filter(is_wanted));
+    client.run(&creations.join("; "));
     let header = client.ask("SKETCH.SCANDUMP n:map 0").items.remove(1);
     client.call(&[&b"SKETCH.LOADCHUNK"[..], b"unfinished", b"1", header.bytes()]);
     save(client);
     client.run(FIXTURE_WRITES);
-    for command in EVERY_KIND.split("; ") {
+    for command in creations {
         client.run(&command.replacen(' ', " logged:", 1));
     }
-    USES.iter().for_each(|(key, uses)| _ = client.try_out(uses, key));
+    uses.iter().for_each(|(key, uses)| _ = client.try_out(uses, key));
 }
 
 /// A fixture is never changed. To add one for a new format, name its folder in NIGH_NEW_FIXTURE.
@@ -158,18 +162,19 @@ fn the_folder_of_each_format_opens_with_all_that_was_written_to_it() {
     if let Some(dir) = std::env::var_os("NIGH_NEW_FIXTURE") {
         let server = start_in(dir.as_ref());
         let mut client = Client::of(&server);
-        write_fixture(&mut client, |client| client.run("SAVE"));
+        write_fixture(&mut client, USES.len(), |client| client.run("SAVE"));
         client.send(b"SHUTDOWN NOSAVE\r\n");
         assert!(client.is_closed());
     }
-    for version in [1, 2] {
-        let fixture = project_path(&format!("crates/nigh-server/tests/fixtures/data-{version}"));
+    // Each has the sample keys that there were when it was written.
+    for (name, version, keys) in [("data-1", 1, 17), ("data-2", 2, 17)] {
+        let fixture = project_path(&format!("crates/nigh-server/tests/fixtures/{name}"));
         assert_eq!(std::fs::read(fixture.join("log-00000002")).unwrap()[8], version);
         let copy = copy_folder(&fixture);
         let (server, fresh) = (start_in(copy.path()), start());
         let (mut opened, mut fresh) = (Client::of(&server), Client::of(&fresh));
-        write_fixture(&mut fresh, |_| {});
-        assert_eq!(opened.state().len(), 2 * USES.len() + 2);
+        write_fixture(&mut fresh, keys, |_| {});
+        assert_eq!(opened.state().len(), 2 * keys + 2);
         assert!(opened.state() == fresh.state());
         let has_old_log = || copy.path().join("log-00000002").exists();
         wait_until("a log that holds items is gone", || has_old_log() == (version == 2));

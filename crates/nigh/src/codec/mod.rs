@@ -11,8 +11,8 @@ mod writer;
 
 pub(crate) use self::reader::{FREE_EXPANSION, Reader};
 pub(crate) use self::writer::Writer;
-use crate::Result;
 use crate::state::State;
+use crate::{Error, ErrorKind, Result};
 
 /// How an array is stored: as it is, or as the gaps between its set bits, or its clear bits.
 const ARRAY_RAW: u8 = 0;
@@ -28,4 +28,17 @@ pub(crate) trait Body: Sized {
     /// Hosts call this around every write, so it must not walk the contents.
     fn heap_bytes(&self) -> usize;
     fn state(&self) -> State;
+
+    /// Whether it has fields that its kind first lacked. They follow the others, and the file's tag
+    /// says so. A sketch that needs none thus keeps a file that every release reads.
+    fn is_extended(&self) -> bool {
+        false
+    }
+
+    fn write_extension(&self, _out: &mut Writer<'_>) {}
+
+    fn read_extension(&mut self, _input: &mut Reader<'_>) -> Result<()> {
+        let message = "the sketch has fields that this release does not know";
+        Err(Error::new(ErrorKind::UnsupportedVersion, message))
+    }
 }

@@ -67,8 +67,7 @@ macro_rules! shared_methods {
             /// Counts an item `weight` times, and gives its new count.
             #[inline]
             pub fn insert_weighted(&mut self, item: impl AsRef<[u8]>, weight: u64) -> u64 {
-                let columns = self.columns();
-                self.table_mut().add(columns, columns.key(item.as_ref()), weight, &mut [])
+                self.add(self.columns().key(item.as_ref()), weight)
             }
 
             /// Counts each item once.
@@ -151,8 +150,8 @@ macro_rules! shared_methods {
                 });
             }
 
-            /// Adds the counts of `other`, which must have been created alike. The result is
-            /// exactly the sketch of both streams.
+            /// Adds the counts of `other`, which must have been created alike. Without
+            /// conservative update, the result is exactly the sketch of both streams.
             ///
             /// # Errors
             ///
@@ -168,6 +167,11 @@ macro_rules! shared_methods {
             #[doc(hidden)]
             pub fn weighted_sum(&self, sources: &[(&Self, i64)]) -> $crate::Result<Self> {
                 sources.iter().try_for_each(|(source, _)| self.require_like(source))?;
+                if !self.can_subtract() && sources.iter().any(|(_, weight)| *weight < 0) {
+                    return Err($crate::Error::invalid(
+                        "a conservative sketch takes no negative weight, since counts could come out too low",
+                    ));
+                }
                 let tables = sources.iter().map(|(source, weight)| (source.table(), *weight));
                 Ok(self.with_table(self.table().weighted_sum(tables)?))
             }

@@ -20,7 +20,7 @@ use crate::{DEFAULT_SEED, Error, Parameter, Result, hash, vector};
 ///
 /// **Guarantee.** A count is never too low. It is too high by more than `error` times the total
 /// weight with at most the chosen `probability`. That is tight for frequent items and says little
-/// about rare ones. Counts stop at `u64::MAX`. A merge gives exactly the sketch of both streams.
+/// about rare ones, unless it is [`conservative`](Self::conservative). Counts stop at `u64::MAX`. A merge gives exactly the sketch of both streams.
 ///
 /// **Cost.** ceil(e / error) by ceil(ln(1 / probability)) counters of 8 bytes: 109 KB for 0.1% and
 /// 1%. An insert or a count is one hash, and one probe in each row. It cannot list its items: for
@@ -39,6 +39,7 @@ use crate::{DEFAULT_SEED, Error, Parameter, Result, hash, vector};
 pub struct CountMin {
     table: Table<u64>,
     seed: u64,
+    is_conservative: bool,
 }
 
 impl CountMin {
@@ -65,7 +66,41 @@ impl CountMin {
                 "the width must be at most {MAX_WIDTH}, not {width}"
             )));
         }
-        Ok(Self { table: Table::new(width, depth)?, seed: DEFAULT_SEED })
+        Ok(Self { table: Table::new(width, depth)?, seed: DEFAULT_SEED, is_conservative: false })
+    }
+
+    /// Makes it use conservative update: an insert raises only those of the item's counters that
+    /// would otherwise be below its new count. The guarantee stays, and on skewed data the counts
+    /// are many times closer.
+    ///
+    /// In return the counts depend on the order of the items, and batches are slower. A merge is
+    /// still never too low, but is higher than the sketch of both streams. It merges only with
+    /// other conservative sketches.
+    ///
+    /// ```
+    /// let mut views = nigh::CountMin::new(0.001, 0.01)?.conservative()?;
+    /// assert_eq!((views.insert("/home"), views.is_conservative()), (1, true));
+    /// # Ok::<(), nigh::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless it is empty.
+    pub fn conservative(mut self) -> Result<Self> {
+        if !self.is_empty() {
+            return Err(Error::invalid("only an empty sketch can change to conservative update"));
+        }
+        self.is_conservative = true;
+        Ok(self)
+    }
+
+    /// Whether it uses [conservative update](Self::conservative).
+    pub fn is_conservative(&self) -> bool {
+        self.is_conservative
+    }
+
+    fn update_name(&self) -> &'static str {
+        if self.is_conservative() { "conservative" } else { "standard" }
     }
 
     /// [`insert`](Self::insert), given the item's [`hash`].
@@ -78,7 +113,7 @@ impl CountMin {
     /// [`insert_weighted`](Self::insert_weighted), given the item's [`hash`].
     #[inline]
     pub fn insert_weighted_hash(&mut self, hash: u64, weight: u64) -> u64 {
-        self.table.add(self.columns(), hash, weight, &mut [])
+        self.add(hash, weight)
     }
 
     /// [`insert_many`](Self::insert_many), given each item's [`hash`].
@@ -128,12 +163,37 @@ impl Rows for CountMin {
         MultiplyShift { width: self.table.width() as u32, seed: self.seed }
     }
 
+    #[inline]
+    fn add(&mut self, hash: u64, weight: u64) -> u64 {
+        match self.is_conservative {
+            true => self.table.add_conservatively(self.columns(), hash, weight),
+            false => self.table.add(self.columns(), hash, weight, &mut []),
+        }
+    }
+
+    fn add_run(&mut self, hashes: &[u64], weights: &[u64], counts: Option<&mut [u64]>) {
+        if !self.is_conservative {
+            return self.table.add_run(self.columns(), hashes, weights, counts, &mut []);
+        }
+        // Each insert depends on the last, so a run cannot go a row at a time.
+        let mut counts = counts.into_iter().flatten();
+        for (hash, weight) in hashes.iter().zip(weights) {
+            let count = self.add(*hash, *weight);
+            counts.next().into_iter().for_each(|place| *place = count);
+        }
+    }
+
+    fn can_subtract(&self) -> bool {
+        !self.is_conservative
+    }
+
     fn with_table(&self, table: Table<u64>) -> Self {
         Self { table, ..*self }
     }
 
     fn require_like(&self, other: &Self) -> Result<()> {
         self.table.require_same_size(&other.table)?;
+        require_same("update", self.update_name(), other.update_name())?;
         require_same("seed", self.seed, other.seed)
     }
 }
@@ -222,7 +282,8 @@ impl Body for CountMin {
     }
 
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
-        let sketch = Self { seed: input.u64()?, table: Table::read(input)? };
+        let sketch =
+            Self { seed: input.u64()?, table: Table::read(input)?, is_conservative: false };
         require_valid(sketch.width() <= MAX_WIDTH, "a Count-Min sketch is too wide")?;
         Ok(sketch)
     }
@@ -234,6 +295,18 @@ impl Body for CountMin {
     fn state(&self) -> State {
         let mut state = self.shared_state();
         state.parameters.push(("seed", Parameter::Integer(self.seed)));
+        if self.is_conservative() {
+            state.parameters.push(("update", Parameter::Word(self.update_name())));
+        }
         state
+    }
+
+    fn is_extended(&self) -> bool {
+        self.is_conservative()
+    }
+
+    fn read_extension(&mut self, _: &mut Reader<'_>) -> Result<()> {
+        self.is_conservative = true;
+        Ok(())
     }
 }

@@ -26,6 +26,18 @@ pub(super) trait Rows: Sized {
     /// Refuses a sketch that puts items elsewhere.
     fn require_like(&self, other: &Self) -> Result<()>;
 
+    /// Whether each counter is the sum of its items' weights, so that a part can be taken away.
+    fn can_subtract(&self) -> bool {
+        true
+    }
+
+    /// Gives the item's new count.
+    #[inline]
+    fn add(&mut self, key: Key<'_, Self>, weight: u64) -> u64 {
+        let columns = self.columns();
+        self.table_mut().add(columns, key, weight, &mut [])
+    }
+
     fn share_of_error(&self) -> f64 {
         Self::WIDTH_FACTOR / self.table().width() as f64
     }

@@ -121,7 +121,7 @@ impl<C: Counter> Table<C> {
     }
 
     #[inline(always)]
-    fn bands(&self) -> impl Iterator<Item = Band> + use<C> {
+    fn bands(&self) -> impl Iterator<Item = Band> + Clone + use<C> {
         let (width, depth) = (self.width, self.depth);
         (0..depth.div_ceil(BAND)).map(move |band| {
             let first_row = band * BAND;
@@ -154,6 +154,30 @@ impl<C: Counter> Table<C> {
                 least.into()
             },
         )
+    }
+
+    /// Raises the item's counters no higher than its new count, which it gives.
+    #[inline]
+    pub(super) fn add_conservatively<L: Columns>(
+        &mut self,
+        columns: L,
+        key: L::Key<'_>,
+        weight: u64,
+    ) -> u64 {
+        self.total = self.total.saturating_add(weight);
+        let (bands, mut counters) = (self.bands(), self.counters.edit());
+        let mut least = C::MAX;
+        for band in bands.clone() {
+            least = least.min(band.least(&counters, &columns.band(key, band.first_row)));
+        }
+        let count = least.plus(C::saturating_from(weight));
+        for band in bands {
+            band.for_each_index(&columns.band(key, band.first_row), |index| {
+                let counter = counters.at(index);
+                *counter = count.max(*counter);
+            });
+        }
+        count.into()
     }
 
     #[inline]

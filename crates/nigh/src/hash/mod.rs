@@ -1,6 +1,7 @@
 //! How items become numbers. Stored sketches depend on every function here.
 
 pub(crate) mod murmur;
+mod murmur3;
 pub(crate) mod murmur_groups;
 mod read_ahead;
 mod runs;
@@ -9,6 +10,7 @@ mod tests;
 mod xxh3;
 
 pub use self::murmur_groups::{Murmur, MurmurPair};
+pub use self::murmur3::Murmur3;
 pub use self::runs::Hasher;
 pub(crate) use self::runs::{FEW, run_bytes, runs, try_each_run, try_runs};
 pub use self::xxh3::Xxh3;

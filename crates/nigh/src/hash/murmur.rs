@@ -53,11 +53,11 @@ pub(crate) fn murmur2_lanes<const N: usize>(bytes: &[u8], seeds: [u32; N]) -> [u
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
     /// SMHasher's check: the hash of the hashes of 0 to 255 bytes, each under a seed of its own.
-    fn verification<const N: usize>(hash: impl Fn(&[u8], u32) -> [u8; N]) -> u32 {
+    pub(crate) fn verification<const N: usize>(hash: impl Fn(&[u8], u32) -> [u8; N]) -> u32 {
         let bytes = Vec::from_iter(0..=255);
         let hashes = (0..256).flat_map(|len| hash(&bytes[..len], 256 - len as u32));
         u32::from_le_bytes(*hash(&Vec::from_iter(hashes), 0).first_chunk().unwrap())

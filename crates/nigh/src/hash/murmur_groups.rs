@@ -93,17 +93,17 @@ impl Hasher for MurmurPair {
 }
 
 /// A group whose items have the same number of whole 64-bit words.
-struct Words<'a, S: Simd> {
+pub(super) struct Words<'a, S: Simd> {
     simd: S,
-    count: usize,
+    pub(super) count: usize,
     whole: [&'a [[u8; 8]]; LANES],
-    lengths: S::Vector,
-    tails: S::Vector,
+    pub(super) lengths: S::Vector,
+    pub(super) tails: S::Vector,
 }
 
 impl<'a, S: Simd> Words<'a, S> {
     #[inline(always)]
-    fn of(simd: S, group: &Group<'a>, ahead: &mut ReadAhead) -> Option<Self> {
+    pub(super) fn of(simd: S, group: &Group<'a>, ahead: &mut ReadAhead) -> Option<Self> {
         let (count, mut whole) = (group[0].len() / 8, [&[][..]; LANES]);
         for (whole, item) in whole.iter_mut().zip(group) {
             *whole = Some(item.as_chunks().0).filter(|words| words.len() == count)?;
@@ -138,9 +138,13 @@ impl<'a, S: Simd> Words<'a, S> {
     }
 
     #[inline(always)]
+    pub(super) fn word(&self, index: usize) -> S::Vector {
+        self.simd.lanes64(|lane| u64::from_le_bytes(self.whole[lane][index]))
+    }
+
+    #[inline(always)]
     fn mixed(&self, index: usize) -> S::Vector {
-        let word = self.simd.lanes64(|lane| u64::from_le_bytes(self.whole[lane][index]));
-        self.times_m(self.times_m(word).xor_shifted64(47))
+        self.times_m(self.times_m(self.word(index)).xor_shifted64(47))
     }
 
     #[inline(always)]

@@ -62,6 +62,11 @@ fn murmur_in_groups_equals_one_by_one() {
 }
 
 #[test]
+fn murmur3_in_groups_equals_one_by_one() {
+    assert_hashes(Murmur3, |item| Murmur3.one(item));
+}
+
+#[test]
 fn murmur2_in_rows_equals_one_by_one() {
     let seeds = [0, 7, 1919, u32::MAX];
     for group in items().as_chunks::<GROUP_32>().0 {

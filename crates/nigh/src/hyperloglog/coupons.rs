@@ -4,8 +4,8 @@
 //! every lower precision, and two items so rarely share one that small counts are nearly exact.
 //! The set is an open-addressed table whose order is never shown: it is compared and stored sorted.
 
-use super::estimator::{Cardinality, Z_95};
 use super::packed;
+use crate::cardinality::{Cardinality, Z_95};
 use crate::codec::bits::{BitReader, BitWriter};
 use crate::codec::{Reader, Writer};
 use crate::error::require_valid;

@@ -4,34 +4,14 @@
 //! The Redis layout's answers depend on the order of these operations.
 
 use super::kernels::Histogram;
+use crate::cardinality::{Cardinality, Z_95};
 
 /// 1 / (2 ln 2).
 const ALPHA: f64 = 0.721_347_520_444_481_7;
 /// The standard error times the root of the number of registers: sqrt(3 ln 2 - 1), rounded up.
 const SPREAD: f64 = 1.04;
-/// 95% of a normal distribution lies within this many standard deviations.
-pub(super) const Z_95: f64 = 1.96;
-
-/// An estimated number of distinct items, with an interval that holds the true number at least
-/// about 95 times in 100.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Cardinality {
-    /// The best estimate.
-    pub estimate: u64,
-    /// The lower end of the interval.
-    pub low: u64,
-    /// The upper end of the interval.
-    pub high: u64,
-}
 
 impl Cardinality {
-    /// Rounds, and holds each number within the range of `u64`.
-    pub(super) fn new(estimate: f64, low: f64, high: f64) -> Self {
-        let [estimate, low, high] = [estimate, low, high].map(|value| value.round() as u64);
-        Self { estimate, low, high }
-    }
-
     /// Every count from which `estimate` would be an ordinary result.
     pub(super) fn around(estimate: f64, registers: usize) -> Self {
         let margin = Z_95 * standard_error(registers);

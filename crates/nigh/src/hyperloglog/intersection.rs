@@ -5,9 +5,10 @@
 //! behaves as the least of exponential variables, one for each item, and the correlation of two
 //! such minima is the Jaccard index of their sets. That gives the covariance of every two terms.
 
-use super::estimator::{Cardinality, Z_95, estimate};
+use super::estimator::estimate;
 use super::kernels;
 use super::packed::{BLOCK, Registers};
+use crate::cardinality::{Cardinality, Z_95};
 use crate::{Error, Result, vector};
 
 /// There are 2^n - 1 unions of n sets, and the error grows with their number.

@@ -15,5 +15,4 @@ mod packed;
 pub(crate) mod redis;
 pub(crate) mod sizing;
 
-pub use self::estimator::Cardinality;
 pub use self::native::HyperLogLog;

@@ -28,8 +28,8 @@ impl Sketch {
         self.try_merge(other).unwrap_or_else(|| self.combine_blooms(other, Bloom::merge, "merged"))
     }
 
-    /// Keeps the items that `other` holds too. Only Bloom filters intersect to a sketch; for
-    /// counters, see [`HyperLogLog::intersection`](crate::HyperLogLog::intersection).
+    /// Keeps the items that `other` holds too. Bloom filters and Theta sketches intersect to a
+    /// sketch; for HyperLogLogs, see [`HyperLogLog::intersection`](crate::HyperLogLog::intersection).
     ///
     /// # Errors
     ///
@@ -39,8 +39,29 @@ impl Sketch {
     pub fn intersect(&mut self, other: &Self) -> Result<()> {
         match (self, other) {
             (Self::RedisBloom(ours), Self::RedisBloom(theirs)) => ours.intersect(theirs),
+            (Self::Theta(ours), Self::Theta(theirs)) => ours.intersect(theirs),
             (ours, theirs) => ours.combine_blooms(theirs, Bloom::intersect, "intersected"),
         }
+    }
+
+    /// Drops the items that `other` holds. Only Theta sketches can.
+    ///
+    /// # Errors
+    ///
+    /// As [`intersect`](Self::intersect).
+    pub fn subtract(&mut self, other: &Self) -> Result<()> {
+        match (self, other) {
+            (Self::Theta(ours), Self::Theta(theirs)) => ours.subtract(theirs),
+            (ours, theirs) => ours.refuse(theirs, "subtracted"),
+        }
+    }
+
+    /// The error for two sketches that cannot be combined so.
+    fn refuse(&self, other: &Self, done: &str) -> Result<()> {
+        let (layout, kind) = (self.layout(), self.kind());
+        require_same("layout", layout, other.layout())?;
+        require_same("kind", kind, other.kind())?;
+        Err(Error::invalid(format!("{layout} {kind} sketches cannot be {done}")))
     }
 
     /// Combines native Bloom filters, fixed or not yet grown, and refuses everything else.
@@ -57,12 +78,7 @@ impl Sketch {
             (Self::ScalableBloom(ours), Self::ScalableBloom(theirs)) => {
                 ours.combine(theirs.as_bloom()?, operation)
             }
-            (ours, theirs) => {
-                let (layout, kind) = (ours.layout(), ours.kind());
-                require_same("layout", layout, theirs.layout())?;
-                require_same("kind", kind, theirs.kind())?;
-                Err(Error::invalid(format!("{layout} {kind} sketches cannot be {done}")))
-            }
+            (ours, theirs) => ours.refuse(theirs, done),
         }
     }
 }

@@ -12,8 +12,8 @@ use std::fmt;
 
 use self::abilities::{Abilities, ability};
 pub use self::either::Either;
+use self::stored::{EXTENDED, Tagged, file_methods, read_fields};
 pub use self::stored::{Stored, read_image};
-use self::stored::{Tagged, file_methods};
 pub use self::summary::Summary;
 pub use self::view::SketchView;
 use crate::cells::Cells;
@@ -171,8 +171,8 @@ macro_rules! sketches {
             }
 
             fn read_body(tag: u8, input: &mut Reader<'_>) -> Result<Self> {
-                match tag {
-                    $($tag => <$type as Body>::read_body(input).map(Self::from),)+
+                match tag & !EXTENDED {
+                    $($tag => read_fields::<$type>(tag, input).map(Self::from),)+
                     _ => Err(Error::new(
                         ErrorKind::UnsupportedVersion,
                         format!("the sketch is of kind {tag}, which this release does not know"),
@@ -183,11 +183,11 @@ macro_rules! sketches {
 
         impl Tagged for Sketch {
             fn tag(&self) -> u8 {
-                match self { $(Self::$variant(_) => $tag,)+ }
+                match self { $(Self::$variant(sketch) => sketch.tag(),)+ }
             }
 
             fn write(&self, out: &mut Writer<'_>) {
-                match self { $(Self::$variant(sketch) => sketch.write_body(out),)+ }
+                match self { $(Self::$variant(sketch) => Tagged::write(&**sketch, out),)+ }
             }
 
             fn from_sketch(sketch: Self) -> Result<Self> {
@@ -221,11 +221,14 @@ macro_rules! sketches {
 
             impl Tagged for $type {
                 fn tag(&self) -> u8 {
-                    $tag
+                    if self.is_extended() { $tag | EXTENDED } else { $tag }
                 }
 
                 fn write(&self, out: &mut Writer<'_>) {
                     self.write_body(out);
+                    if self.is_extended() {
+                        self.write_extension(out);
+                    }
                 }
 
                 fn from_sketch(sketch: Sketch) -> Result<Self> {
@@ -317,6 +320,8 @@ kinds! {
     TopK = "top-k",
     /// [`TDigest`](crate::TDigest) or [`redis::TDigest`].
     TDigest = "t-digest",
+    /// [`Theta`](crate::Theta).
+    Theta = "theta",
 }
 
 // The numbers are stored in files: add to them, and never change one.
@@ -330,6 +335,7 @@ sketches! {
     7 CountMin(crate::CountMin): Native CountMin [Insert, Frequency, Merge],
     8 TopK(crate::TopK): Native TopK [Insert, Frequency, Merge],
     9 TDigest(crate::TDigest): Native TDigest [Merge],
+    10 Theta(crate::Theta): Native Theta [Insert, Merge],
     130 RedisBloom(redis::Bloom): Redis ScalableBloom [Insert, Membership, Merge],
     133 RedisCuckoo(redis::Cuckoo): Redis Cuckoo [Insert, Membership, Frequency],
     134 RedisHyperLogLog(redis::HyperLogLog): Redis HyperLogLog [Insert, Merge],

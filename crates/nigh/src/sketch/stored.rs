@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 
 use super::Sketch;
 use crate::codec::image::Image;
-use crate::codec::{Writer, file};
+use crate::codec::{Body, Reader, Writer, file};
 use crate::traits::sealed::Sealed;
 use crate::{Result, Summary};
 
@@ -48,6 +48,17 @@ pub trait Stored: Sealed + Clone + PartialEq + Into<Sketch> {
 
     /// See [`Sketch::summary`].
     fn summary(&self) -> Summary;
+}
+
+/// The bit of a tag which says that [more fields](Body::is_extended) follow.
+pub(super) const EXTENDED: u8 = 64;
+
+pub(super) fn read_fields<S: Body>(tag: u8, input: &mut Reader<'_>) -> Result<S> {
+    let mut sketch = S::read_body(input)?;
+    if tag & EXTENDED != 0 {
+        sketch.read_extension(input)?;
+    }
+    Ok(sketch)
 }
 
 /// What [`file_methods`] builds on.

@@ -11,11 +11,11 @@ pub struct Summary {
     pub layout: Layout,
     /// The memory that it takes.
     pub bytes: usize,
-    /// Items held by a filter, distinct items for HyperLogLog, and total weight for the others.
+    /// Items held by a filter, distinct items for HyperLogLog and Theta, and total weight for the others.
     pub items: Option<u64>,
     /// The share of its capacity in use, where it has one. Above 1 it is overfull.
     pub fill: Option<f64>,
-    /// Its error as it is now: a filter's false-positive rate, HyperLogLog's standard error, and
+    /// Its error as it is now: a filter's false-positive rate, a distinct count's standard error, and
     /// for counts the most that one may be off, as a share of the total weight.
     pub error: Option<f64>,
     /// The kind's own parameters, by name.

@@ -205,3 +205,52 @@ fn sizing_agrees_with_the_sketch() {
     }
     assert!(sizing::count_min_error(16, 0.01).is_err());
 }
+
+#[test]
+fn conservative_counts_are_never_low_and_far_closer() {
+    for (skew, width) in [(0.8, 2719), (1.1, 2719), (1.5, 272)] {
+        let ranks = StdRng::seed_from_u64(2).sample_iter(Zipf::new(100_000.0, skew).unwrap());
+        let items = Vec::from_iter(ranks.take(500_000).map(|rank: f64| format!("user-{rank}")));
+        let mut truth = HashMap::<&str, u64>::new();
+        items.iter().for_each(|item| *truth.entry(item).or_default() += 1);
+        let mut heaviest = Vec::from_iter(truth);
+        heaviest.sort_by_key(|&(item, count)| (std::cmp::Reverse(count), item));
+
+        let mut plain = CountMin::with_dimensions(width, 5).unwrap();
+        let [mut careful, mut merged, mut half] =
+            [(); 3].map(|()| plain.clone().conservative().unwrap());
+        plain.insert_many(&items);
+        careful.insert_many(&items);
+        merged.insert_many(&items[..250_000]);
+        half.insert_many(&items[250_000..]);
+        merged.merge(&half).unwrap();
+        for sketch in [&careful, &merged] {
+            assert!(
+                heaviest
+                    .iter()
+                    .all(|(item, n)| (*n..=plain.count(item)).contains(&sketch.count(item)))
+            );
+        }
+        let [all, top] = [&heaviest[..], &heaviest[..100]].map(|items| {
+            [&plain, &careful].map(|sketch| {
+                items.iter().map(|(item, n)| sketch.count(item) - n).sum::<u64>() as f64
+                    / items.len() as f64
+            })
+        });
+        println!(
+            "Zipf {skew}, width {width}: too high by {all:.2?}, and in the top 100 by {top:.2?}"
+        );
+        assert!(all[1] < 0.7 * all[0] && top[1] < 0.1 * top[0]);
+    }
+}
+
+#[test]
+fn a_conservative_sketch_neither_mixes_nor_subtracts() {
+    let mut plain = CountMin::with_dimensions(10, 2).unwrap();
+    let careful = plain.clone().conservative().unwrap();
+    assert!(plain.merge(&careful).unwrap_err().to_string().contains("update"));
+    assert!(careful.weighted_sum(&[(&careful, 2)]).unwrap().is_conservative());
+    assert!(careful.weighted_sum(&[(&careful, 2), (&careful, -1)]).is_err());
+    plain.insert("item");
+    assert_eq!(plain.conservative().unwrap_err().kind(), ErrorKind::InvalidArgument);
+}

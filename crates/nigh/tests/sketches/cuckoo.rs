@@ -1,7 +1,8 @@
 //! The native cuckoo filter's promises.
 
-use nigh::{Cuckoo, ErrorKind, sizing, with_memory_budget};
+use nigh::{Cuckoo, ErrorKind, SketchView, sizing, with_memory_budget};
 use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::support::{ABSENT, assert_drawn_at, numbered};
@@ -149,6 +150,81 @@ fn copies_that_crowd_each_other_do_not_inflate_the_filter() {
     }
     assert_eq!(found(&filter, &members), 100);
     assert!(filter.sub_filters() <= 2, "{filter:?}");
+}
+
+#[test]
+fn up_to_eight_copies_of_every_item_go_in_and_come_out() {
+    let mut random = StdRng::seed_from_u64(2);
+    for (capacity, ids, error, grows) in [
+        (100_000, 10_000, 0.01, false),
+        (100_000, 10_000, 0.01, true),
+        (100_000, 12_500, 1e-6, false),
+        (100_000, 3000, 0.03, false),
+        (1000, 125, 0.001, false),
+        (1000, 20_000, 0.01, true),
+    ] {
+        for (copies, order) in
+            [2, 3, 5, 8].into_iter().flat_map(|n| [0, 1, 2].map(|order| (n, order)))
+        {
+            let case = format!("{copies} of {ids} in {capacity} at {error}, order {order}");
+            let new = if grows { Cuckoo::growing } else { Cuckoo::new };
+            let (mut filter, members) = (new(capacity, error).unwrap(), numbered(0..ids));
+            let mut adds = members.repeat(copies);
+            match order {
+                0 => {}
+                1 => adds.sort(),
+                _ => adds.shuffle(&mut random),
+            }
+            assert_eq!(filter.insert_many(&adds), Ok(()), "{case}");
+            assert_eq!(filter.len(), adds.len() as u64, "{case}");
+            assert!(
+                filter.count_many(&members).iter().all(|count| *count >= copies as u64),
+                "{case}"
+            );
+            assert!(filter.false_positive_rate() <= error, "{case}");
+            let wrong = found(&filter, &numbered(ABSENT..ABSENT + 20_000)) as f64;
+            assert!(wrong <= 20_000.0 * error + 1.0, "{case}");
+            // No more than as many distinct items take, with four bits a slot for the counters.
+            let mut plain = new(capacity, error).unwrap();
+            plain.insert_many(&numbered(0..filter.len())).unwrap();
+            assert!(filter.memory_bytes() <= plain.memory_bytes() * 3 / 2 + 200, "{case}");
+
+            assert_eq!(Cuckoo::from_bytes(&filter.to_bytes()).unwrap(), filter, "{case}");
+            assert!(members.repeat(copies - 1).iter().all(|item| filter.remove(item)), "{case}");
+            filter.compact();
+            assert_eq!((filter.len(), found(&filter, &members)), (ids, members.len()), "{case}");
+            assert!(members.iter().all(|item| filter.remove(item)) && filter.is_empty(), "{case}");
+        }
+    }
+}
+
+/// Evictions and compaction move the counters with their fingerprints.
+#[test]
+fn a_filter_with_counters_follows_an_exact_count() {
+    let mut random = StdRng::seed_from_u64(3);
+    let (mut filter, members) = (Cuckoo::growing(2000, 1e-7).unwrap(), numbered(0..5000));
+    let mut exact = vec![0; members.len()];
+    for step in 0..300_000 {
+        let id = random.random_range(0..members.len().min(200 + step / 20));
+        if exact[id] == 8
+            || (exact[id] > 0 && random.random_bool(if step < 200_000 { 0.3 } else { 0.9 }))
+        {
+            assert!(filter.remove(members[id]));
+            exact[id] -= 1;
+        } else {
+            filter.insert(members[id]).unwrap();
+            exact[id] += 1;
+        }
+        if step % 10_000 == 9999 {
+            filter.compact();
+            assert_eq!(
+                (filter.count_many(&members), filter.len()),
+                (exact.clone(), exact.iter().sum())
+            );
+            let file = filter.to_bytes();
+            assert_eq!(SketchView::new(&file).unwrap().count_many(&members).unwrap(), exact);
+        }
+    }
 }
 
 #[test]

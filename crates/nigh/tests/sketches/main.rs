@@ -15,6 +15,8 @@ mod laws;
 mod murmur;
 mod support;
 mod t_digest;
+mod t_digest_gaps;
 mod t_digest_redis;
+mod theta;
 mod top_k;
 mod top_k_redis;

@@ -10,6 +10,7 @@ mod hyperloglog;
 mod input;
 mod report;
 mod t_digest;
+mod theta;
 mod top_k;
 
 use clap::{Parser, ValueEnum};
@@ -43,6 +44,7 @@ enum Part {
     Cuckoo,
     Bloomier,
     Hyperloglog,
+    Theta,
     CountMin,
     TopK,
     TDigest,
@@ -97,6 +99,7 @@ fn run_on<'a, T: Input<'a>>(parts: &[Part], inputs: &Inputs<T>, report: &mut Rep
             Part::Cuckoo => cuckoo::compare(inputs, report),
             Part::Bloomier => bloomier::compare(inputs, report),
             Part::Hyperloglog => hyperloglog::compare(inputs, report),
+            Part::Theta => theta::compare(inputs, report),
             Part::CountMin => count_min::compare(inputs, report),
             Part::TopK => top_k::compare(inputs, report),
             Part::TDigest | Part::Files => {}

@@ -157,8 +157,8 @@ fn a_logged_write_that_fails_or_is_unknown_stops_the_start() {
         ),
         (&["RENAME", "absent", "b"], "fails: ERR no such key"),
         (
-            &["THETA.ADD", "k", "a"],
-            "newer nigh: its record at offset 24 holds the unknown command 'THETA.ADD'",
+            &["NOVEL.ADD", "k", "a"],
+            "newer nigh: its record at offset 24 holds the unknown command 'NOVEL.ADD'",
         ),
         (&["CONFIG", "SET", "novel", "1"], "holds the unknown setting 'novel'"),
     ] {

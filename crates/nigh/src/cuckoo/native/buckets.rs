@@ -17,6 +17,19 @@ const FULL_SEARCH: usize = 2 * (4usize.pow(MAX_EVICTIONS) - 1) / 3;
 /// The longest chain of evictions, and so the levels of a full search.
 pub(super) const MAX_EVICTIONS: u32 = 5;
 
+/// A bucket, and a slot in it.
+pub(super) type Place = (u64, usize);
+
+/// Follows fingerprints as they move, to keep something beside each. They come from a place, or are
+/// new.
+pub(super) trait Follower {
+    /// One has entered the lowest slot of `bucket`, and the others have moved up.
+    fn pushed(&mut self, _bucket: u64, _from: Option<Place>) {}
+    fn overwritten(&mut self, _place: Place, _from: Option<Place>) {}
+}
+
+impl Follower for () {}
+
 #[derive(Clone, Copy)]
 pub(super) struct Buckets<W> {
     shape: Shape,
@@ -109,7 +122,7 @@ impl<W: BitField> Buckets<W> {
         vector::vectorized(
             #[inline(always)]
             || {
-                self.search::<QUICK_SEARCH>(bytes, pair, fingerprint)
+                self.search::<QUICK_SEARCH>(bytes, pair, fingerprint, &mut ())
                     || self.search_far(bytes, pair, fingerprint)
             },
         )
@@ -120,7 +133,26 @@ impl<W: BitField> Buckets<W> {
     fn search_far(self, bytes: &mut Edit<'_, u8>, pair: [u64; 2], fingerprint: u64) -> bool {
         // Buckets that hold only copies of this entry lead nowhere else.
         pair.iter().any(|bucket| self.slots(bytes, *bucket) != [fingerprint; SLOTS as usize])
-            && self.search::<FULL_SEARCH>(bytes, pair, fingerprint)
+            && self.search::<FULL_SEARCH>(bytes, pair, fingerprint, &mut ())
+    }
+
+    /// As [`insert`](Self::insert), given the buckets, and telling `follower` of every move.
+    pub(super) fn insert_followed(
+        self,
+        bytes: &mut Edit<'_, u8>,
+        pair: [u64; 2],
+        fingerprint: u64,
+        follower: &mut impl Follower,
+    ) -> bool {
+        let [first, second] = pair.map(|bucket| (self.read(bytes, bucket), bucket));
+        let (content, bucket) = first.min(second);
+        if !self.has_room(content) {
+            return self.search::<QUICK_SEARCH>(bytes, pair, fingerprint, follower)
+                || self.search::<FULL_SEARCH>(bytes, pair, fingerprint, follower);
+        }
+        self.push(bytes, self.shape.offset(bucket), content, fingerprint);
+        follower.pushed(bucket, None);
+        true
     }
 
     /// Looks breadth first for a chain of evictions that ends in a free slot (Li, Andersen, Kaminsky
@@ -132,6 +164,7 @@ impl<W: BitField> Buckets<W> {
         bytes: &mut Edit<'_, u8>,
         pair: [u64; 2],
         fingerprint: u64,
+        follower: &mut impl Follower,
     ) -> bool {
         // Slot s of node n leads to node 2 + 4n + s.
         let mut tree = [0; NODES];
@@ -148,7 +181,8 @@ impl<W: BitField> Buckets<W> {
                 let slot = with_room.trailing_zeros() as usize;
                 let content = self.read(bytes, partners[slot]);
                 self.push(bytes, self.shape.offset(partners[slot]), content, residents[slot]);
-                self.shift_chain(bytes, &tree, node, slot, fingerprint);
+                follower.pushed(partners[slot], Some((bucket, slot)));
+                self.shift_chain(bytes, &tree, node, slot, fingerprint, follower);
                 return true;
             }
             if let Some(children) = tree.get_mut(2 + 4 * node..2 + 4 * (node + 1)) {
@@ -167,14 +201,17 @@ impl<W: BitField> Buckets<W> {
         mut node: usize,
         mut slot: usize,
         newcomer: u64,
+        follower: &mut impl Follower,
     ) {
         while let Some(child) = node.checked_sub(2) {
             let (parent, source) = (child / 4, child % 4);
             let incoming = self.slot(self.read(bytes, tree[parent]), source as u32);
             self.overwrite(bytes, tree[node], slot as u32, incoming);
+            follower.overwritten((tree[node], slot), Some((tree[parent], source)));
             (node, slot) = (parent, source);
         }
         self.overwrite(bytes, tree[node], slot as u32, newcomer);
+        follower.overwritten((tree[node], slot), None);
     }
 
     #[inline(always)]
@@ -183,16 +220,26 @@ impl<W: BitField> Buckets<W> {
         (change << (slot * self.shape.bits())).toggle(bytes, self.shape.offset(bucket));
     }
 
-    /// Takes one copy of the fingerprint out of the entry's own bucket, and closes the gap.
-    pub(super) fn remove(self, bytes: &mut Edit<'_, u8>, entry: Entry) -> bool {
-        let slots = self.slots(bytes, entry.bucket);
-        let Some(slot) = slots.iter().position(|held| *held == entry.fingerprint) else {
-            return false;
-        };
-        let old = self.read(bytes, entry.bucket);
+    /// Empties a slot, and closes the gap.
+    pub(super) fn remove(self, bytes: &mut Edit<'_, u8>, (bucket, slot): Place) {
+        let old = self.read(bytes, bucket);
         let from_slot = self.mask << (slot as u32 * self.shape.bits());
         let new = (old & !from_slot) | ((old >> self.shape.bits()) & from_slot);
-        (old ^ new).toggle(bytes, self.shape.offset(entry.bucket));
-        true
+        (old ^ new).toggle(bytes, self.shape.offset(bucket));
     }
 }
+
+/// Evaluates `$work` with `$buckets` in the narrowest integer that holds a bucket.
+macro_rules! with_buckets {
+    ($shape:expr, |$buckets:ident| $work:expr) => {
+        if $shape.bits() <= MAX_NARROW_BITS {
+            let $buckets = Buckets::<u64>::new($shape);
+            $work
+        } else {
+            let $buckets = Buckets::<u128>::new($shape);
+            $work
+        }
+    };
+}
+
+pub(super) use with_buckets;

@@ -19,7 +19,7 @@ use std::fmt;
 
 use self::buckets::Buckets;
 use self::shape::{SLOTS, Shape};
-use self::table::{MAX_COPIES, Table};
+use self::table::Table;
 use super::methods::{Insertion, Tables, cuckoo_methods, require_room};
 use crate::batch::collect;
 use crate::cells::Cells;
@@ -37,10 +37,10 @@ type Key = u64;
 /// **Cost.** A fixed filter costs 10.6 bits an item at 1% and 13.7 at 0.1%, and an operation reads
 /// two cache lines for each sub-filter.
 ///
-/// Each insert stores a copy, and each removal takes one away. A sub-filter has room for about eight
-/// copies of an item; a further one is refused, and does not make it grow. Many repeated items
-/// crowd the buckets, so that the filter fills early: to count them, use
-/// [`CountingBloom`](crate::CountingBloom) or [`CountMin`](crate::CountMin).
+/// Each insert stores a copy, and each removal takes one away. An item may have eight copies. A ninth
+/// is refused and does not make the filter grow, unless many items are repeated: a sub-filter then
+/// takes four more bits a slot to count copies, and allows 32, since items that look alike share
+/// theirs. For more, use [`CountingBloom`](crate::CountingBloom) or [`CountMin`](crate::CountMin).
 ///
 /// ```
 /// let mut sessions = nigh::Cuckoo::growing(1000, 0.001)?;
@@ -144,10 +144,10 @@ impl Cuckoo {
             && !older.is_empty()
             && newest.len <= older.iter().map(|table| table.capacity - table.len).sum()
         {
-            let before = newest.len;
+            let before = newest.stored();
             newest.drain_into(older);
             if newest.len > 0 {
-                return changed || newest.len < before;
+                return changed || newest.stored() < before;
             }
             self.tables.pop();
             changed = true;
@@ -164,7 +164,7 @@ impl Cuckoo {
 
     /// The number of stored copies of all items.
     pub fn len(&self) -> u64 {
-        self.tables.iter().map(|table| table.len).sum()
+        self.tables.iter().map(Table::stored).sum()
     }
 
     /// The number of items at which it next grows, or is full: at least what was asked for.
@@ -212,11 +212,12 @@ impl Cuckoo {
         self.tables.last().expect("a filter has a table")
     }
 
-    /// Uses the room that removals left in older tables, then the stash, and then grows.
+    /// Uses the room that removals left in older tables, then the stash, then counters for copies,
+    /// and then grows.
     #[inline(never)]
     fn store_elsewhere(&mut self, key: Key) -> Result<bool> {
         let entry = self.newest().shape.entry(key);
-        if self.newest().copies(entry) >= MAX_COPIES {
+        if self.newest().is_at_limit(entry) {
             return Ok(false);
         }
         if self.tables.iter_mut().rev().skip(1).any(|table| table.insert(table.shape.entry(key))) {
@@ -226,11 +227,14 @@ impl Cuckoo {
         if self.newest_mut().stash(entry, is_copy)? {
             return Ok(true);
         }
-        let newest = self.newest();
+        let newest = self.newest_mut();
+        // Only repeated items jam a table that has room.
+        if newest.len < newest.capacity && !newest.has_counters() {
+            newest.add_counters()?;
+            return self.store(key);
+        }
         let next = Shape { level: newest.shape.level + 1, ..newest.shape };
-        // Only repeated items jam a table this empty, and they would jam the next one too.
-        let crowded_copy = is_copy && newest.len < newest.capacity / 2;
-        if !self.grows || !next.is_possible() || crowded_copy {
+        if !self.grows || !next.is_possible() {
             return Ok(false);
         }
         let mut table = Table::new(next)?;

@@ -39,14 +39,27 @@ impl Body for Cuckoo {
         Ok(filter)
     }
 
+    fn is_extended(&self) -> bool {
+        self.tables.iter().any(Table::has_counters)
+    }
+
+    fn write_extension(&self, out: &mut Writer<'_>) {
+        self.tables.iter().for_each(|table| table.write_counters(out));
+    }
+
+    fn read_extension(&mut self, input: &mut Reader<'_>) -> Result<()> {
+        self.tables.iter_mut().try_for_each(|table| table.read_counters(input))
+    }
+
     fn heap_bytes(&self) -> usize {
         self.tables.iter().map(Table::memory_bytes).sum()
     }
 
     fn state(&self) -> State {
+        let used: u64 = self.tables.iter().map(|table| table.len).sum();
         State {
             items: Some(self.len()),
-            fill: Some(self.len() as f64 / self.capacity() as f64),
+            fill: Some(used as f64 / self.capacity() as f64),
             error: Some(self.false_positive_rate()),
             parameters: vec![
                 ("capacity", Parameter::Integer(self.capacity())),

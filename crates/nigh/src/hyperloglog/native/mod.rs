@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::{fmt, slice};
 
 use super::coupons::{self, Coupons};
-use super::estimator::{self, Cardinality};
+use super::estimator;
 use super::intersection;
 use super::packed::{self, Registers};
 use super::sizing::{PRECISIONS, precision_for};
@@ -16,7 +16,7 @@ use crate::cells::Cells;
 use crate::error::require_same;
 use crate::hash::try_runs;
 use crate::methods::{Hashing, seed_methods};
-use crate::{DEFAULT_SEED, Error, Insert, Merge, Result, hash};
+use crate::{Cardinality, DEFAULT_SEED, Error, Insert, Merge, Result, hash};
 
 const DEFAULT_PRECISION: u8 = 14;
 

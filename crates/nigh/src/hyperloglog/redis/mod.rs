@@ -13,14 +13,14 @@ mod skip;
 use std::fmt;
 
 use super::entropy;
-use super::estimator::{self, Cardinality};
+use super::estimator;
 use super::packed::Registers;
 use crate::batch::iterators;
 use crate::codec::Body;
 use crate::codec::{Reader, Writer};
 use crate::error::require_valid;
 use crate::state::State;
-use crate::{Error, Insert, Merge, Parameter, Result};
+use crate::{Cardinality, Error, Insert, Merge, Parameter, Result};
 
 const HEADER_LEN: usize = 16;
 const PRECISION: u8 = 14;

@@ -1,11 +1,12 @@
 //! A digest's answer to every question: a rising line through (rank, value) knots.
 //!
 //! A repeated value is a level stretch over all of its ranks. A spread centroid is one knot, at the
-//! middle of its ranks.
+//! middle of its ranks. At a chasm the line jumps, so that no rank lies inside it.
 
 use std::fmt;
 
 use super::super::nodes::{Centroid, Nodes, between, real, share_of};
+use super::chasms;
 
 /// A centroid this many times lighter than a spread neighbour gets no knot. It lies among that
 /// neighbour's values, so its rank is less certain than the line that passes it by.
@@ -41,20 +42,25 @@ impl Distribution {
     pub(super) fn of(nodes: Nodes) -> Self {
         let (weight, (min, max), centroids) = (nodes.weight(), nodes.range(), nodes.centroids);
         let (mut knots, mut before) = (vec![Knot { rank: 0.0, value: min }], 0);
-        for (index, centroid) in centroids.iter().enumerate() {
-            let (value, after) = (centroid.mean, before + centroid.weight());
-            let mut nearby = centroids[index.saturating_sub(1)..].iter().take(2 + index.min(1));
-            let overshadows = |other: &Centroid| {
-                other.is_spread() && other.weight() / OVERSHADOWED > centroid.weight()
+        let is_start = |index: &usize| chasms::precedes(&centroids, *index);
+        let mut start = 0;
+        for end in (1..centroids.len()).filter(is_start).chain([centroids.len()]) {
+            let (first, start_rank) = (knots.len(), before);
+            before = push_knots(&mut knots, &centroids[start..end], before);
+            // A cluster reaches at most a quarter of the way to the next.
+            let limit = |edge: usize, across: usize| {
+                between(centroids[edge].mean, centroids[across].mean, 0.25)
             };
-            if !nearby.any(overshadows) {
-                let (start, end) = (real(before), real(after));
-                match centroid.is_spread() {
-                    true => knots.push(Knot { rank: start.midpoint(end), value }),
-                    false => knots.extend([start, end].map(|rank| Knot { rank, value })),
-                }
-            }
-            before = after;
+            let own = &knots[first..];
+            let low = (start > 0).then(|| {
+                edge(own.iter(), start_rank, centroids[start].mean, limit(start, start - 1))
+            });
+            let high = (end < centroids.len()).then(|| {
+                edge(own.iter().rev(), before, centroids[end - 1].mean, limit(end - 1, end))
+            });
+            knots.splice(first..first, low);
+            knots.extend(high);
+            start = end;
         }
         knots.push(Knot { rank: real(weight), value: max });
         Self { centroids: centroids.into(), knots, weight }
@@ -131,6 +137,42 @@ impl Distribution {
         };
         Some((rank, rank))
     }
+}
+
+/// Adds the knots of a cluster that has the weight `before` below it, and gives that up to its end.
+fn push_knots(knots: &mut Vec<Knot>, cluster: &[Centroid], mut before: u64) -> u64 {
+    for (index, centroid) in cluster.iter().enumerate() {
+        let (value, after) = (centroid.mean, before + centroid.weight());
+        let mut nearby = cluster[index.saturating_sub(1)..].iter().take(2 + index.min(1));
+        let overshadows = |other: &Centroid| {
+            other.is_spread() && other.weight() / OVERSHADOWED > centroid.weight()
+        };
+        if !nearby.any(overshadows) {
+            let (start, end) = (real(before), real(after));
+            match centroid.is_spread() {
+                true => knots.push(Knot { rank: start.midpoint(end), value }),
+                false => knots.extend([start, end].map(|rank| Knot { rank, value })),
+            }
+        }
+        before = after;
+    }
+    before
+}
+
+/// Where a cluster ends at a chasm: its line carried on to `rank`, and held between the mean of its
+/// `outermost` centroid and `limit`. Its knots lead `inward` from there.
+fn edge<'a>(
+    mut inward: impl Iterator<Item = &'a Knot>,
+    rank: u64,
+    outermost: f64,
+    limit: f64,
+) -> Knot {
+    let (rank, last) = (real(rank), inward.next().expect("the heaviest centroid has a knot"));
+    let carried = inward.find(|knot| knot.rank != last.rank).map_or(last.value, |inner| {
+        let half_rise = last.value * 0.5 - inner.value * 0.5;
+        last.value + 2.0 * (half_rise * ((rank - last.rank) / (last.rank - inner.rank)))
+    });
+    Knot { rank, value: carried.clamp(outermost.min(limit), outermost.max(limit)) }
 }
 
 impl fmt::Debug for Distribution {

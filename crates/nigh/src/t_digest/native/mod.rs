@@ -4,6 +4,7 @@
 //! At compression c it fits in the memory that Redis takes for c, as 3.5c + 3 centroids and a buffer
 //! of 5c + 12 words. [`sweep`] turns a full buffer into centroids. Reading sweeps a copy.
 
+mod chasms;
 mod distribution;
 pub(crate) mod sizing;
 mod sweep;
@@ -26,7 +27,8 @@ use crate::state::State;
 /// most 3.5 × compression distinct values. Beyond that, a value that makes up 3% of the stream (at
 /// the default compression) is still kept exactly, and the rest are grouped, most finely at the ends.
 /// At the default, every quantile from p50 to p99.9 of a million log-normal values (sigma 1) is
-/// within 0.5% of its true value. Like every t-digest it has no proven bound, and values spread over
+/// within 0.5% of its true value. No answer falls deep inside a wide gap in the values. Like
+/// every t-digest it has no proven bound, and values spread over
 /// dozens of orders of magnitude defeat it: insert their logarithms. Reading never changes it.
 ///
 /// **Cost.** It grows to at most 96 × compression + 240 bytes: 9,840 at the default of 100. An

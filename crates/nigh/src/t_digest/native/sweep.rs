@@ -12,9 +12,10 @@
 //! paper's scale k2 out to p99.95, and beyond it k1: k2 would spend half of the centroids there.
 //!
 //! A value that is frequent among the new nodes joins no other, so it can grow too heavy to be grouped.
-//! Nor does a group reach across a chasm in the data, where its mean would stand for none of its values.
+//! Nor does a value inside one of the [`chasms`] in the data, and no group reaches across one.
 
 use super::super::nodes::{Centroid, Sorted, real};
+use super::chasms;
 use crate::vector;
 
 const EPSILON: f64 = 1.0 / 2048.0;
@@ -33,9 +34,8 @@ const FREQUENT_COPIES: u64 = 4;
 /// The values that a centroid looks at together, and the centroids that are grown in one call.
 const WINDOW: usize = 8;
 const RUN: usize = 64;
-/// A chasm is this many times as wide as the four gaps around it. Chance makes one gap in 625 so.
-const CHASM: f64 = 4.0;
-/// The passes of grouping that respect chasms. Data that is full of them must still be made to fit.
+/// The passes of grouping that respect every chasm. Data that is full of them must still be made to
+/// fit, so later passes respect only the widest.
 const CAREFUL_PASSES: usize = 4;
 
 /// The share of all ranks that an answer may be off by: two of the heaviest centroids, which are at
@@ -51,18 +51,19 @@ pub(super) fn sweep(sorted: &Sorted<'_>, weight: u64, most: usize) -> Vec<Centro
     let Sorted { centroids, weighted, values } = *sorted;
     let (mut centroids, frequent) = if weighted.is_empty() {
         let frequent = frequent_values(values, most);
-        (absorb(centroids, values, &frequent, limit), frequent)
+        (absorb(centroids, values, &with_strays(&frequent, centroids, values), limit), frequent)
     } else {
         let mut fresh = Vec::with_capacity(weighted.len() + values.len());
         interleave(&mut fresh, weighted, values);
         let frequent = frequent_nodes(&fresh, most);
-        (absorb(centroids, &fresh, &frequent, limit), frequent)
+        (absorb(centroids, &fresh, &with_strays(&frequent, centroids, &fresh), limit), frequent)
     };
     let mut passes = 0;
     while centroids.len() > most {
-        let searched = if passes < CAREFUL_PASSES { centroids.len() } else { 0 };
-        let chasms = Vec::from_iter((0..searched).filter(|at| follows_chasm(&centroids, *at)));
-        // Frequent values and the gaps between them take at most two fifths of the places, so this ends.
+        let respected = if passes < CAREFUL_PASSES { usize::MAX } else { most / 8 };
+        let chasms = chasms::among_nodes(&centroids, respected);
+        // Frequent values and the gaps between them take at most two fifths of the places, and chasms
+        // an eighth, so this ends.
         group(&mut centroids, &frequent, &chasms, Limit::new(weight, looseness));
         (looseness, passes) = (looseness * 1.125, passes + 1);
     }
@@ -165,11 +166,23 @@ fn frequent_nodes(fresh: &[Centroid], most: usize) -> Vec<f64> {
     frequent.map(|node| node.mean).collect()
 }
 
-/// Step 1.
+/// The values that join no centroid, in order: the `frequent` ones, and those inside a chasm.
+fn with_strays(frequent: &[f64], centroids: &[Centroid], fresh: &[impl Fresh]) -> Vec<f64> {
+    let mut apart = frequent.to_vec();
+    for interior in chasms::interiors(centroids) {
+        let later = &fresh[fresh.partition_point(|fresh| fresh.node().mean <= interior.start)..];
+        let means = later.iter().map(|fresh| fresh.node().mean);
+        apart.extend(means.take_while(|mean| *mean < interior.end));
+    }
+    apart.sort_unstable_by(f64::total_cmp);
+    apart
+}
+
+/// Step 1. A centroid that is nearest to one of the values `apart` takes no new node.
 fn absorb<T: Fresh>(
     centroids: &[Centroid],
     mut fresh: &[T],
-    mut frequent: &[f64],
+    mut apart: &[f64],
     limit: Limit,
 ) -> Vec<Centroid> {
     let mut out = Vec::with_capacity(centroids.len() + fresh.len().min(32));
@@ -181,7 +194,7 @@ fn absorb<T: Fresh>(
             && next.is_spread()
             && T::bare(fresh).len() >= WINDOW
         {
-            let bounds = (lowest(&out), frequent.first().copied().unwrap_or(f64::MAX));
+            let bounds = (lowest(&out), apart.first().copied().unwrap_or(f64::MAX));
             let (grown, taken);
             (grown, taken, before) = vector::vectorized(
                 #[inline(always)]
@@ -205,7 +218,7 @@ fn absorb<T: Fresh>(
         let halves_gap = |next: &Centroid| match (centroid.is_spread(), next.is_spread()) {
             (true, true) => true,
             (false, false) => false,
-            _ => follows_chasm(centroids, centroids.len() - rest.len()),
+            _ => chasms::is_between_clusters(centroids, centroids.len() - rest.len()),
         };
         let end = match rest.first() {
             Some(next) if halves_gap(next) => halfway(centroid, *next),
@@ -222,11 +235,11 @@ fn absorb<T: Fresh>(
         }
         let nearest;
         (nearest, fresh) = fresh.split_at(count);
-        let has_frequent = frequent.first().is_some_and(|value| *value < end);
-        if centroid.is_spread() && !has_frequent && limit.allows(before, sum.weight) {
+        let is_barred = apart.first().is_some_and(|value| *value < end);
+        if centroid.is_spread() && !is_barred && limit.allows(before, sum.weight) {
             out.push(sum.centroid(limit.total, lowest(&out), end));
         } else {
-            frequent = &frequent[frequent.partition_point(|value| *value < end)..];
+            apart = &apart[apart.partition_point(|value| *value < end)..];
             interleave(&mut out, &[centroid], nearest);
         }
         before += sum.weight;
@@ -254,7 +267,7 @@ fn halfway(low: Centroid, high: Centroid) -> f64 {
 fn absorb_steadily(
     centroids: &[Centroid],
     values: &[f64],
-    (mut lowest, frequent): (f64, f64),
+    (mut lowest, apart): (f64, f64),
     limit: Limit,
     mut before: u64,
     out: &mut [Centroid; RUN],
@@ -270,19 +283,13 @@ fn absorb_steadily(
                 break;
             }
         }
-        if !pair[1].is_spread() || frequent < end || !limit.allows(before, sum.weight) {
+        if !pair[1].is_spread() || apart < end || !limit.allows(before, sum.weight) {
             break;
         }
         *out = sum.centroid(limit.total, lowest, end);
         (lowest, before, grown, taken) = (out.mean, before + sum.weight, grown + 1, next);
     }
     (grown, taken, before)
-}
-
-fn follows_chasm(centroids: &[Centroid], index: usize) -> bool {
-    let Some(around) = centroids.get(index.wrapping_sub(3)..index + 3) else { return false };
-    let half_span = |from: usize, to: usize| around[to].mean * 0.5 - around[from].mean * 0.5;
-    half_span(2, 3) / CHASM > half_span(0, 2) + half_span(3, 5)
 }
 
 /// Step 2.
@@ -327,7 +334,8 @@ pub(super) fn parts(centroids: &[Centroid], index: usize) -> impl Iterator<Item 
     };
     // The nearer side decides, so that no part falls into a gap in the data.
     let half_reach = reach(centroids[..index].last()).min(reach(centroids.get(index + 1)));
-    let each = if whole.is_spread() { whole.weight() / PARTS as u64 } else { 0 };
+    let is_alone = || chasms::precedes(centroids, index) && chasms::precedes(centroids, index + 1);
+    let each = if whole.is_spread() && !is_alone() { whole.weight() / PARTS as u64 } else { 0 };
     let outer = [-1.6, -0.8, 0.8, 1.6].into_iter().filter(move |_| each > 0);
     let outer = outer.map(move |step| Centroid::spread(whole.mean + step * half_reach, each));
     outer.chain([whole.less(each * (PARTS as u64 - 1))])

@@ -89,6 +89,7 @@ pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Resul
         Sketch::HyperLogLog(sketch) => hashed!(sketch),
         Sketch::CountMin(sketch) => hashed!(sketch),
         Sketch::TopK(sketch) => plain!(sketch),
+        Sketch::Theta(sketch) => plain!(sketch),
         Sketch::TDigest(sketch) => plain!(sketch, values()),
         Sketch::RedisBloom(sketch) => plain!(sketch),
         Sketch::RedisCuckoo(sketch) => plain!(sketch),
@@ -201,7 +202,7 @@ pub(super) fn clear(sketch: &mut Sketch) -> Option<bool> {
         };
     }
     each!(
-        Bloom ScalableBloom CountingBloom Cuckoo HyperLogLog CountMin TopK TDigest
+        Bloom ScalableBloom CountingBloom Cuckoo HyperLogLog CountMin TopK TDigest Theta
         RedisBloom RedisCuckoo RedisHyperLogLog RedisCountMin RedisTopK RedisTDigest
     )
 }

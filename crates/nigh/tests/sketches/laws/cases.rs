@@ -2,7 +2,7 @@
 
 use nigh::{
     Bloom, BloomStyle, Bloomier, CountMin, CountingBloom, Cuckoo, HyperLogLog, Result,
-    ScalableBloom, Sketch, TDigest, TopK, hash, redis,
+    ScalableBloom, Sketch, TDigest, Theta, TopK, hash, redis,
 };
 
 use super::calls::{Form, insert};
@@ -14,6 +14,8 @@ pub(super) enum Merge {
     Answers,
     /// Only the total weight.
     Total,
+    /// Its sample, as far as both reach.
+    Sample,
     Refused,
 }
 
@@ -48,7 +50,7 @@ pub(super) fn cases(len: u64) -> Vec<Case> {
         Case { name, new: new.unwrap().into(), merge }
     }
     use BloomStyle::{Blocked, Classic};
-    use Merge::{Answers, Refused, State, Total};
+    use Merge::{Answers, Refused, Sample, State, Total};
     const SEED: u64 = 0x0123_4567_89AB_CDEF;
 
     let (items, few, width) = (stream(len), len / 6, (len / 8) as u32);
@@ -102,5 +104,12 @@ pub(super) fn cases(len: u64) -> Vec<Case> {
         case("redis-count-min", redis::CountMin::with_dimensions(width.into(), 9), State),
         case("redis-top-k", redis::TopK::with_dimensions(5, width, 5, 0.9), Refused),
         case("redis-t-digest", redis::TDigest::with_compression(width.min(100)), Total),
+        case("theta", Theta::with_entries(width), Sample),
+        case("theta-exact", Theta::with_entries(len as u32), State),
+        case(
+            "count-min-conservative",
+            CountMin::with_dimensions(width.into(), 10).and_then(CountMin::conservative),
+            Total,
+        ),
     ]
 }

@@ -14,12 +14,14 @@ use super::cases::{cases, stream};
 use super::{LARGE, SMALL, probes};
 use crate::support::refusal;
 
-/// A small sketch of each case, and the one form that no small stream reaches.
+/// A small sketch of each case, and the forms that no small stream reaches.
 pub(super) fn samples() -> Vec<(&'static str, Sketch)> {
     let (cases, items) = (cases(SMALL), stream(SMALL));
     let counter = cases.iter().find(|case| case.name == "redis-hyperloglog").unwrap();
     let dense = ("redis-hyperloglog-dense", counter.filled(&stream(3000)));
-    cases.iter().map(|case| (case.name, case.filled(&items))).chain([dense]).collect()
+    let filter = cases.iter().find(|case| case.name == "cuckoo").unwrap();
+    let counted = ("cuckoo-counted", filter.filled(&[&items[..40]; 6].concat()));
+    cases.iter().map(|case| (case.name, case.filled(&items))).chain([dense, counted]).collect()
 }
 
 /// Gives damaged bytes the checksum that lets them reach the decoder.
@@ -88,6 +90,7 @@ fn whatever_a_decoder_accepts_can_be_used() {
                 _ = sketch.merge(&intact);
                 _ = intact.clone().merge(&sketch);
                 _ = sketch.intersect(&intact);
+                _ = sketch.subtract(&intact);
             });
             let copy = Sketch::from_bytes(&sketch.to_bytes());
             assert!(copy.as_ref() == Ok(&sketch), "{name}, {len} of {byte} at {at}: {copy:?}");

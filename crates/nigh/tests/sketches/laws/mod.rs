@@ -6,7 +6,7 @@ mod files;
 mod streams;
 
 use nigh::host::{Level, read_image, supported_levels, with_level};
-use nigh::{ErrorKind, Kind, Layout, Merge as _, Sketch};
+use nigh::{ErrorKind, Kind, Layout, Merge as _, Sketch, Theta};
 
 use self::calls::{FORMS, Form, answers, clear, insert};
 use self::cases::{Merge, cases, stream};
@@ -168,6 +168,11 @@ fn a_merge_stands_for_the_whole_stream() {
                     Merge::State => assert!(merged.to_bytes() == whole.to_bytes(), "{name}"),
                     Merge::Answers => assert!(ask(&merged) == ask(&whole), "{name}"),
                     Merge::Total => assert_eq!(merged.summary().items, Some(len), "{name}"),
+                    Merge::Sample => {
+                        let [merged, whole] =
+                            [&merged, &whole].map(|it| Theta::try_from(it.clone()));
+                        assert_eq!(merged.unwrap().jaccard(&whole.unwrap()).estimate, 1.0);
+                    }
                     Merge::Refused => {}
                 }
             }
@@ -181,7 +186,7 @@ fn a_refused_combination_changes_nothing() {
     let all = cases(SMALL).into_iter().chain(cases(2 * SMALL)).map(|case| case.filled(&items));
     let all: Vec<_> = all.collect();
     for (ours, theirs) in all.iter().flat_map(|ours| all.iter().map(move |theirs| (ours, theirs))) {
-        for combine in [Sketch::merge, Sketch::intersect] {
+        for combine in [Sketch::merge, Sketch::intersect, Sketch::subtract] {
             let mut result = ours.clone();
             let Err(error) = combine(&mut result, theirs) else {
                 assert_eq!(ours.layout(), theirs.layout());

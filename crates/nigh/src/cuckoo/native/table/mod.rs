@@ -3,16 +3,18 @@
 //! Eight copies of one item take two whole buckets. Without the stash (Kirsch, Mitzenmacher and
 //! Wieder, 2008), another item with the same two would find a small filter full.
 
-use super::buckets::{Buckets, MAX_NARROW_BITS};
+mod counters;
+mod repeats;
+mod stored;
+
+use self::counters::Counters;
+use super::buckets::{Buckets, MAX_NARROW_BITS, Place, with_buckets};
 use super::shape::{Entry, SLOTS, Shape};
 use crate::batch::fields::{GROUP, Located};
 use crate::bit_field::{BitField, padded_bytes};
 use crate::cells::{Cells, Edit};
-use crate::codec::{Reader, Writer};
-use crate::error::require_valid;
 use crate::{Result, budget, vector};
 
-pub(super) const MAX_COPIES: u64 = 2 * SLOTS as u64;
 /// Queries read all of it. Copies may take only half, so that there is room for new items.
 const MAX_STASH: usize = 16;
 /// How many entries ahead their buckets are fetched.
@@ -31,25 +33,15 @@ pub(super) fn table_bytes(shape: Shape) -> u64 {
     padded_bytes(shape.offset(shape.buckets()))
 }
 
-/// Evaluates `$work` with `$buckets` in the narrowest integer that holds a bucket.
-macro_rules! with_buckets {
-    ($shape:expr, |$buckets:ident| $work:expr) => {
-        if $shape.bits() <= MAX_NARROW_BITS {
-            let $buckets = Buckets::<u64>::new($shape);
-            $work
-        } else {
-            let $buckets = Buckets::<u128>::new($shape);
-            $work
-        }
-    };
-}
-
 #[derive(Clone, PartialEq)]
 pub(super) struct Table {
     bytes: Cells<u8>,
     /// Canonical entries.
-    stash: Vec<Entry>,
+    stash: Box<[Entry]>,
+    /// Only once [`repeats`] have crowded it.
+    counters: Option<Box<Counters>>,
     pub(super) shape: Shape,
+    /// The entries in its slots and its stash.
     pub(super) len: u64,
     /// `len` never exceeds it, which bounds both the error and the work of an insert.
     pub(super) capacity: u64,
@@ -61,67 +53,23 @@ impl Table {
     }
 
     fn over(bytes: Cells<u8>, shape: Shape) -> Self {
-        Self { bytes, stash: Vec::new(), shape, len: 0, capacity: capacity_of(shape.buckets()) }
-    }
-
-    pub(super) fn write(&self, out: &mut Writer<'_>) {
-        out.cells(&self.bytes);
-        out.u8(self.stash.len() as u8);
-        for entry in &self.stash {
-            out.u64(entry.bucket);
-            out.u32(entry.fingerprint as u32);
-        }
-    }
-
-    pub(super) fn read(input: &mut Reader<'_>, shape: Shape) -> Result<Self> {
-        let mut table = Self::over(input.large_cells(table_bytes(shape))?, shape);
-        table.len = table.checked_entries()?;
-        let stashed = usize::from(input.u8()?);
-        table.stash = budget::vec_with_capacity(stashed)?;
-        for _ in 0..stashed {
-            let entry = Entry { bucket: input.u64()?, fingerprint: input.u32()?.into() };
-            let valid = entry.bucket < shape.buckets()
-                && shape.allows(entry.fingerprint)
-                && entry == shape.canonical(entry);
-            require_valid(valid, "a cuckoo filter's stash has an impossible entry")?;
-            table.stash.push(entry);
-        }
-        table.len += stashed as u64;
-        let fits = stashed <= MAX_STASH && table.len <= table.capacity;
-        require_valid(fits, "a cuckoo filter holds more than it can")?;
-        Ok(table)
-    }
-
-    /// The slots in use, if every bucket is well formed.
-    fn checked_entries(&self) -> Result<u64> {
-        /// An even number of buckets ends with a byte.
-        const AT_ONCE: u64 = 4096;
-        let (shape, mut buffer, mut entries, mut valid) = (self.shape, Vec::new(), 0, true);
-        for first in (0..shape.buckets()).step_by(AT_ONCE as usize) {
-            let (start, count) =
-                ((shape.offset(first) / 8) as usize, AT_ONCE.min(shape.buckets() - first));
-            let part = self
-                .bytes
-                .part(start..start + padded_bytes(shape.offset(count)) as usize, &mut buffer);
-            for bucket in 0..count {
-                let slots = with_buckets!(shape, |buckets| buckets.slots(part, bucket));
-                let used = slots.map(|slot| slot != 0);
-                valid &= used.is_sorted_by(|lower, higher| lower >= higher);
-                valid &= used == slots.map(|slot| shape.allows(slot));
-                entries += used.into_iter().map(u64::from).sum::<u64>();
-            }
-        }
-        require_valid(valid, "a cuckoo filter's bucket has a gap or an impossible fingerprint")?;
-        Ok(entries)
+        let capacity = capacity_of(shape.buckets());
+        Self { bytes, stash: Box::default(), counters: None, shape, len: 0, capacity }
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
-        size_of::<Self>() + self.bytes.len() + size_of_val(self.stash.as_slice())
+        let counters = self.counters.as_ref().map_or(0, |counters| counters.memory_bytes());
+        size_of::<Self>() + self.bytes.len() + size_of_val(&*self.stash) + counters
+    }
+
+    /// The copies of all items.
+    pub(super) fn stored(&self) -> u64 {
+        self.len + self.counters.as_ref().map_or(0, |counters| counters.total)
     }
 
     pub(super) fn clear(&mut self) {
         self.bytes.edit().all().fill(0);
-        (self.stash, self.len) = (Vec::new(), 0);
+        (self.stash, self.counters, self.len) = (Box::default(), None, 0);
     }
 
     #[inline(always)]
@@ -138,11 +86,31 @@ impl Table {
     }
 
     pub(super) fn reads(&self, hash: u64, mut visit: impl FnMut(&Cells<u8>, usize)) {
-        self.shape
-            .locate(hash)
-            .0
-            .into_iter()
-            .for_each(|offset| visit(&self.bytes, (offset / 8) as usize));
+        for bucket in self.pair(self.shape.entry(hash)) {
+            visit(&self.bytes, (self.shape.offset(bucket) / 8) as usize);
+            self.counters
+                .iter()
+                .for_each(|counters| visit(&counters.cells, Counters::start(bucket)));
+        }
+    }
+
+    fn pair(&self, entry: Entry) -> [u64; 2] {
+        [entry.bucket, self.shape.partner(entry)]
+    }
+
+    /// The slots that hold the entry.
+    fn places(&self, entry: Entry) -> impl Iterator<Item = Place> + use<> {
+        let pair = self.pair(entry);
+        let mut matches = 0u32;
+        for (index, held) in pair.map(|bucket| self.slots(bucket)).as_flattened().iter().enumerate()
+        {
+            matches |= u32::from(*held == entry.fingerprint) << index;
+        }
+        std::iter::from_fn(move || {
+            let index = (matches != 0).then_some(matches.trailing_zeros() as usize)?;
+            matches &= matches - 1;
+            Some((pair[index / SLOTS as usize], index % SLOTS as usize))
+        })
     }
 
     #[inline(always)]
@@ -161,15 +129,18 @@ impl Table {
     }
 
     pub(super) fn copies(&self, entry: Entry) -> u64 {
-        let slots = [entry.bucket, self.shape.partner(entry)].map(|bucket| self.slots(bucket));
-        let placed = slots.as_flattened().iter().filter(|slot| **slot == entry.fingerprint);
+        let further = |place| self.counters.as_ref().map_or(0, |counters| counters.get(place));
+        let placed: u64 = self.places(entry).map(|place| 1 + u64::from(further(place))).sum();
         let canonical = self.shape.canonical(entry);
-        (placed.count() + self.stash.iter().filter(|held| **held == canonical).count()) as u64
+        placed + self.stash.iter().filter(|held| **held == canonical).count() as u64
     }
 
     /// Stores the entry in a bucket, or changes nothing.
     #[inline(always)]
     pub(super) fn insert(&mut self, entry: Entry) -> bool {
+        if self.has_counters() {
+            return self.insert_counted(entry);
+        }
         let offsets =
             [self.shape.offset(entry.bucket), self.shape.offset(self.shape.partner(entry))];
         let stored = self.len < self.capacity
@@ -180,8 +151,12 @@ impl Table {
         stored
     }
 
-    /// [`insert`](Self::insert)s hashes until one fails, and tells how many did not.
+    /// [`insert`](Self::insert)s hashes until one fails, and tells how many did not. A table with
+    /// counters takes none this way.
     pub(super) fn insert_run(&mut self, hashes: &[u64]) -> usize {
+        if self.has_counters() {
+            return 0;
+        }
         let room = usize::try_from(self.capacity - self.len).unwrap_or(usize::MAX);
         let (shape, hashes) = (self.shape, &hashes[..hashes.len().min(room)]);
         let mut bytes = self.bytes.edit();
@@ -200,21 +175,32 @@ impl Table {
         if self.len == self.capacity || self.stash.len() >= MAX_STASH >> u8::from(is_copy) {
             return Ok(false);
         }
-        budget::reserve(&mut self.stash, 1)?;
-        self.stash.push(self.shape.canonical(entry));
+        budget::charge(size_of::<Entry>())?;
+        self.stash = [&self.stash[..], &[self.shape.canonical(entry)]].concat().into();
         self.len += 1;
         Ok(true)
     }
 
     pub(super) fn remove(&mut self, entry: Entry) -> bool {
-        let (canonical, partner) = (self.shape.canonical(entry), self.shape.partner(entry));
-        let stashed = self.stash.iter().position(|held| *held == canonical);
-        let removed = stashed.map(|index| self.stash.swap_remove(index)).is_some()
-            || [entry, Entry { bucket: partner, ..entry }].into_iter().any(|entry| {
-                with_buckets!(self.shape, |buckets| buckets.remove(&mut self.bytes.edit(), entry))
-            });
-        self.len -= u64::from(removed);
-        removed
+        let canonical = self.shape.canonical(entry);
+        if let Some(index) = self.stash.iter().position(|held| *held == canonical) {
+            let mut stash = std::mem::take(&mut self.stash).into_vec();
+            stash.swap_remove(index);
+            (self.stash, self.len) = (stash.into(), self.len - 1);
+            return true;
+        }
+        let Some(place) = self.places(entry).next() else { return false };
+        if !self.counters.as_mut().is_some_and(|counters| counters.lower(place)) {
+            self.vacate(place);
+        }
+        true
+    }
+
+    /// Empties a slot that has no further copies.
+    fn vacate(&mut self, place: Place) {
+        with_buckets!(self.shape, |buckets| buckets.remove(&mut self.bytes.edit(), place));
+        self.counters.iter_mut().for_each(|counters| counters.close_gap(place));
+        self.len -= 1;
     }
 
     /// Moves entries to `older` tables until none is left or one finds no room.
@@ -230,9 +216,10 @@ impl Table {
             }
         }
         for bucket in 0..shape.buckets() {
-            let mut held = self.slots(bucket).into_iter().filter(|slot| *slot != 0);
-            if !held.all(|fingerprint| moved(self, Entry { bucket, fingerprint })) {
-                return;
+            while let fingerprint @ 1.. = self.slots(bucket)[0] {
+                if !moved(self, Entry { bucket, fingerprint }) {
+                    return;
+                }
             }
         }
     }

@@ -1,0 +1,87 @@
+//! Union, intersection and difference. Each samples below the lower of the two thresholds.
+
+use super::bounds::{self, Similarity};
+use super::sample::Sample;
+use super::{Theta, capacity, share};
+use crate::Result;
+
+impl Theta {
+    /// Adds the items of `other`. Their entries may differ, and this one keeps its own. The result
+    /// does not depend on the order in which sketches are merged.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused, which changes nothing.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        let mut threshold = self.threshold.min(other.threshold);
+        let mut hashes = self.sample.below(threshold);
+        hashes.extend(
+            other.sample.below(threshold).iter().filter(|hash| !self.sample.contains(**hash)),
+        );
+        let most = capacity(self.entries);
+        if hashes.len() > most {
+            threshold = *hashes.select_nth_unstable(most).1;
+            hashes.truncate(most);
+        }
+        self.replace(threshold, &hashes)
+    }
+
+    /// The sketch of all their items, with the most entries among them.
+    ///
+    /// # Errors
+    ///
+    /// As [`merge`](Self::merge).
+    pub fn union(sketches: &[&Self]) -> Result<Self> {
+        let entries = sketches.iter().map(|sketch| sketch.entries).max();
+        let mut union = entries.map_or_else(Self::default, Self::blank);
+        sketches.iter().try_for_each(|sketch| union.merge(sketch)).map(|()| union)
+    }
+
+    /// Keeps the items that `other` has too.
+    ///
+    /// # Errors
+    ///
+    /// As [`merge`](Self::merge).
+    pub fn intersect(&mut self, other: &Self) -> Result<()> {
+        if other.is_empty() {
+            self.clear();
+        }
+        self.retain(other, true)
+    }
+
+    /// Drops the items that `other` has.
+    ///
+    /// # Errors
+    ///
+    /// As [`merge`](Self::merge).
+    pub fn subtract(&mut self, other: &Self) -> Result<()> {
+        self.retain(other, false)
+    }
+
+    /// The Jaccard similarity: the share of the items of either sketch that both have. Two empty
+    /// sketches have 1.
+    pub fn jaccard(&self, other: &Self) -> Similarity {
+        let threshold = self.threshold.min(other.threshold);
+        let [ours, theirs] = [self, other].map(|sketch| sketch.sample.below(threshold));
+        let shared = ours.iter().filter(|hash| other.sample.contains(**hash)).count();
+        // Nothing is shared with an empty set, however little is known of the other.
+        let theta = if self.is_empty() || other.is_empty() { 1.0 } else { share(threshold) };
+        let either = ours.len() + theirs.len() - shared;
+        bounds::similarity(shared, either.max((self.is_empty() != other.is_empty()).into()), theta)
+    }
+
+    fn retain(&mut self, other: &Self, shared: bool) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let threshold = self.threshold.min(other.threshold);
+        let mut hashes = self.sample.below(threshold);
+        hashes.retain(|hash| other.sample.contains(*hash) == shared);
+        self.replace(threshold, &hashes)
+    }
+
+    pub(super) fn replace(&mut self, threshold: u64, hashes: &[u64]) -> Result<()> {
+        (self.sample, self.threshold) = (Sample::of(hashes, capacity(self.entries))?, threshold);
+        Ok(())
+    }
+}
