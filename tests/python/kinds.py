@@ -39,6 +39,15 @@ KINDS = {
         ("td", "TDIGEST.CREATE @", "TDIGEST.ADD @ VALUES...", "TDIGEST.QUANTILE @ 0 0.1 0.5 0.99"),
     ]
 }
+# They run by the host's clock, and their panes are so short that the tests cross many.
+KINDS |= {
+    f"{name}-window": Kind(f"{create} WINDOW 1000s PANES 1000", add, ask)
+    for name, create, add, ask in [
+        ("bf", "BF.RESERVE @ 0.001 50", "BF.MADD @ ITEMS...", "BF.MEXISTS @ ITEMS..."),
+        ("distinct", "DISTINCT.RESERVE @ 0.05", "DISTINCT.ADD @ ITEMS...", "DISTINCT.COUNT @"),
+        ("cms", "CMS.INITBYDIM @ 50 3", "CMS.INCRBY @ PAIRS...", "CMS.QUERY @ ITEMS..."),
+    ]
+}
 # Reading or saving it compresses it, so copies that then take more values are only alike.
 INEXACT = "td-redis"
 

@@ -21,6 +21,7 @@ MULTI_KEY = {
     "TDIGEST.MERGE d 2 a b COMPRESSION 50": "d a b",
     "DISTINCT.MERGE d a b": "d a b",
     "DISTINCT.COUNT a b": "a b",
+    "WINDOW.STORE d a LAST 1m": "d a",
     "THETA.COUNT a b": "a b",
     "THETA.BOUNDS a b": "a b",
     "THETA.JACCARD a b": "a b",
@@ -57,7 +58,7 @@ def our_commands(node):
 def test_the_module_is_named_nigh_and_leaves_pf_to_the_host(node):
     assert b"nigh" in [pairs(module)[b"name"] for module in node.say("MODULE LIST")]
     families = {command.split(".")[0] for command in our_commands(node)}
-    expected = "bf bloomier cbf cf cms distinct sketch tdigest theta topk"
+    expected = "bf bloomier cbf cf cms distinct sketch tdigest theta topk window"
     assert " ".join(sorted(families)) == expected
 
 

@@ -1,5 +1,7 @@
 """RDB files, the AOF and replicas hold what the primary holds."""
 
+import time
+
 import kinds
 import pytest
 from engines import HOSTS, OTHER_SETTINGS, engine, replica_of
@@ -138,3 +140,36 @@ def test_a_write_that_memory_stops_part_way_is_replicated_only_so_far(name):
             assert replies[0] == 1 and any(isinstance(reply, Exception) for reply in replies)
         primary.wait_for(replica)
         assert contents(replica) == contents(primary)
+
+
+def test_a_replica_that_joins_midway_has_the_same_windows(name):
+    """Panes pass by the primary's clock, and some events are late or too late."""
+    plain = {key: kinds.KINDS[f"{key}-native"] for key in ["bf", "cms", "topk", "td"]}
+    plain |= {key: kinds.KINDS[key] for key in ["distinct", "theta"]}
+
+    def write(node, rounds):
+        for round in rounds:
+            seconds, micros = map(int, node.call("TIME"))
+            late = seconds * 1000 + micros // 1000 - round * 37 % 500
+            for key, kind in plain.items():
+                numbers = range(round * 20, round * 20 + 40)
+                node.call(*kinds.words(kind.add, key, numbers))
+                command, _, *rest = kinds.words(kind.add, key, numbers[::-3])
+                node.call("WINDOW.WRITE", key, "AT", late, command, *rest)
+                if key != "bf":
+                    node.call("WINDOW.STORE", f"stored:{key}", key)
+            time.sleep(0.01)
+
+    def states(node):
+        return {key: node.call("SKETCH.EXPORT", key) for key in node.say("KEYS *")}
+
+    with engine(name) as primary:
+        for key, kind in plain.items():
+            primary.call(*kinds.words(kind.create, key, []), "WINDOW", "300ms")
+        write(primary, range(40))
+        with replica_of(primary) as replica:
+            write(primary, range(40, 120))
+            primary.wait_for(replica)
+            assert len(states(primary)) == 11
+            assert states(replica) == states(primary)
+            assert primary.say("SKETCH.INFO cms")[-2:] > [b"dropped", 0]

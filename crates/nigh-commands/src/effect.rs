@@ -24,6 +24,15 @@ pub enum Action {
     Increment = 3,
     /// It is a sketch file, which becomes the key's value.
     Put = 4,
+    /// It is a time (u64), and then another action and its payload, for a window's pane of that time.
+    Timed = 5,
+}
+
+impl Action {
+    pub(crate) fn tagged(tag: u8) -> Option<Self> {
+        let actions = [Self::Add, Self::Remove, Self::Increment, Self::Put, Self::Timed];
+        actions.into_iter().find(|action| *action as u8 == tag)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,8 +46,7 @@ impl<'a> Effect<'a> {
     /// Takes the effect at the start of `bytes`, if a whole one is there.
     pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let (&tag, mut rest) = bytes.split_first()?;
-        let actions = [Action::Add, Action::Remove, Action::Increment, Action::Put];
-        let action = actions.into_iter().find(|action| *action as u8 == tag)?;
+        let action = Action::tagged(tag)?;
         let mut counted = || {
             let len = take_number(&mut rest)?.try_into().ok()?;
             rest.split_off(..len)

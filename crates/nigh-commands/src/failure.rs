@@ -18,6 +18,7 @@ pub enum FailureKind {
     /// Its text names the command, and so comes from [`Failure::in_command`].
     Arity,
     OutOfMemory,
+    WrongType,
     Other,
 }
 
@@ -27,8 +28,10 @@ impl Failure {
         FailureKind::OutOfMemory,
         "OOM command not allowed when used memory > 'maxmemory'.",
     );
-    pub const WRONG_TYPE: Self =
-        Self::fixed("WRONGTYPE Operation against a key holding the wrong kind of value");
+    pub const WRONG_TYPE: Self = Self::of_kind(
+        FailureKind::WrongType,
+        "WRONGTYPE Operation against a key holding the wrong kind of value",
+    );
     pub const KEY_EXISTS: Self = Self::fixed("BUSYKEY Target key name already exists.");
     pub const SYNTAX: Self = Self::fixed("ERR syntax error");
     pub const NOT_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
@@ -52,7 +55,7 @@ impl Failure {
     /// The failure as the command of this name replies with it.
     pub fn in_command(mut self, name: &str) -> Self {
         if self.kind == FailureKind::Arity {
-            self.text = format!("{} for '{}' command", self.text, name.to_lowercase()).into();
+            self = format!("{} for '{}' command", self.text, name.to_lowercase()).into();
         }
         self
     }

@@ -76,12 +76,19 @@ pub trait Keyspace {
     /// Creates the key, or replaces its value and keeps its expiry. A host refuses a value of a
     /// type that it lacks, and the key then stays as it was.
     fn put(&mut self, key: &[u8], sketch: Sketch) -> Outcome;
+
+    /// As `put`. The stand-ins for a window's panes hold only sketches, and leave out this and the rest.
+    fn put_string(&mut self, _key: &[u8], _bytes: Vec<u8>) -> Outcome {
+        Err(Failure::WRONG_TYPE)
+    }
+
     /// As `put`.
-    fn put_string(&mut self, key: &[u8], bytes: Vec<u8>) -> Outcome;
-    /// As `put`.
-    fn put_upload(&mut self, key: &[u8], upload: Upload) -> Outcome;
+    fn put_upload(&mut self, _key: &[u8], _upload: Upload) -> Outcome {
+        Err(Failure::WRONG_TYPE)
+    }
+
     /// Takes any expiry off a key that exists.
-    fn persist(&mut self, key: &[u8]);
+    fn persist(&mut self, _key: &[u8]) {}
 }
 
 /// Hears of every change, for the log, replicas and WATCH. Replaying what it is told must give the

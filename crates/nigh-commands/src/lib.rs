@@ -27,6 +27,7 @@ mod sketch;
 mod t_digest;
 mod theta;
 mod top_k;
+mod window;
 
 pub use failure::{Failure, FailureKind, Outcome};
 pub use host::{Context, Found, FoundMut, Journal, Keyspace, Reply};
@@ -54,7 +55,22 @@ fn fill_answers(answers: &mut Answers, len: usize, answer: bool) {
 pub struct Command {
     pub spec: Spec,
     /// Called with the arity checked. It either replies once or returns a failure, never both.
-    pub run: fn(&mut Context<'_>, Args<'_>) -> Outcome,
+    pub run: Run,
+}
+
+type Run = fn(&mut Context<'_>, Args<'_>) -> Outcome;
+
+impl Command {
+    /// Runs it on keys with a window or without. Plain keys pay nothing for that.
+    #[inline]
+    pub fn call(&self, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+        match (self.run)(cx, args) {
+            Err(failure) if failure.kind() == FailureKind::WrongType => {
+                window::run(&self.spec, cx, args)
+            }
+            outcome => outcome,
+        }
+    }
 }
 
 /// For a sketch that starts small: refuses now one whose full size would not fit.
@@ -83,8 +99,15 @@ const FAMILIES: &[Family] = &[
     count_min::FAMILY,
     top_k::FAMILY,
     t_digest::FAMILY,
+    window::FAMILY,
     sketch::FAMILY,
 ];
+
+/// Repeats an effect on a sketch of any kind, and tells whether it fits.
+fn replay_on(effect: effect::Effect<'_>, sketch: &mut nigh::Sketch) -> nigh::Result<bool> {
+    let family = FAMILIES.iter().find(|family| family.kinds.contains(&sketch.kind()));
+    family.and_then(|family| family.replay).map_or(Ok(false), |replay| replay(effect, sketch))
+}
 
 /// Every sketch command.
 pub fn commands() -> impl Iterator<Item = &'static Command> {
@@ -131,6 +154,7 @@ groups! {
     CountMin "cms" "Count-Min",
     TopK "topk" "Top-K",
     TDigest "tdigest" "t-digest",
+    Window "window" "Time windows",
     Sketch "sketch" "Any sketch",
     Keyspace "keyspace" "Keys",
     String "string" "Strings",

@@ -4,7 +4,7 @@ use nigh::host::hyll;
 use nigh::{Error, ErrorKind, Result, Sketch};
 
 use crate::effect::{Action, Effect};
-use crate::{FAMILIES, FoundMut, Keyspace, Settings};
+use crate::{FoundMut, Keyspace, Settings};
 
 /// Fails for lack of memory, or if the effect does not fit what its key holds. A part of it may then
 /// have been applied.
@@ -21,12 +21,7 @@ pub fn replay(effect: Effect<'_>, keys: &mut dyn Keyspace, settings: &Settings) 
             hyll::insert_hashes(string, &effect.hashes()?, settings.hll_sparse_max_bytes, drop)?;
             true
         }
-        (_, FoundMut::Sketch(sketch)) => {
-            let family = FAMILIES.iter().find(|family| family.kinds.contains(&sketch.kind()));
-            family
-                .and_then(|family| family.replay)
-                .map_or(Ok(false), |replay| replay(effect, sketch))?
-        }
+        (_, FoundMut::Sketch(sketch)) => crate::replay_on(effect, sketch)?,
         _ => false,
     };
     if fits { Ok(()) } else { Err(Error::new(ErrorKind::Corrupt, "it does not fit the key")) }

@@ -43,7 +43,8 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Cow<'a, Sketch>> {
 }
 
 fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let summary = find(cx.keys, args[1])?.summary();
+    let sketch = find(cx.keys, args[1])?;
+    let summary = sketch.summary_at(crate::window::present(cx, &sketch));
     let common = [
         ("kind", Some(Parameter::Word(summary.kind.name()))),
         ("layout", Some(Parameter::Word(summary.layout.name()))),

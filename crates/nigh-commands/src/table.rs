@@ -36,6 +36,8 @@ pub enum Keys {
     First,
     /// `source destination …`
     FirstTwo,
+    /// `destination source …`
+    DestinationAndSource,
     /// `SUBCOMMAND key …`
     Second,
     /// `key [key …]`
@@ -71,7 +73,7 @@ impl Keys {
         match self {
             Self::None => (0, 0),
             Self::First | Self::DestinationAndCounted => (1, 1),
-            Self::FirstTwo => (1, 2),
+            Self::FirstTwo | Self::DestinationAndSource => (1, 2),
             Self::Second => (2, 2),
             Self::All | Self::DestinationAndSources => (1, -1),
         }
@@ -82,7 +84,7 @@ impl Keys {
         let (first, second): (Range<usize>, Range<usize>) = match self {
             Self::None => (0..0, 0..0),
             Self::First => (1..2, 0..0),
-            Self::FirstTwo => (1..3, 0..0),
+            Self::FirstTwo | Self::DestinationAndSource => (1..3, 0..0),
             Self::Second => (2..3, 0..0),
             Self::All | Self::DestinationAndSources => (1..args.len(), 0..0),
             Self::DestinationAndCounted => {

@@ -6,13 +6,16 @@ use nigh::{Cardinality, Kind, Sketch, Theta};
 use crate::effect::{Action, Effect};
 use crate::fusion::{Commands, Fusion, Progress, fusions};
 use crate::recording::Added;
-use crate::{Args, Command, Context, Failure, Family, Found, FoundMut, Keyspace, Outcome, args};
+use crate::{
+    Args, Command, Context, Failure, Family, Found, FoundMut, Keyspace, Outcome, args, window,
+};
 
 pub(crate) const FAMILY: Family =
     Family { kinds: &[Kind::Theta], commands: COMMANDS, fusions: FUSIONS, replay: Some(replay) };
 
 const COMMANDS: &[Command] = crate::rows!(Command: Theta {
-    "THETA.RESERVE key [size]", -2, Write, First, reserve,
+    "THETA.RESERVE key [size] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -2, Write, First,
+        |cx, args| window::creation::create(cx, args, 2, reserve),
         "Creates a Theta sketch. A size below 1 is its standard error. Any other is its entries, from 16 to 4,194,304, rounded up to a power of two. Replies OK.";
     "THETA.ADD key item [item ...]", -3, Write, First, add,
         "Adds items to a Theta sketch, creating it with 4,096 entries (1.6%) if needed. An empty item is ignored. Replies 1 if it changed, else 0.";

@@ -95,7 +95,7 @@ fn answer(host: Host, row: &Row, words: &[Word]) {
         let (reply, journal, settings) = (&mut output, &mut changes, &settings);
         let context =
             &mut Context { keys: &mut keys, reply, journal, settings, now: &now, replaying };
-        nigh::with_memory_budget(budget, || (row.command.run)(context, args))?;
+        nigh::with_memory_budget(budget, || row.command.call(context, args))?;
         if changes.any && changes.is_deferred {
             changes.replicate_result(args[1], &keys);
         }

@@ -41,8 +41,9 @@ impl Options {
             [keyword, names @ ..] if args::is(keyword, "WITHOUT") && !names.is_empty() => names,
             _ => return Err("the load options are [setting value ...] [WITHOUT family ...]".into()),
         };
-        // SKETCH.* stays, since the host's AOF rewrite depends on SKETCH.LOADCHUNK.
-        let optional = families.iter().filter(|family| **family != Group::Sketch);
+        // An AOF rewrite depends on SKETCH.LOADCHUNK, and the journal on WINDOW.ADVANCE.
+        let optional =
+            families.iter().filter(|family| !matches!(family, Group::Sketch | Group::Window));
         let optional: Vec<&str> = optional.map(|family| family.name()).collect();
         for word in left_out {
             if !optional.iter().any(|name| args::is(word, name)) {

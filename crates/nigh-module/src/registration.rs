@@ -111,6 +111,7 @@ fn key_specs(spec: &Spec) -> Vec<raw::RedisModuleCommandKeySpec> {
     match spec.keys {
         Keys::First => vec![range(1, 0), end],
         Keys::All => vec![range(1, -1), end],
+        Keys::DestinationAndSource => vec![range(1, 0), range(2, 0), end],
         Keys::DestinationAndSources => vec![range(1, 0), range(2, -1), end],
         Keys::DestinationAndCounted => {
             let mut counted = range(2, 0);

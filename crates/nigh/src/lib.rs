@@ -12,6 +12,8 @@
 //! | How often did this item come? | [`CountMin`] | 109 KB at 0.1% of the total |
 //! | Which items are the most frequent? | [`TopK`] | 340 KB for the top 100 |
 //! | What are the quantiles of these values? | [`TDigest`] | 10 KB |
+//! | Has this item been seen in the last hour? | [`RecentFilter`] | 18 bits an item at 1% |
+//! | Counts, top lists or quantiles of the last hour | [`Windowed`] | 14 times the plain sketch |
 //!
 //! ```
 //! use nigh::{Bloom, HyperLogLog};
@@ -111,6 +113,7 @@ mod hash;
 mod hyperloglog;
 pub mod items;
 mod methods;
+mod recent;
 mod sketch;
 mod state;
 mod t_digest;
@@ -118,6 +121,7 @@ mod theta;
 mod top_k;
 mod traits;
 mod vector;
+mod window;
 
 pub use bloom::{AtomicBloom, Bloom, BloomStyle, CountingBloom, ScalableBloom};
 pub use bloomier::Bloomier;
@@ -128,12 +132,14 @@ pub use cuckoo::Cuckoo;
 pub use error::{Error, ErrorDetail, ErrorKind, Result};
 pub use hash::{DEFAULT_SEED, hash, hash_many};
 pub use hyperloglog::HyperLogLog;
-pub use sketch::{Kind, Layout, Sketch, SketchView, Stored, Summary};
+pub use recent::RecentFilter;
+pub use sketch::{Kind, Layout, Pane, Sketch, SketchView, Stored, Summary, Windowed};
 pub use state::Parameter;
 pub use t_digest::{Distribution, TDigest};
 pub use theta::{Similarity, Theta};
 pub use top_k::{TopItem, TopK};
 pub use traits::{Frequency, Insert, Membership, Merge};
+pub use window::{Clock, Window};
 
 pub mod redis {
     //! Sketches with the hashes, bytes and answers of Redis 8.8, for data that moves to or from it.
@@ -161,6 +167,7 @@ pub mod sizing {
     pub use crate::count_min::sizing::{count_min_bytes, count_min_error};
     pub use crate::cuckoo::sizing::{cuckoo_bytes, cuckoo_error};
     pub use crate::hyperloglog::sizing::{hyperloglog_bytes, hyperloglog_error};
+    pub use crate::recent::sizing::{recent_filter_bytes, recent_filter_error};
     pub use crate::t_digest::sizing::{t_digest_bytes, t_digest_error};
     pub use crate::theta::sizing::{theta_bytes, theta_error};
     pub use crate::top_k::sizing::{top_k_bytes, top_k_error};
@@ -182,7 +189,9 @@ pub mod host {
     pub use crate::hyperloglog::redis::hyll;
     pub use crate::items::decimal::{EIGHT_DIGITS_END, eight_digits};
     pub use crate::methods::Hashing;
+    pub use crate::recent::Sighting;
     pub use crate::sketch::{Either, ExhaustiveKind, Variant, read_image};
     pub use crate::t_digest::Occupancy;
     pub use crate::vector::{Level, best_level, supported_levels, with_level};
+    pub use crate::window::{Timeline, parse_span};
 }

@@ -58,7 +58,8 @@ pub(crate) struct Build {
 impl Build {
     pub(super) fn run(self) -> Result<()> {
         let Self { kind, layout, error, capacity, k, seed, conservative, .. } = self;
-        let parameters = Parameters { kind, layout, error, capacity, k, seed, conservative };
+        let parameters =
+            Parameters { kind, layout, error, capacity, k, seed, conservative, window: None };
         self.require_fitting_flags()?;
         file::require_destination_for(&self.input, &self.output)?;
         let amount = self.weight.as_deref().or(self.value.as_deref());

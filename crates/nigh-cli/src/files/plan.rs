@@ -1,13 +1,15 @@
-use anyhow::{Result, bail};
-use nigh::{HyperLogLog, Kind, Theta};
+use anyhow::{Result, bail, ensure};
+use nigh::host::parse_span;
+use nigh::{HyperLogLog, Kind, Theta, Window};
 use nigh_server::parse_size;
 
 use super::{item_count, rate};
 use crate::message::note;
 use crate::output::{Cell, Output, print};
 use crate::sketch::kinds::{
-    DEFAULT_K, Question, Workload, default_error, list_length, note_reachable_error, profile,
+    DEFAULT_K, Question, default_error, list_length, note_reachable_error, profile,
 };
+use crate::sketch::workload::Workload;
 
 /// The most that a key adds to a hash table that keeps it whole: a pointer and a length.
 const TABLE_OVERHEAD: u64 = 16;
@@ -18,6 +20,7 @@ const WORD: u64 = 8;
 #[command(after_help = "Examples:
   nigh plan membership --items 100M --error 0.1%
   nigh plan membership --items 100M --memory 128mb
+  nigh plan membership --items 5M --window 24h
   nigh plan distinct --items 1e9
   nigh plan top -k 100 --items 50M --memory 1mb")]
 pub(crate) struct Plan {
@@ -43,6 +46,9 @@ pub(crate) struct Plan {
     #[arg(long, value_name = "BITS", default_value_t = 16)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=64))]
     value_bits: u32,
+    /// Ask of only the last so long, such as 24h; --items is then those of one window
+    #[arg(long, value_name = "SPAN", value_parser = |text: &str| parse_span(text).map(|_| text.to_owned()))]
+    window: Option<String>,
     #[command(flatten)]
     output: Output,
 }
@@ -59,8 +65,15 @@ struct Choice {
 impl Plan {
     pub(super) fn run(self) -> Result<()> {
         let (mut choices, mut refusals) = (Vec::new(), Vec::new());
-        for (_, kind, note) in self.candidates() {
-            match self.choice(kind, note) {
+        let value_bits = if self.question == Question::Lookup { self.value_bits } else { 0 };
+        let window =
+            self.window.as_deref().map(|span| Window::new(parse_span(span)?)).transpose()?;
+        let workload = Workload { items: self.items, k: self.k, value_bits, window };
+        let mut candidates = self.candidates();
+        candidates.retain(|(_, kind, _)| workload.suits(*kind));
+        ensure!(!candidates.is_empty(), "no sketch answers that question of a window");
+        for (_, kind, note) in candidates {
+            match self.choice(&workload, kind, note) {
                 Ok(choice) => choices.push(choice),
                 Err(error) => refusals.push(format!("no {kind} fits: {error}")),
             }
@@ -121,16 +134,18 @@ impl Plan {
         candidates
     }
 
-    fn choice(&self, kind: Kind, note: &'static str) -> Result<Choice> {
-        let value_bits = if self.question == Question::Lookup { self.value_bits } else { 0 };
-        let workload = Workload { items: self.items, k: self.k, value_bits };
+    fn choice(&self, workload: &Workload, kind: Kind, note: &'static str) -> Result<Choice> {
         let error = match (self.error, self.memory) {
             (Some(error), _) => error,
             (None, Some(memory)) => rounded_up(workload.error_within(kind, memory)?),
             (None, None) => rounded_up(default_error(kind)?),
         };
         let bytes = workload.bytes_for(kind, error)?;
-        let (flags, server_command) = workload.commands(kind, error)?;
+        let (mut flags, mut server_command) = workload.commands(kind, error)?;
+        if let Some(span) = &self.window {
+            flags += &format!(" --window {span}");
+            server_command += &format!(" WINDOW {span}");
+        }
         let command = format!("nigh build {kind}{flags} --error {error:?} -o sketch.nigh");
         // Registers and entries come in powers of two, so the error may be well under what was asked.
         let error = match self.question {

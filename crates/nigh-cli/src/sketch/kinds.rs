@@ -2,12 +2,12 @@
 
 #![warn(clippy::wildcard_enum_match_arm)]
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, RangedI64ValueParser, TypedValueParser};
 use nigh::host::ExhaustiveKind as K;
 use nigh::{
-    Bloom, CountMin, CountingBloom, Cuckoo, DEFAULT_SEED, HyperLogLog, Kind, Layout, ScalableBloom,
-    Sketch, TDigest, Theta, TopK, redis, sizing,
+    Bloom, CountMin, CountingBloom, Cuckoo, DEFAULT_SEED, HyperLogLog, Kind, Layout, RecentFilter,
+    ScalableBloom, Sketch, TDigest, Theta, TopK, Window, Windowed, redis, sizing,
 };
 
 use crate::message::note;
@@ -15,7 +15,7 @@ use crate::message::note;
 const FILTER_ERROR: f64 = 0.001;
 const COUNT_MIN_ERROR: f64 = 0.0001;
 /// The chance that a count exceeds its error.
-const COUNT_MIN_PROBABILITY: f64 = 0.01;
+pub(super) const COUNT_MIN_PROBABILITY: f64 = 0.01;
 pub(crate) const DEFAULT_K: u32 = 10;
 /// Finer than the library's default, since files are merged from many chunks and 56 KB is cheap.
 const RANK_ERROR: f64 = 0.01;
@@ -25,15 +25,19 @@ const FIRST_CAPACITY: u64 = 1_000_000;
 const REDIS_TOP_DEPTH: u32 = 5;
 
 pub(crate) fn kind() -> impl TypedValueParser<Value = Kind> {
-    one_of(Kind::ALL, Kind::name)
+    // That one is another kind with --window.
+    one_of(
+        Vec::from_iter(Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Windowed)),
+        Kind::name,
+    )
 }
 
 pub(crate) fn layout() -> impl TypedValueParser<Value = Layout> {
-    one_of(Layout::ALL, Layout::name)
+    one_of(Layout::ALL.to_vec(), Layout::name)
 }
 
-fn one_of<T: Copy + Send + Sync>(
-    all: &'static [T],
+fn one_of<T: Copy + Send + Sync + 'static>(
+    all: Vec<T>,
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(all.iter().map(|choice| name(*choice))).map(move |chosen| {
@@ -97,6 +101,8 @@ pub(crate) fn profile(kind: Kind) -> Profile {
             ..filter
         },
         K::ScalableBloom => filter,
+        K::RecentFilter => Profile { uses: &[(Membership, 4, "items are forgotten")], ..filter },
+        K::Windowed => counts,
         K::CountingBloom => counts,
         K::Cuckoo => Profile { uses: &[(Membership, 2, "items are also removed")], ..filter },
         K::Bloomier => Profile {
@@ -141,6 +147,8 @@ pub(crate) fn profile(kind: Kind) -> Profile {
 pub(crate) fn default_error(kind: Kind) -> Result<f64> {
     Ok(match kind.exhaustive() {
         K::Bloom | K::ScalableBloom | K::CountingBloom | K::Bloomier | K::Cuckoo => FILTER_ERROR,
+        K::RecentFilter => FILTER_ERROR,
+        K::Windowed => bail!("a window has the error of its panes"),
         K::HyperLogLog => HyperLogLog::default().standard_error(),
         K::Theta => Theta::default().standard_error(),
         K::CountMin => COUNT_MIN_ERROR,
@@ -173,12 +181,22 @@ pub(crate) struct Parameters {
     pub(crate) k: Option<u32>,
     pub(crate) seed: Option<u64>,
     pub(crate) conservative: bool,
+    pub(crate) window: Option<Window>,
 }
 
 impl Parameters {
     pub(crate) fn native(kind: Kind, error: Option<f64>) -> Self {
         let layout = Layout::Native;
-        Self { kind, layout, error, capacity: None, k: None, seed: None, conservative: false }
+        Self {
+            kind,
+            layout,
+            error,
+            capacity: None,
+            k: None,
+            seed: None,
+            conservative: false,
+            window: None,
+        }
     }
 
     pub(crate) fn error(&self) -> Result<f64> {
@@ -190,7 +208,12 @@ impl Parameters {
     }
 
     pub(crate) fn empty(&self) -> Result<Sketch> {
-        if self.layout == Layout::Redis { self.empty_redis() } else { self.empty_native() }
+        let pane =
+            if self.layout == Layout::Redis { self.empty_redis() } else { self.empty_native() }?;
+        Ok(match self.window.filter(|_| self.kind != Kind::RecentFilter) {
+            Some(window) => Windowed::new(pane, window)?.into(),
+            None => pane,
+        })
     }
 
     fn empty_native(&self) -> Result<Sketch> {
@@ -210,6 +233,11 @@ impl Parameters {
             K::TopK if self.error.is_none() => TopK::with_k(k)?.into(),
             K::TopK => TopK::new(k, error)?.into(),
             K::TDigest => TDigest::new(error)?.into(),
+            K::RecentFilter => {
+                let window = self.window.context("a recent-filter needs --window")?;
+                RecentFilter::new(capacity, error, window)?.seeded(seed)?.into()
+            }
+            K::Windowed => bail!("a window needs the kind of its panes"),
             K::Bloomier => bail!("a {} is built from all of its items at once", self.kind),
         })
     }
@@ -237,88 +265,9 @@ impl Parameters {
             K::TDigest => {
                 redis::TDigest::with_compression(TDigest::new(error)?.compression())?.into()
             }
-            K::CountingBloom | K::Bloomier | K::Theta => {
+            K::CountingBloom | K::Bloomier | K::Theta | K::Windowed | K::RecentFilter => {
                 bail!("Redis has no {kind}: leave out --layout")
             }
         })
-    }
-}
-
-/// The job that `plan` sizes a kind for.
-pub(crate) struct Workload {
-    pub(crate) items: u64,
-    pub(crate) k: u32,
-    pub(crate) value_bits: u32,
-}
-
-fn unplanned(kind: Kind) -> anyhow::Error {
-    anyhow::anyhow!("a {kind} is offered for no question")
-}
-
-impl Workload {
-    /// The flags of `nigh build`, and the server's command.
-    pub(crate) fn commands(&self, kind: Kind, error: f64) -> Result<(String, String)> {
-        let (items, k) = (self.items, self.k);
-        Ok(match kind.exhaustive() {
-            K::Bloom => (
-                format!(" --capacity {items}"),
-                format!("BF.RESERVE key {error:?} {items} NONSCALING LAYOUT NATIVE"),
-            ),
-            K::Cuckoo => (
-                format!(" --capacity {items}"),
-                format!("CF.RESERVE key {items} ERROR {error:?} EXPANSION 0 LAYOUT NATIVE"),
-            ),
-            K::HyperLogLog => (String::new(), format!("DISTINCT.RESERVE key {error:?}")),
-            K::Theta => (String::new(), format!("THETA.RESERVE key {error:?}")),
-            K::CountMin => (
-                String::new(),
-                format!("CMS.INITBYPROB key {error:?} {COUNT_MIN_PROBABILITY} LAYOUT NATIVE"),
-            ),
-            K::TopK => {
-                let counters = TopK::new(k, error)?.counters();
-                (format!(" -k {k}"), format!("TOPK.RESERVE key {k} {counters} 1 0.9 LAYOUT NATIVE"))
-            }
-            K::TDigest => {
-                let compression = TDigest::new(error)?.compression();
-                (
-                    String::new(),
-                    format!("TDIGEST.CREATE key COMPRESSION {compression} LAYOUT NATIVE"),
-                )
-            }
-            K::ScalableBloom | K::CountingBloom => return Err(unplanned(kind)),
-            K::Bloomier => {
-                let flags = if self.value_bits > 0 { " -c ITEM --value VALUE" } else { "" };
-                (flags.to_owned(), format!("BLOOMIER.BUILD key {error:?} item value ..."))
-            }
-        })
-    }
-
-    pub(crate) fn bytes_for(&self, kind: Kind, error: f64) -> Result<u64> {
-        Ok(match kind.exhaustive() {
-            K::Bloom => sizing::bloom_bytes(self.items, error),
-            K::Cuckoo => sizing::cuckoo_bytes(self.items, error),
-            K::HyperLogLog => sizing::hyperloglog_bytes(error),
-            K::Theta => sizing::theta_bytes(error),
-            K::CountMin => sizing::count_min_bytes(error, COUNT_MIN_PROBABILITY),
-            K::TopK => sizing::top_k_bytes(self.k, error),
-            K::TDigest => sizing::t_digest_bytes(error),
-            K::ScalableBloom | K::CountingBloom => return Err(unplanned(kind)),
-            K::Bloomier => sizing::bloomier_bytes(self.items, error, self.value_bits),
-        }?)
-    }
-
-    pub(crate) fn error_within(&self, kind: Kind, memory: usize) -> Result<f64> {
-        let bytes = memory as u64;
-        Ok(match kind.exhaustive() {
-            K::Bloom => sizing::bloom_error(self.items, bytes),
-            K::Cuckoo => sizing::cuckoo_error(self.items, bytes),
-            K::HyperLogLog => sizing::hyperloglog_error(bytes),
-            K::Theta => sizing::theta_error(bytes),
-            K::CountMin => sizing::count_min_error(bytes, COUNT_MIN_PROBABILITY),
-            K::TopK => sizing::top_k_error(self.k, bytes),
-            K::TDigest => sizing::t_digest_error(bytes),
-            K::ScalableBloom | K::CountingBloom => return Err(unplanned(kind)),
-            K::Bloomier => sizing::bloomier_error(self.items, bytes, self.value_bits),
-        }?)
     }
 }

@@ -4,3 +4,4 @@ pub(crate) mod file;
 pub(crate) mod fill;
 pub(crate) mod kinds;
 mod mapping;
+pub(crate) mod workload;

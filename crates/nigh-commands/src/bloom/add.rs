@@ -7,7 +7,9 @@ use super::create::{self, Recipe, UNKNOWN_OPTION};
 use super::{Answers, NOT_FOUND, ScalableMut, is_filter, read};
 use crate::fusion::{Commands, Progress, reply_booleans};
 use crate::recording::{Hashes, Sent};
-use crate::{Args, Context, Failure, FoundMut, Outcome, args, fill_answers};
+use crate::window::creation::Options;
+use crate::window::{Moment, recent};
+use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, fill_answers};
 
 const FULL: &str = "ERR non scaling filter is full";
 
@@ -95,9 +97,13 @@ fn add(
 
 pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
     let (mut hashes, mut added) = (Hashes::default(), Answers::new());
-    if let FoundMut::Sketch(sketch) = cx.keys.get_mut(commands.key) {
+    match cx.keys.get_mut(commands.key) {
+        FoundMut::Sketch(Sketch::RecentFilter(_)) => {
+            return recent::add_fused::<LISTED>(cx, commands);
+        }
         // The command that is refused runs again by itself, and says why.
-        let _ = add_to(sketch, commands.items, &mut hashes, &mut added);
+        FoundMut::Sketch(sketch) => _ = add_to(sketch, commands.items, &mut hashes, &mut added),
+        _ => {}
     }
     hashes.journal_added(cx.journal, commands.key, &added, Sent::Apart);
     reply_booleans::<LISTED>(cx.reply, &added);
@@ -140,7 +146,33 @@ pub(super) fn many(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 }
 
 pub(super) fn insert(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let Insertion { recipe, window, first } = parse_insert(cx, words)?;
+    let Some(asked) = window.window()? else { return add_and_reply(cx, words, first, recipe) };
+    match cx.keys.get(words[1]) {
+        Found::Missing => recipe.ok_or(NOT_FOUND)?.create_recent(cx, words[1], asked, window)?,
+        Found::Sketch(sketch) if is_filter(sketch) => {
+            return Err("ERR the key holds a filter without a window".into());
+        }
+        _ => return Err(Failure::WRONG_TYPE),
+    }
+    recent::add_from(cx, words, first, true, Moment::default())
+}
+
+/// The place of BF.INSERT's first item.
+pub(crate) fn first_inserted(cx: &Context<'_>, words: Args<'_>) -> Outcome<usize> {
+    parse_insert(cx, words).map(|insertion| insertion.first)
+}
+
+struct Insertion {
+    /// `None` with NOCREATE.
+    recipe: Option<Recipe>,
+    window: Options,
+    first: usize,
+}
+
+fn parse_insert(cx: &Context<'_>, words: Args<'_>) -> Outcome<Insertion> {
     let (mut recipe, mut creates) = (Recipe::from_settings(cx.settings), true);
+    let (mut window, mut layout) = (Options::default(), None);
     let mut rest = words[2..].iter();
     let mut next = || rest.next().copied().ok_or(Failure::ARITY);
     loop {
@@ -155,17 +187,20 @@ pub(super) fn insert(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
         } else if is("EXPANSION") {
             recipe.expansion = create::expansion(next()?).map_err(|_| "Bad expansion")?;
         } else if is("LAYOUT") {
-            recipe.layout = args::layout(next()?)?;
+            layout = Some(args::layout(next()?)?);
         } else if is("NONSCALING") {
             recipe.non_scaling = true;
         } else if is("NOCREATE") {
             creates = false;
-        } else {
+        } else if !window.read(option, &mut next)? {
             return Err(UNKNOWN_OPTION);
         }
     }
+    recipe.layout = create::layout(layout, window, cx.settings)?;
     match rest.len() {
         0 => Err(Failure::ARITY),
-        items => add_and_reply(cx, words, words.len() - items, creates.then_some(recipe)),
+        items => {
+            Ok(Insertion { recipe: creates.then_some(recipe), window, first: words.len() - items })
+        }
     }
 }

@@ -7,7 +7,8 @@ use super::create::{self, EXISTS};
 use super::{Answers, NOT_FOUND};
 use crate::fusion::{Commands, Progress, reply_booleans};
 use crate::recording::{Hashes, Sent, journal_removal};
-use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, fill_answers};
+use crate::window::creation::NO_SUCH_WINDOW;
+use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, args, fill_answers};
 
 const NOT_RESERVED: Failure = Failure::fixed(
     "ERR not found: a counting Bloom filter cannot grow, so size it with CBF.RESERVE first",
@@ -34,6 +35,9 @@ fn find_mut<'a>(
 }
 
 pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    if let Some(extra) = words.get(4) {
+        return Err(if args::is(extra, "WINDOW") { NO_SUCH_WINDOW } else { Failure::ARITY });
+    }
     let (error, capacity) = (create::error_rate(words[2])?, create::capacity(words[3])?);
     if find(cx.keys, words[1])?.is_some() {
         return Err(EXISTS);

@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use nigh::{ErrorKind, Layout, ScalableBloom, Sketch, redis};
+use nigh::{ErrorKind, Layout, RecentFilter, ScalableBloom, Sketch, Window, redis};
 
-use super::find;
+use super::find_any;
 use crate::recording::layout_words;
 use crate::settings::{MAX_BLOOM_ERROR, MAX_CAPACITY, MAX_EXPANSION};
+use crate::window::creation::{NEEDS_NATIVE, Options};
 use crate::{Args, Context, Failure, Found, Outcome, Settings, args, double};
 
 pub(super) const UNKNOWN_OPTION: Failure = Failure::fixed("Unknown argument received");
@@ -51,6 +52,33 @@ impl Recipe {
         })
     }
 
+    /// Puts a filter with a window at `key`, and journals that so that no setting matters on replay.
+    pub(super) fn create_recent(
+        self,
+        cx: &mut Context<'_>,
+        key: &[u8],
+        window: Window,
+        options: Options,
+    ) -> Outcome {
+        if self.non_scaling {
+            return Err("ERR a filter with a window sizes itself, and cannot be NONSCALING".into());
+        }
+        let error = self.error.min(MAX_BLOOM_ERROR);
+        let filter = RecentFilter::new(self.capacity, error, window)?;
+        crate::require_room(nigh::sizing::recent_filter_bytes(self.capacity, error, window)?)?;
+        cx.keys
+            .put(key, if options.no_refresh { filter.without_refresh() } else { filter }.into())?;
+        let (error, capacity, span) =
+            (double::format(error), self.capacity, window.span().as_millis());
+        let (panes, clock) = (window.panes(), window.clock().name());
+        let refresh = if options.no_refresh { "NOREFRESH" } else { "" };
+        let rest =
+            format!("{error} {capacity} WINDOW {span}ms PANES {panes} CLOCK {clock} {refresh}");
+        let rest = rest.split_whitespace().map(str::as_bytes);
+        cx.journal.command(&Vec::from_iter([b"BF.RESERVE", key].into_iter().chain(rest)));
+        Ok(())
+    }
+
     /// Journals the creation so that no setting matters on replay: as BF.INSERT if there are
     /// `items`, and otherwise as BF.RESERVE.
     pub(super) fn journal(self, cx: &mut Context<'_>, key: &[u8], items: Args<'_>) {
@@ -82,6 +110,18 @@ impl Recipe {
     }
 }
 
+/// The layout of a new filter, given the one that was `asked` for.
+pub(super) fn layout(
+    asked: Option<Layout>,
+    window: Options,
+    settings: &Settings,
+) -> Outcome<Layout> {
+    match (asked, window.window()?) {
+        (Some(Layout::Redis), Some(_)) => Err(NEEDS_NATIVE),
+        _ => Ok(asked.unwrap_or(settings.default_layout)),
+    }
+}
+
 pub(super) fn error_rate(word: &[u8]) -> Outcome<f64> {
     let rate = args::double(word).ok_or("ERR bad error rate")?;
     if rate <= 0.0 || rate >= 1.0 {
@@ -108,7 +148,8 @@ fn within(name: &str, word: &[u8], range: RangeInclusive<i64>) -> Outcome<i64> {
 }
 
 pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let (words, layout) = args::split_layout(words, 4)?;
+    let (words, window) = Options::split(words, 4)?;
+    let (words, asked) = args::split_layout(&words, 4)?;
     let (key, options) = (words[1], &words[4..]);
     if options.len() > 3 {
         return Err(Failure::ARITY);
@@ -116,7 +157,7 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let mut recipe = Recipe {
         error: error_rate(words[2])?,
         capacity: capacity(words[3])?,
-        layout: layout.unwrap_or(cx.settings.default_layout),
+        layout: layout(asked, window, cx.settings)?,
         ..Recipe::from_settings(cx.settings)
     };
     let (mut options, mut expands) = (options.iter(), false);
@@ -134,11 +175,15 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     if recipe.non_scaling && expands && !cx.replaying {
         return Err("Nonscaling filters cannot expand".into());
     }
-    if find(cx.keys, key)?.is_some() {
+    if find_any(cx.keys, key)?.is_some() {
         return Err(EXISTS);
     }
-    cx.keys.put(key, recipe.build()?)?;
-    recipe.journal(cx, key, &[]);
+    if let Some(asked) = window.window()? {
+        recipe.create_recent(cx, key, asked, window)?;
+    } else {
+        cx.keys.put(key, recipe.build()?)?;
+        recipe.journal(cx, key, &[]);
+    }
     cx.reply.ok();
     Ok(())
 }

@@ -3,13 +3,13 @@
 
 use nigh::{ErrorKind, Sketch, redis};
 
-use super::{NOT_FOUND, find, is_filter};
+use super::{NOT_FOUND, find_any, is_any_filter};
 use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks};
 
 const BAD_DATA: Failure = Failure::fixed("ERR received bad data");
 
 pub(super) fn scan(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let sketch = find(cx.keys, words[1])?.ok_or(NOT_FOUND)?;
+    let sketch = find_any(cx.keys, words[1])?.ok_or(NOT_FOUND)?;
     let cursor = args::integer(words[2]).ok_or("Second argument must be numeric")?;
     let Sketch::RedisBloom(filter) = sketch else {
         chunks::scan(cx.reply, sketch, cursor);
@@ -31,7 +31,7 @@ pub(super) fn load(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let (key, chunk) = (words[1], words[3]);
     let cursor = args::integer(words[2]).ok_or("ERR Second argument must be numeric")?;
     if chunks::is_start(cursor, chunk) || matches!(cx.keys.get(key), Found::Upload(_)) {
-        return chunks::load(cx, key, cursor, chunk, is_filter);
+        return chunks::load(cx, key, cursor, chunk, is_any_filter);
     }
     match cx.keys.get_mut(key) {
         FoundMut::Missing if cursor == 1 => {
@@ -42,7 +42,7 @@ pub(super) fn load(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
         }
         FoundMut::Missing => return Err(NOT_FOUND),
         FoundMut::Sketch(Sketch::RedisBloom(filter)) => load_chunk(filter, cursor, chunk)?,
-        FoundMut::Sketch(sketch) if is_filter(sketch) => {
+        FoundMut::Sketch(sketch) if is_any_filter(sketch) => {
             return Err("ERR the key holds a complete native filter, which takes no chunk".into());
         }
         _ => return Err(Failure::WRONG_TYPE),

@@ -2,7 +2,7 @@
 //!
 //! A BF.* key holds one of three types. Commands create `redis::Bloom` or `ScalableBloom`, which
 //! count their items and can refuse one when full. A plain `Bloom` arrives only by import; it never
-//! grows or refuses, and its count is an estimate.
+//! grows or refuses, and its count is an estimate. One with a window is left to `window/recent.rs`.
 
 mod add;
 mod combine;
@@ -14,6 +14,8 @@ mod read;
 use nigh::host::Either;
 use nigh::{Kind, ScalableBloom, Sketch, either, redis};
 
+pub(crate) use self::add::first_inserted;
+pub(crate) use self::read::reply_info;
 use crate::effect::{Action, Effect};
 use crate::fusion::{Fusion, fusions};
 use crate::{Answers, Command, Failure, Family, Found, Keyspace, Outcome};
@@ -28,14 +30,14 @@ pub(crate) const FAMILY: Family = Family {
 #[rustfmt::skip]
 const COMMANDS: &[Command] = crate::rows!(Command:
     Bloom {
-        "BF.RESERVE key error capacity [EXPANSION factor] [NONSCALING] [LAYOUT NATIVE|REDIS]", -4, Write, First, create::reserve,
-            "Creates an empty Bloom filter and replies `OK`. When full, it adds a sub-filter of `factor` times the last one's capacity; with `NONSCALING` or a factor of 0 it refuses new items instead. An error above 0.25 is taken as 0.25.";
+        "BF.RESERVE key error capacity [EXPANSION factor] [NONSCALING] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT] [NOREFRESH]]", -4, Write, First, create::reserve,
+            "Creates an empty Bloom filter and replies `OK`. When full, it adds a sub-filter of `factor` times the last one's capacity; with `NONSCALING` or a factor of 0 it refuses new items instead. An error above 0.25 is taken as 0.25. With a [window](windows.md) it forgets, and sizes itself.";
         "BF.ADD key item", 3, Write, First, add::one,
             "Adds an item, creating the filter from the `bf-*` settings if need be. Replies 1 if the item was new, and 0 if it may have been there.";
         "BF.MADD key item [item ...]", -3, Write, First, add::many,
             "As `BF.ADD`, with a reply for each item. If a non-scaling filter fills up, the array ends with that error.";
-        "BF.INSERT key [CAPACITY capacity] [ERROR error] [EXPANSION factor] [NOCREATE] [NONSCALING] [LAYOUT NATIVE|REDIS] ITEMS item [item ...]", -4, Write, First, add::insert,
-            "As `BF.MADD`, creating a missing filter from these options, unless `NOCREATE` makes that an error. An existing filter keeps its own parameters and layout.";
+        "BF.INSERT key [CAPACITY capacity] [ERROR error] [EXPANSION factor] [NOCREATE] [NONSCALING] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT] [NOREFRESH]] ITEMS item [item ...]", -4, Write, First, add::insert,
+            "As `BF.MADD`, creating a missing filter from these options, unless `NOCREATE` makes that an error. An existing filter keeps its own parameters and layout, but `WINDOW` is refused for one that has none.";
         "BF.EXISTS key item", 3, Read, First, read::exists,
             "Replies 1 if the item may have been added, and 0 if it was not or the key is no Bloom filter.";
         "BF.MEXISTS key item [item ...]", -3, Read, First, read::exist,
@@ -43,7 +45,7 @@ const COMMANDS: &[Command] = crate::rows!(Command:
         "BF.CARD key", 2, Read, First, read::card,
             "Replies with the number of adds that found their item new, or 0 for a missing key. For an imported filter of kind `bloom` it is an estimate, which reads the whole filter.";
         "BF.INFO key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]", -2, Read, First, read::info,
-            "Replies with a map of the capacity, size in bytes, sub-filters, items and expansion (null if it cannot grow), or with the one named.";
+            "Replies with a map of the capacity, size in bytes, sub-filters, items and expansion (null if it cannot grow, or has a window), or with the one named.";
         "BF.SCANDUMP key cursor", 3, Read, First, dump::scan,
             "Replies with the next cursor and a chunk of up to 16 MiB. Start at 0, and stop when 0 comes back. The chunks of a native filter load only into nigh.";
         "BF.LOADCHUNK key cursor bytes", 4, Write, First, dump::load,
@@ -54,7 +56,7 @@ const COMMANDS: &[Command] = crate::rows!(Command:
             "As `BF.UNIONSTORE`, for the items that all sources hold. With more than two sources the estimate leans high.";
     }
     CountingBloom {
-        "CBF.RESERVE key error capacity", 4, Write, First, counting::reserve,
+        "CBF.RESERVE key error capacity", -4, Write, First, counting::reserve,
             "Creates an empty counting Bloom filter and replies `OK`. It cannot grow: past its capacity its error rises.";
         "CBF.ADD key item", 3, Write, First, counting::add_one,
             "Adds one more copy of an item and replies 1. The key must exist.";
@@ -97,6 +99,18 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Option<&'a Sketch>> {
         Found::Sketch(sketch) if is_filter(sketch) => Ok(Some(sketch)),
         Found::Missing => Ok(None),
         _ => Err(Failure::WRONG_TYPE),
+    }
+}
+
+/// With a window or without.
+fn is_any_filter(sketch: &Sketch) -> bool {
+    is_filter(sketch) || sketch.kind() == Kind::RecentFilter
+}
+
+fn find_any<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Option<&'a Sketch>> {
+    match keys.get(key) {
+        Found::Sketch(sketch) if is_any_filter(sketch) => Ok(Some(sketch)),
+        _ => find(keys, key),
     }
 }
 

@@ -5,7 +5,8 @@ use nigh::{Membership, Sketch, either};
 
 use super::{Answers, NOT_FOUND, Scalable, find, is_filter, item_count};
 use crate::fusion::{Commands, Progress, reply_booleans};
-use crate::{Args, Context, Failure, Found, Outcome, args};
+use crate::window::recent;
+use crate::{Args, Context, Failure, Found, Outcome, Reply, args};
 
 /// The option that asks for each field of BF.INFO, and its name in the reply.
 const FIELDS: [(&str, &str); 5] = [
@@ -29,13 +30,16 @@ pub(super) fn test(sketch: &Sketch, items: Args<'_>, mut sink: impl FnMut(&[bool
 }
 
 pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
-    let Ok(Some(sketch)) = find(cx.keys, commands.key) else { return Progress::default() };
+    let Ok(Some(sketch)) = find(cx.keys, commands.key) else {
+        return recent::exists_fused::<LISTED>(cx, commands);
+    };
     test(sketch, commands.items, |present| reply_booleans::<LISTED>(cx.reply, present));
     commands.items.len().into()
 }
 
 pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let present = match cx.keys.get(words[1]) {
+        Found::Sketch(Sketch::RecentFilter(_)) => return Err(Failure::WRONG_TYPE),
         Found::Sketch(sketch) => {
             membership(sketch).is_some_and(|filter| filter.contains_item(words[2]))
         }
@@ -48,6 +52,7 @@ pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 pub(super) fn exist(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let (items, mut present) = (&words[2..], Answers::new());
     match cx.keys.get(words[1]) {
+        Found::Sketch(Sketch::RecentFilter(_)) => return Err(Failure::WRONG_TYPE),
         Found::Sketch(sketch) => test(sketch, items, |answers| present.extend_from_slice(answers)),
         other => other.absent()?,
     }
@@ -88,6 +93,15 @@ pub(super) fn info(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
         return Err(Failure::ARITY);
     }
     let values = field_values(find(cx.keys, words[1])?.ok_or(NOT_FOUND)?)?;
+    reply_info(cx.reply, words, values)
+}
+
+/// Replies to BF.INFO, given the values of [`FIELDS`].
+pub(crate) fn reply_info(
+    reply: &mut dyn Reply,
+    words: Args<'_>,
+    values: [Option<u64>; 5],
+) -> Outcome {
     let wanted = match words.get(2) {
         None => 0..FIELDS.len(),
         Some(word) => {
@@ -96,19 +110,19 @@ pub(super) fn info(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
         }
     };
     // In RESP2 a single field comes without its name.
-    let named = words.len() == 2 || cx.reply.is_resp3();
+    let named = words.len() == 2 || reply.is_resp3();
     if named {
-        cx.reply.map(wanted.len())
+        reply.map(wanted.len())
     } else {
-        cx.reply.array(1)
+        reply.array(1)
     }
     for index in wanted {
         if named {
-            cx.reply.status(FIELDS[index].1);
+            reply.status(FIELDS[index].1);
         }
         match values[index] {
-            Some(value) => cx.reply.count(value),
-            None => cx.reply.null(),
+            Some(value) => reply.count(value),
+            None => reply.null(),
         }
     }
     Ok(())

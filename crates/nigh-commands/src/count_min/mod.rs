@@ -11,15 +11,17 @@ use smallvec::SmallVec;
 use crate::effect::{Action, Effect};
 use crate::fusion::{Commands, Fusion, Progress, fusions};
 use crate::recording::increments;
-use crate::{Args, Command, Context, Failure, Family, Keyspace, Outcome};
+use crate::{Args, Command, Context, Failure, Family, Keyspace, Outcome, window};
 
 pub(crate) const FAMILY: Family =
     Family { kinds: &[Kind::CountMin], commands: COMMANDS, fusions: FUSIONS, replay: Some(replay) };
 
 const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
-    "CMS.INITBYDIM key width depth [CONSERVATIVE] [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_dimensions,
+    "CMS.INITBYDIM key width depth [CONSERVATIVE] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -4, Write, First,
+        |cx, args| window::creation::create(cx, args, 4, create::by_dimensions),
         "Creates a Count-Min sketch of `depth` rows of `width` counters, which have 32 bits in the Redis layout and 64 natively. CONSERVATIVE makes a native sketch with conservative update. Replies OK.";
-    "CMS.INITBYPROB key error probability [CONSERVATIVE] [LAYOUT NATIVE|REDIS]", -4, Write, First, create::by_probability,
+    "CMS.INITBYPROB key error probability [CONSERVATIVE] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -4, Write, First,
+        |cx, args| window::creation::create(cx, args, 4, create::by_probability),
         "Creates a sketch whose counts are too high by more than `error` times the total with at most that `probability`. The two layouts meet this with different dimensions. Replies OK.";
     "CMS.INCRBY key item increment [item increment ...]", -4, Write, First, increment::increment,
         "Adds to the count of each item. Replies with each new count, or an error for one that has reached the limit: 2^32 - 1, or natively 2^63 - 1.";

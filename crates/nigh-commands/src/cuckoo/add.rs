@@ -4,7 +4,7 @@ use nigh::either;
 use nigh::host::{Hashing, Insertion};
 use smallvec::{SmallVec, smallvec};
 
-use super::create::{self, Plan, UNKNOWN_ARGUMENT};
+use super::create::{self, Plan};
 use super::{NOT_FOUND, find_mut};
 use crate::fusion::{self, Commands};
 use crate::recording::{Hashes, Sent};
@@ -88,7 +88,7 @@ fn parse<'a>(context: &Context<'_>, args: Args<'a>, only_if_absent: bool) -> Out
                 }
                 plan.capacity = capacity as u64;
             }
-            _ => return Err(UNKNOWN_ARGUMENT),
+            word => return Err(create::unknown_option(word)),
         }
     }
     if words.len() == 0 {

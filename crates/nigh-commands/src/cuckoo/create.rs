@@ -7,10 +7,10 @@ use nigh::{Cuckoo, Layout, Sketch, redis};
 use super::{EXISTS, Filter};
 use crate::recording::journal_creation;
 use crate::settings::{MAX_CAPACITY, MAX_EXPANSION};
+use crate::window::creation::NO_SUCH_WINDOW;
 use crate::{Args, Context, Failure, Outcome, Settings, args, double};
 
 const DEFAULT_NATIVE_ERROR: f64 = 0.01;
-pub(super) const UNKNOWN_ARGUMENT: Failure = Failure::fixed("Unknown argument received");
 
 /// Everything that shapes a new filter, with the defaults filled in.
 pub(super) struct Plan {
@@ -73,6 +73,10 @@ impl Plan {
     }
 }
 
+pub(super) fn unknown_option(word: &[u8]) -> Failure {
+    if args::is(word, "WINDOW") { NO_SUCH_WINDOW } else { "Unknown argument received".into() }
+}
+
 pub(super) fn capacity(word: &[u8]) -> Outcome<i64> {
     args::integer(word).ok_or("Bad capacity".into())
 }
@@ -108,7 +112,8 @@ fn read_options(options: &[[&[u8]; 2]], settings: &Settings) -> Outcome<Plan> {
     const NAMES: [&str; 5] = ["MAXITERATIONS", "BUCKETSIZE", "EXPANSION", "ERROR", "LAYOUT"];
     let mut values = [None; NAMES.len()];
     for [name, value] in options {
-        let index = NAMES.iter().position(|known| args::is(name, known)).ok_or(UNKNOWN_ARGUMENT)?;
+        let index = NAMES.iter().position(|known| args::is(name, known));
+        let index = index.ok_or_else(|| unknown_option(name))?;
         values[index].get_or_insert(*value);
     }
     let [max_iterations, bucket_size, expansion, error, layout] = values;

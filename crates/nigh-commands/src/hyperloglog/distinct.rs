@@ -11,6 +11,9 @@ use crate::recording::Added;
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, args};
 
 pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if args.len() > 3 {
+        return Err(Failure::ARITY);
+    }
     let error = args::double(args[2]).ok_or("ERR the standard error must be a number")?;
     let sketch = HyperLogLog::new(error)?;
     if !matches!(context.keys.get(args[1]), Found::Missing) {

@@ -7,7 +7,7 @@ use nigh::{Kind, Sketch};
 
 use crate::effect::{Action, Effect};
 use crate::fusion::{Fusion, fusions};
-use crate::{Command, Family};
+use crate::{Command, Family, window};
 
 pub(crate) const FAMILY: Family = Family {
     kinds: &[Kind::HyperLogLog],
@@ -26,7 +26,8 @@ const COMMANDS: &[Command] = crate::rows!(Command:
             "Adds the items of the sources to the destination, creating it if needed. Replies OK.";
     }
     Distinct {
-        "DISTINCT.RESERVE key error", 3, Write, First, distinct::reserve,
+        "DISTINCT.RESERVE key error [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -3, Write, First,
+        |cx, args| window::creation::create(cx, args, 3, distinct::reserve),
             "Creates the smallest native HyperLogLog whose standard error is at most `error`, which must be from 0.000508 to below 1. Replies OK.";
         "DISTINCT.ADD key item [item ...]", -3, Write, First, distinct::add,
             "Adds items to a native HyperLogLog, creating it at precision 14 (0.81%) if needed. Replies 1 if it changed, else 0.";

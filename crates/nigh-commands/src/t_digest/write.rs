@@ -1,19 +1,23 @@
 //! The commands that create, fill and empty a digest.
 
-use nigh::{Layout, Sketch, TDigest, either, redis};
+use nigh::{Kind, Layout, Sketch, TDigest, either, redis};
 use smallvec::SmallVec;
 
 use super::{WRONG_KEYWORD, compression, find, get_mut};
 use crate::fusion::{Commands, Progress};
 use crate::recording::journal_creation;
-use crate::{Args, Context, Failure, Outcome, args};
+use crate::{Args, Context, Failure, Found, Outcome, args};
 
 pub(super) fn create(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (args, layout) = args::split_layout(args, 2)?;
     if !matches!(args.len(), 2 | 4) {
         return Err(Failure::ARITY);
     }
-    if find(context.keys, args[1])?.is_some() {
+    let is_window = matches!(
+        context.keys.get(args[1]),
+        Found::Sketch(Sketch::Windowed(ring)) if ring.pane_kind() == Kind::TDigest
+    );
+    if is_window || find(context.keys, args[1])?.is_some() {
         return Err("ERR T-Digest: key already exists".into());
     }
     let compression = match args[2..] {

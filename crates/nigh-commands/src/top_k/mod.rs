@@ -8,14 +8,15 @@ use nigh::host::Either;
 use nigh::{Kind, TopK, redis};
 
 use crate::fusion::{Fusion, fusions};
-use crate::{Command, Failure, Family, Keyspace, Outcome};
+use crate::{Command, Failure, Family, Keyspace, Outcome, window};
 
 pub(crate) const FAMILY: Family =
     Family { kinds: &[Kind::TopK], commands: COMMANDS, fusions: FUSIONS, replay: None };
 
 #[rustfmt::skip]
 const COMMANDS: &[Command] = crate::rows!(Command: TopK {
-    "TOPK.RESERVE key k [width depth decay] [LAYOUT NATIVE|REDIS]", -3, Write, First, create::reserve,
+    "TOPK.RESERVE key k [width depth decay] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -3, Write, First,
+        |cx, args| window::creation::create(cx, args, 3, create::reserve),
     "Creates a sketch that lists the `k` most frequent items. The defaults are width 8, depth 7 and decay 0.9. A native one has 64 counters for each listed item and at least 4,096, or `width` × `depth` if that is more; `decay` has no native meaning.";
     "TOPK.ADD key item [item …]", -3, Write, First, add::add,
     "Counts each item once. Replies, for each, with the item that it pushed off the list, or null.";

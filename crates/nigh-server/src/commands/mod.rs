@@ -19,7 +19,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use nigh_commands::fusion::Fusion;
 use nigh_commands::upload::CHUNK_LEN;
-use nigh_commands::{Args, Context, Failure, Group, Keys, Outcome, Spec, args};
+use nigh_commands::{Args, Failure, Group, Keys, Outcome, Spec, args};
 
 pub(crate) use self::context::{Connection, KeyContext, KeyCounts, KeyJournal, ServerContext};
 pub(crate) use self::control::Control;
@@ -44,7 +44,7 @@ type ServerCommand = Command<OnServer>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Handler {
-    Sketch(fn(&mut Context<'_>, Args<'_>) -> Outcome),
+    Sketch(&'static nigh_commands::Command),
     Keys(OnKeys),
     Server(OnServer),
     /// It changes how later commands run, so the session does it.
@@ -132,9 +132,7 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
         [keys::COMMANDS, expiry::COMMANDS, dump::COMMANDS, strings::COMMANDS, sets::COMMANDS];
     let on_server = [admin::COMMANDS, config::COMMANDS, info::COMMANDS, introspection::COMMANDS];
     let all = [
-        nigh_commands::commands()
-            .map(|command| (command.spec, Handler::Sketch(command.run)))
-            .collect(),
+        nigh_commands::commands().map(|command| (command.spec, Handler::Sketch(command))).collect(),
         rows_of(&on_keys, Handler::Keys),
         rows_of(&[connection::COMMANDS, client::COMMANDS], Handler::Server),
         rows_of(&[control::COMMANDS], Handler::Session),

@@ -13,7 +13,13 @@ pub const EVERY_KIND: &str = "SET text hello; SADD set a b 7; PFADD pf a b c; \
     TDIGEST.CREATE n:digest LAYOUT NATIVE; TDIGEST.ADD n:digest 1 2 3; \
     CBF.RESERVE n:counting 0.1 9; CBF.MADD n:counting a b b; BLOOMIER.BUILD n:map 0.1 a 1 b 2; \
     DISTINCT.ADD n:distinct a b c; THETA.RESERVE n:theta 16; THETA.ADD n:theta a b c; \
-    CMS.INITBYDIM n:careful 5 2 CONSERVATIVE; CMS.INCRBY n:careful a 5";
+    CMS.INITBYDIM n:careful 5 2 CONSERVATIVE; CMS.INCRBY n:careful a 5; \
+    BF.RESERVE n:recent 0.1 9 WINDOW 1s PANES 2 CLOCK EVENT; BF.MADD n:recent a b; \
+    WINDOW.WRITE n:recent AT 700 BF.MADD b c; \
+    DISTINCT.RESERVE n:lately 0.3 WINDOW 1s PANES 2 CLOCK EVENT; \
+    WINDOW.WRITE n:lately AT 700 DISTINCT.ADD a b; WINDOW.WRITE n:lately AT 0 DISTINCT.ADD c; \
+    CMS.INITBYDIM n:rates 5 2 WINDOW 1s PANES 2 CLOCK EVENT; CMS.INCRBY n:rates a 5; \
+    TDIGEST.CREATE n:latency WINDOW 1s PANES 2 CLOCK EVENT; TDIGEST.ADD n:latency 1 2 3";
 
 /// Reads and writes each of those keys, with `@` for its name.
 pub const USES: &[(&str, &str)] = &[
@@ -43,6 +49,14 @@ pub const USES: &[(&str, &str)] = &[
          THETA.JACCARD @ @; SKETCH.EXPORT @ FORMAT DATASKETCHES",
     ),
     ("n:careful", COUNT_MIN_USE),
+    ("n:recent", "WINDOW.WRITE @ AT 1500 BF.MADD b d; BF.ADD @ e; BF.MEXISTS @ a c; BF.CARD @"),
+    (
+        "n:lately",
+        "WINDOW.ADVANCE @ 1500; DISTINCT.ADD @ d; WINDOW.WRITE @ AT 0 DISTINCT.ADD e; \
+         DISTINCT.MERGE @ @; DISTINCT.COUNT @; WINDOW.READ @ LAST 1ms DISTINCT.COUNT",
+    ),
+    ("n:rates", "WINDOW.WRITE @ AT 600 CMS.INCRBY a 2; CMS.MERGE @ 2 @ @; CMS.QUERY @ a"),
+    ("n:latency", DIGEST_USE),
 ];
 const BLOOM_USE: &str =
     "BF.MADD @ d e f g h i; BF.MEXISTS @ a z; BF.CARD @; BF.SCANDUMP @ 0; BF.SCANDUMP @ 1";
@@ -57,8 +71,8 @@ pub fn every_use() -> String {
     Vec::from_iter(USES.iter().map(|(key, uses)| uses.replace('@', key))).join("; ")
 }
 
-/// Commands, with `@` for the key, `#` for an item, `w` for a word, `n` for a whole number and `x` for
-/// any number.
+/// Commands, with `@` for the key, `#` for an item, `w` for a word, `n` for a whole number, `x` for
+/// any number and `t` for a time.
 type Family = &'static [&'static str];
 
 const PF: Family = &["PFADD @ #", "PFADD @ #", "PFADD @ # # #", "PFCOUNT @"];
@@ -94,6 +108,17 @@ const MAP: Family = &["BLOOMIER.GET @ #", "BLOOMIER.MGET @ # #"];
 const COUNT_MIN: Family = &["CMS.INCRBY @ # n", "CMS.QUERY @ #", "CMS.INCRBY @ # n # n # n"];
 const TOP_K: Family = &["TOPK.ADD @ w", "TOPK.ADD @ w w", "TOPK.QUERY @ w"];
 const DIGEST: Family = &["TDIGEST.ADD @ x", "TDIGEST.ADD @ x x", "TDIGEST.QUANTILE @ 0.5"];
+const RECENT: Family = &[
+    "BF.ADD @ #",
+    "BF.MADD @ #",
+    "BF.EXISTS @ #",
+    "BF.INSERT @ ITEMS # #",
+    "WINDOW.WRITE @ AT t BF.MADD # #",
+    "WINDOW.READ @ LAST 1s BF.MEXISTS # #",
+];
+const LATELY: Family = &["THETA.ADD @ #", "WINDOW.WRITE @ AT t THETA.ADD # #", "THETA.COUNT @"];
+const RATES: Family = &["CMS.INCRBY @ # n", "WINDOW.WRITE @ AT t CMS.INCRBY # n", "CMS.QUERY @ #"];
+const TRENDS: Family = &["TOPK.ADD @ w", "WINDOW.WRITE @ AT t TOPK.INCRBY w n", "TOPK.LIST @"];
 
 /// For random pipelines: what creates each key, and its commands. Small ones fill up or grow, and large ones are prefetched.
 pub const TRAFFIC: &[(&str, Family)] = &[
@@ -127,4 +152,9 @@ pub const TRAFFIC: &[(&str, Family)] = &[
     ("TOPK.RESERVE @ 5 LAYOUT NATIVE", TOP_K),
     ("TDIGEST.CREATE @ COMPRESSION 10", DIGEST),
     ("TDIGEST.CREATE @ LAYOUT NATIVE", DIGEST),
+    ("BF.RESERVE @ 0.01 5 WINDOW 4s PANES 4 CLOCK EVENT", RECENT),
+    ("BF.INSERT @ WINDOW 4s CLOCK EVENT NOREFRESH ITEMS #", RECENT),
+    ("THETA.RESERVE @ 16 WINDOW 4s CLOCK EVENT", LATELY),
+    ("CMS.INITBYDIM @ 50 3 WINDOW 4s CLOCK EVENT", RATES),
+    ("TOPK.RESERVE @ 5 WINDOW 4s PANES 2 CLOCK EVENT", TRENDS),
 ];

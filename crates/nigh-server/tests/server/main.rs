@@ -15,3 +15,4 @@ mod scan;
 mod slow;
 #[path = "../support/mod.rs"]
 mod support;
+mod windows;

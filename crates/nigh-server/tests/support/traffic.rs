@@ -95,6 +95,8 @@ impl Traffic {
         match word {
             "@" => format!("key{key}"),
             "w" => format!("word{number}"),
+            // Time goes on, with events that are late and some that are too late.
+            "t" => (9000 + 5 * self.frames.len() - number % 9000).to_string(),
             "n" if odd => ["-1", "many", "4294967295"][number % 3].into(),
             "n" => (number % 200).to_string(),
             "x" if odd => ["nan", "inf", "many"][number % 3].into(),

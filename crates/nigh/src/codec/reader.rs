@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Applies the limit on decoding to one more array.
-    fn admit(&mut self, bytes: u64) -> Result<()> {
+    pub(crate) fn admit(&mut self, bytes: u64) -> Result<()> {
         self.expanded = self.expanded.saturating_add(bytes);
         if self.expanded <= FREE_EXPANSION || budget::is_set() {
             return Ok(());

@@ -137,6 +137,11 @@ impl CountMin {
         self.table.count(self.columns(), hash)
     }
 
+    /// The count in the merge of `parts`, which are like this sketch.
+    pub(crate) fn count_in_sum(&self, parts: &[&Self], hash: u64) -> u64 {
+        self.table.count_in_sum(parts.iter().map(|part| &part.table), self.columns(), hash)
+    }
+
     /// [`count_many`](Self::count_many), given each item's [`hash`].
     pub fn count_hashes(&self, hashes: &[u64]) -> Vec<u64> {
         answers(hashes, |run, counts| self.count_run(run, counts))

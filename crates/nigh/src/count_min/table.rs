@@ -195,6 +195,24 @@ impl<C: Counter> Table<C> {
         )
     }
 
+    /// The count in the sum of `parts`, which must have our size.
+    pub(super) fn count_in_sum<'a, L: Columns>(
+        &self,
+        parts: impl Iterator<Item = &'a Self> + Clone,
+        columns: L,
+        key: L::Key<'_>,
+    ) -> u64 {
+        let mut least = C::MAX;
+        for band in self.bands() {
+            band.for_each_index(&columns.band(key, band.first_row), |index| {
+                let sum =
+                    parts.clone().fold(C::zeroed(), |sum, part| sum.plus(part.counters[index]));
+                least = least.min(sum);
+            });
+        }
+        least.into()
+    }
+
     /// Adds to each key its weight, and writes the count that it had just after its turn. Unless
     /// `trace` is empty, it gets the columns of each key in turn.
     #[inline(always)]

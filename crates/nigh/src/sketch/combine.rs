@@ -5,8 +5,8 @@ use crate::error::require_same;
 use crate::{Bloom, Error, Merge, Result};
 
 impl Sketch {
-    /// Adds the items of `other`, as the `merge` of its type does. Cuckoo filters, Bloomier filters
-    /// and the Redis layout's Top-K cannot be merged. A refused merge changes nothing.
+    /// Adds the items of `other`, as the `merge` of its type does. Cuckoo, Bloomier and recent
+    /// filters and the Redis layout's Top-K cannot be merged. A refused merge changes nothing.
     ///
     /// ```
     /// use nigh::{HyperLogLog, Sketch};

@@ -7,6 +7,7 @@ mod either;
 mod stored;
 mod summary;
 mod view;
+mod windowed;
 
 use std::fmt;
 
@@ -16,9 +17,10 @@ use self::stored::{EXTENDED, Tagged, file_methods, read_fields};
 pub use self::stored::{Stored, read_image};
 pub use self::summary::Summary;
 pub use self::view::SketchView;
+pub use self::windowed::{Pane, Windowed};
 use crate::cells::Cells;
 use crate::codec::{Body, Reader, Writer, file};
-use crate::state::State;
+use crate::window::Timeline;
 use crate::{Error, ErrorDetail, ErrorKind, Frequency, Insert, Membership, Result, redis, vector};
 
 macro_rules! kinds {
@@ -94,6 +96,25 @@ pub trait Variant: Sized {
     fn of(sketch: &Sketch) -> Option<&Self>;
     /// The sketch, if it is of this type.
     fn of_mut(sketch: &mut Sketch) -> Option<&mut Self>;
+}
+
+macro_rules! summary_methods {
+    // It has them for every type of pane.
+    (Windowed, $($rest:tt)+) => {};
+    ($variant:ident, $type:ty, $layout:ident, $kind:ident) => {
+        impl $type {
+            /// The memory that it takes.
+            #[inline]
+            pub fn memory_bytes(&self) -> usize {
+                size_of::<Self>() + self.heap_bytes()
+            }
+
+            /// Its size, fill, present error and parameters. This may read the whole sketch.
+            pub fn summary(&self) -> Summary {
+                self.state().into_summary(Kind::$kind, Layout::$layout, self.memory_bytes())
+            }
+        }
+    };
 }
 
 macro_rules! sketches {
@@ -200,20 +221,7 @@ macro_rules! sketches {
         $(
             file_methods!($type);
 
-            impl $type {
-                /// The memory that it takes.
-                #[inline]
-                pub fn memory_bytes(&self) -> usize {
-                    size_of::<Self>() + self.heap_bytes()
-                }
-
-                /// Its size, fill, present error and parameters. This may read the whole sketch.
-                pub fn summary(&self) -> Summary {
-                    let State { items, fill, error, parameters } = self.state();
-                    let (kind, layout) = (Kind::$kind, Layout::$layout);
-                    Summary { kind, layout, bytes: self.memory_bytes(), items, fill, error, parameters }
-                }
-            }
+            summary_methods!($variant, $type, $layout, $kind);
 
             impl Abilities for $type {
                 $(ability!($trait);)*
@@ -275,6 +283,37 @@ impl Sketch {
         T::of(self)
     }
 
+    /// The window and the time of a sketch that has them.
+    #[doc(hidden)]
+    #[inline]
+    pub fn timeline(&self) -> Option<Timeline> {
+        match self {
+            Self::Windowed(ring) => Some(ring.timeline()),
+            Self::RecentFilter(filter) => Some(filter.timeline()),
+            _ => None,
+        }
+    }
+
+    /// Moves a window to `time`, and counts so many more events as dropped.
+    #[doc(hidden)]
+    pub fn advance(&mut self, time: u64, dropped: u64) -> Result<()> {
+        match self {
+            Self::Windowed(ring) => ring.advance(time).map(|()| ring.drop_events(dropped)),
+            Self::RecentFilter(it) => it.advance(time).map(|()| it.drop_events(dropped)),
+            other => Err(Error::invalid(format!("a {} sketch has no window", other.kind()))),
+        }
+    }
+
+    /// As [`summary`](Self::summary), but a window is the one that ends at `time`.
+    pub fn summary_at(&self, time: u64) -> Summary {
+        let state = match self {
+            Self::Windowed(ring) => ring.state_at(time),
+            Self::RecentFilter(filter) => filter.state_at(time),
+            other => return other.summary(),
+        };
+        state.into_summary(self.kind(), self.layout(), self.memory_bytes())
+    }
+
     /// Starts fetching what a call with this item will read, and tells whether its kind can.
     #[doc(hidden)]
     pub fn prefetch(&self, item: &[u8]) -> bool {
@@ -322,7 +361,13 @@ kinds! {
     TDigest = "t-digest",
     /// [`Theta`](crate::Theta).
     Theta = "theta",
+    /// [`Windowed`], with panes of any kind.
+    Windowed = "windowed",
+    /// [`RecentFilter`](crate::RecentFilter).
+    RecentFilter = "recent-filter",
 }
+
+const WINDOWED_TAG: u8 = 11;
 
 // The numbers are stored in files: add to them, and never change one.
 sketches! {
@@ -336,6 +381,8 @@ sketches! {
     8 TopK(crate::TopK): Native TopK [Insert, Frequency, Merge],
     9 TDigest(crate::TDigest): Native TDigest [Merge],
     10 Theta(crate::Theta): Native Theta [Insert, Merge],
+    11 Windowed(Windowed): Native Windowed [Insert, Merge],
+    12 RecentFilter(crate::RecentFilter): Native RecentFilter [Insert, Membership],
     130 RedisBloom(redis::Bloom): Redis ScalableBloom [Insert, Membership, Merge],
     133 RedisCuckoo(redis::Cuckoo): Redis Cuckoo [Insert, Membership, Frequency],
     134 RedisHyperLogLog(redis::HyperLogLog): Redis HyperLogLog [Insert, Merge],

@@ -1,5 +1,6 @@
 use super::{Kind, Layout};
 use crate::Parameter;
+use crate::state::State;
 
 /// A sketch's present state, in the same terms for every kind.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,4 +21,11 @@ pub struct Summary {
     pub error: Option<f64>,
     /// The kind's own parameters, by name.
     pub parameters: Vec<(&'static str, Parameter)>,
+}
+
+impl State {
+    pub(super) fn into_summary(self, kind: Kind, layout: Layout, bytes: usize) -> Summary {
+        let Self { items, fill, error, parameters } = self;
+        Summary { kind, layout, bytes, items, fill, error, parameters }
+    }
 }

@@ -12,6 +12,7 @@ mod report;
 mod t_digest;
 mod theta;
 mod top_k;
+mod windows;
 
 use clap::{Parser, ValueEnum};
 use nigh::host::{Level, best_level, supported_levels, with_level};
@@ -48,6 +49,8 @@ enum Part {
     CountMin,
     TopK,
     TDigest,
+    /// Sketches with a window, whose times are over those of plain ones
+    Windows,
     /// Sketch files, which have no rival: times are over that of a clone
     Files,
 }
@@ -81,6 +84,9 @@ fn run(options: &Options, report: &mut Report) {
             Shape::Integers => run_on::<u64>(&options.parts, &Inputs::new(&texts), report),
             _ => run_on::<&[u8]>(&options.parts, &Inputs::new(&texts), report),
         }
+        if options.parts.contains(&Part::Windows) {
+            windows::compare(&Inputs::new(&texts), report);
+        }
     }
     report.shape = None;
     if options.parts.contains(&Part::TDigest) {
@@ -102,7 +108,7 @@ fn run_on<'a, T: Input<'a>>(parts: &[Part], inputs: &Inputs<T>, report: &mut Rep
             Part::Theta => theta::compare(inputs, report),
             Part::CountMin => count_min::compare(inputs, report),
             Part::TopK => top_k::compare(inputs, report),
-            Part::TDigest | Part::Files => {}
+            Part::TDigest | Part::Windows | Part::Files => {}
         }
     }
 }

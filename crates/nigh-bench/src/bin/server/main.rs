@@ -2,6 +2,7 @@
 //! command, then ours, theirs, and how much better ours is.
 
 mod crowd;
+mod recent;
 mod throughput;
 mod workloads;
 
@@ -59,6 +60,8 @@ enum Part {
     Union,
     /// Resident memory with 100,000 small keys, in the first setup
     Memory,
+    /// A filter with a window beside SET with NX and EX, in the first setup
+    Recent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -128,6 +131,9 @@ fn main() -> Result<()> {
         match part {
             Part::Union => throughput::compare_union(&options, [servers[0], theirs])?,
             Part::Memory => compare_memory(&options)?,
+            Part::Recent => {
+                options.shapes.iter().try_for_each(|shape| recent::compare(&options, *shape))?;
+            }
             _ => {
                 let compare = |shape: &Shape| throughput::compare(&options, part, *shape, &servers);
                 options.shapes.iter().try_for_each(compare)?;

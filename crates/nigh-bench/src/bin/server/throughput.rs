@@ -15,7 +15,7 @@ use crate::{Options, Part, Setup};
 
 const CONNECTIONS: usize = 50;
 /// A server syncs its log within a second of a write, which is part of that write's cost.
-const SYNC_WAIT: Duration = Duration::from_millis(1100);
+pub(crate) const SYNC_WAIT: Duration = Duration::from_millis(1100);
 
 struct Sample {
     rate: f64,

@@ -222,6 +222,7 @@ impl<'a> Executor<'a> {
     #[inline]
     fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8], call: impl Call<'a>) {
         self.count_calls(row, 1);
+        let hits = self.keys.lookups[1].get();
         let outcome = match row.spec.access {
             Access::Read => self.read(row, args, frame, call),
             Access::MutatingRead => {
@@ -232,6 +233,10 @@ impl<'a> Executor<'a> {
             Access::Write | Access::Shrink => self.write(row, args, frame, call),
         };
         self.keys.settle();
+        // A command may look at its key several times, which is one hit.
+        if row.spec.keys == Keys::First {
+            self.keys.lookups[1].update(|all| all.min(hits + 1));
+        }
         if let Err(failure) = outcome {
             self.count_failures(row, 1);
             self.reply.failure(&failure.in_command(row.spec.name()));
@@ -310,9 +315,9 @@ impl<'a> Executor<'a> {
             Handler::Keys(run) => run(&mut self.key_context(), args),
             Handler::Server(run) => self.with_server(row, |context| run(context, args)),
             Handler::Session(control) => self.control(control, args),
-            Handler::Sketch(run) => {
+            Handler::Sketch(command) => {
                 let request = Request { frames: frame, commands: 1, words: args.len() };
-                self.with_context(row, request, None, |context| run(context, args))
+                self.with_context(row, request, None, |context| command.call(context, args))
             }
         }
     }

@@ -145,12 +145,14 @@ impl Executor<'_> {
     }
 
     fn call_detached(&mut self, row: &Row, args: Args<'_>, frame: &[u8]) -> Outcome {
-        let Handler::Sketch(run) = row.handler else { return self.call(row, args, frame) };
+        let Handler::Sketch(command) = row.handler else { return self.call(row, args, frame) };
         let (shards, mut detached) = (self.keys.locked(), self.keys.detach(row.spec.keys.of(args)));
         self.lock(0);
         let request = Request { frames: frame, commands: 1, words: args.len() };
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            self.with_context(row, request, Some(&mut detached), |context| run(context, args))
+            self.with_context(row, request, Some(&mut detached), |context| {
+                command.call(context, args)
+            })
         }));
         self.lock(shards);
         self.keys.attach(detached);

@@ -46,6 +46,8 @@ impl Body for HyperLogLog {
             STORED_SPARSE => Form::Sparse(Coupons::read(input, coupons::limit(precision))?),
             STORED_PACKED => Form::Dense(input.cells(len)?),
             STORED_CODED => {
+                // A window has up to a thousand of these, each from a few bytes.
+                input.admit(len)?;
                 let (code, mut cells) = (input.bytes()?, Cells::zeroed(len)?);
                 entropy::decode(&code, cells.edit().all())?;
                 Form::Dense(cells)

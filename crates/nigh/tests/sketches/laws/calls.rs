@@ -161,7 +161,7 @@ pub(super) fn answers(sketch: &Sketch, items: &[String], form: Form) -> Vec<u64>
     };
     match sketch {
         _ if form == Form::Traits
-            && !matches!(sketch.kind(), Kind::Bloomier | Kind::TopK)
+            && !matches!(sketch.kind(), Kind::Bloomier | Kind::TopK | Kind::RecentFilter)
             && !by_traits().is_empty() =>
         {
             by_traits()
@@ -202,7 +202,8 @@ pub(super) fn clear(sketch: &mut Sketch) -> Option<bool> {
         };
     }
     each!(
-        Bloom ScalableBloom CountingBloom Cuckoo HyperLogLog CountMin TopK TDigest Theta
+        Bloom ScalableBloom CountingBloom Cuckoo HyperLogLog CountMin TopK TDigest Theta Windowed
+        RecentFilter
         RedisBloom RedisCuckoo RedisHyperLogLog RedisCountMin RedisTopK RedisTDigest
     )
 }

@@ -1,11 +1,12 @@
 //! The sketches that the laws are tried on: every type, in each of its internal forms.
 
 use nigh::{
-    Bloom, BloomStyle, Bloomier, CountMin, CountingBloom, Cuckoo, HyperLogLog, Result,
-    ScalableBloom, Sketch, TDigest, Theta, TopK, hash, redis,
+    Bloom, BloomStyle, Bloomier, CountMin, CountingBloom, Cuckoo, HyperLogLog, RecentFilter,
+    Result, ScalableBloom, Sketch, TDigest, Theta, TopK, Windowed, hash, redis,
 };
 
 use super::calls::{Form, insert};
+use crate::traffic::window;
 
 /// What a merge of two parts of a stream shares with the sketch of the whole.
 #[derive(Clone, Copy, PartialEq)]
@@ -110,6 +111,19 @@ pub(super) fn cases(len: u64) -> Vec<Case> {
             "count-min-conservative",
             CountMin::with_dimensions(width.into(), 10).and_then(CountMin::conservative),
             Total,
+        ),
+        case("windowed-hyperloglog", Windowed::new(HyperLogLog::default(), window(12)), State),
+        case(
+            "windowed-count-min",
+            CountMin::with_dimensions(width.into(), 3)
+                .and_then(|new| Windowed::new(new, window(3))),
+            State,
+        ),
+        case("recent-filter", RecentFilter::new(len, 0.01, window(12)), Refused),
+        case(
+            "recent-filter-grown",
+            RecentFilter::new(few, 1e-6, window(40)).and_then(|new| new.seeded(SEED)),
+            Refused,
         ),
     ]
 }

@@ -5,7 +5,10 @@ use std::fs;
 use std::path::Path;
 
 use nigh::host::{CHECKSUM_LEN, HEADER_LEN};
-use nigh::{Bloom, ErrorKind, Sketch, hash, with_memory_budget};
+use nigh::{
+    Bloom, Clock, ErrorKind, RecentFilter, Sketch, TDigest, Theta, TopK, Windowed, hash,
+    with_memory_budget,
+};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -13,6 +16,7 @@ use super::calls::{Form, answers, insert};
 use super::cases::{cases, stream};
 use super::{LARGE, SMALL, probes};
 use crate::support::refusal;
+use crate::traffic::{PANE, START, window};
 
 /// A small sketch of each case, and the forms that no small stream reaches.
 pub(super) fn samples() -> Vec<(&'static str, Sketch)> {
@@ -21,7 +25,34 @@ pub(super) fn samples() -> Vec<(&'static str, Sketch)> {
     let dense = ("redis-hyperloglog-dense", counter.filled(&stream(3000)));
     let filter = cases.iter().find(|case| case.name == "cuckoo").unwrap();
     let counted = ("cuckoo-counted", filter.filled(&[&items[..40]; 6].concat()));
-    cases.iter().map(|case| (case.name, case.filled(&items))).chain([dense, counted]).collect()
+    cases
+        .iter()
+        .map(|case| (case.name, case.filled(&items)))
+        .chain([dense, counted])
+        .chain(aged())
+        .collect()
+}
+
+/// Windows through which time has passed.
+fn aged() -> [(&'static str, Sketch); 4] {
+    let mut sample = Windowed::new(Theta::with_entries(16).unwrap(), window(3)).unwrap();
+    let mut top = Windowed::new(TopK::with_counters(2, 4).unwrap(), window(3)).unwrap();
+    let mut digest = Windowed::new(TDigest::with_compression(2).unwrap(), window(3)).unwrap();
+    let mut filter = RecentFilter::new(40, 0.01, window(3).with_clock(Clock::Event)).unwrap();
+    let items = stream(SMALL);
+    for (pane, items) in [0, 1, 2, 4, 5, 0, 3, 6].into_iter().zip(items.chunks(30)) {
+        let time = (START + pane) * PANE;
+        sample.insert_many(time, items).unwrap();
+        top.insert_many(time, items).unwrap();
+        items.iter().for_each(|item| digest.insert(time, item.len() as f64).unwrap());
+        filter.insert_many(time, items).unwrap();
+    }
+    [
+        ("windowed-theta", sample.into()),
+        ("windowed-top-k", top.into()),
+        ("windowed-t-digest", digest.into()),
+        ("recent-filter-aged", filter.into()),
+    ]
 }
 
 /// Gives damaged bytes the checksum that lets them reach the decoder.
@@ -91,6 +122,15 @@ fn whatever_a_decoder_accepts_can_be_used() {
                 _ = intact.clone().merge(&sketch);
                 _ = sketch.intersect(&intact);
                 _ = sketch.subtract(&intact);
+                for step in [1, 2, 9].map(|panes| panes * PANE) {
+                    _ = match &mut sketch {
+                        Sketch::Windowed(ring) => ring.advance(ring.time() + step),
+                        Sketch::RecentFilter(filter) => {
+                            filter.insert_many(filter.time() + step, &items)
+                        }
+                        _ => Ok(()),
+                    };
+                }
             });
             let copy = Sketch::from_bytes(&sketch.to_bytes());
             assert!(copy.as_ref() == Ok(&sketch), "{name}, {len} of {byte} at {at}: {copy:?}");

@@ -1,0 +1,86 @@
+//! The options that give a new key a window.
+
+use nigh::{Clock, Layout, Window, Windowed};
+
+use super::adapters::{Overlay, run_aside};
+use super::moment::span;
+use crate::{Args, Context, Failure, Outcome, Run, args};
+
+pub(crate) const NEEDS_NATIVE: Failure = Failure::fixed("ERR WINDOW needs the native layout");
+pub(crate) const NO_SUCH_WINDOW: Failure =
+    Failure::fixed("ERR this kind of filter cannot have a window: use BF.RESERVE with WINDOW");
+
+/// `WINDOW span [PANES n] [CLOCK SERVER|EVENT] [NOREFRESH]`, in any order.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    span: Option<std::time::Duration>,
+    panes: Option<u32>,
+    clock: Option<Clock>,
+    pub(crate) no_refresh: bool,
+}
+
+impl Options {
+    /// Tells whether `option` is one of them, and if so takes its value from `next`.
+    pub(crate) fn read<'a>(
+        &mut self,
+        option: &[u8],
+        next: impl FnOnce() -> Outcome<&'a [u8]>,
+    ) -> Outcome<bool> {
+        match () {
+            () if args::is(option, "WINDOW") => self.span = Some(span(next()?)?),
+            () if args::is(option, "NOREFRESH") => self.no_refresh = true,
+            () if args::is(option, "PANES") => {
+                let panes = args::integer(next()?).and_then(|panes| panes.try_into().ok());
+                self.panes = Some(panes.ok_or("ERR a window has from 2 to 1000 panes")?);
+            }
+            () if args::is(option, "CLOCK") => {
+                let (word, clocks) = (next()?, [Clock::Server, Clock::Event]);
+                let clock = clocks.into_iter().find(|clock| args::is(word, clock.name()));
+                self.clock = Some(clock.ok_or("ERR the clock must be SERVER or EVENT")?);
+            }
+            () => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Takes them from the words after the first `fixed`, and gives all other words too.
+    pub(crate) fn split<'a>(args: Args<'a>, fixed: usize) -> Outcome<(Vec<&'a [u8]>, Self)> {
+        let (mut others, mut options) = (args[..fixed].to_vec(), Self::default());
+        let mut words = args[fixed..].iter().copied();
+        while let Some(word) = words.next() {
+            if !options.read(word, || words.next().ok_or(Failure::ARITY))? {
+                others.push(word);
+            }
+        }
+        Ok((others, options))
+    }
+
+    pub(crate) fn window(self) -> Outcome<Option<Window>> {
+        let window = match (self.span, self.panes) {
+            (Some(span), Some(panes)) => Window::with_panes(span, panes)?,
+            (Some(span), None) => Window::new(span)?,
+            (None, None) if self.clock.is_none() && !self.no_refresh => return Ok(None),
+            _ => return Err("ERR PANES, CLOCK and NOREFRESH need WINDOW".into()),
+        };
+        Ok(Some(window.with_clock(self.clock.unwrap_or_default())))
+    }
+}
+
+/// Runs a command that creates a sketch, and makes that a window's pane if the words after the first
+/// `fixed` ask for one.
+pub(crate) fn create(cx: &mut Context<'_>, args: Args<'_>, fixed: usize, plain: Run) -> Outcome {
+    let (others, options) = Options::split(args, fixed)?;
+    let Some(window) = options.window()? else { return plain(cx, args) };
+    if options.no_refresh {
+        return Err("ERR NOREFRESH is only for BF.RESERVE and BF.INSERT".into());
+    }
+    let mut keys = Overlay::new(cx.keys, []);
+    run_aside(cx, &mut keys, |cx| plain(cx, &others))?;
+    let empty = keys.put.filter(|empty| empty.layout() == Layout::Native).ok_or(NEEDS_NATIVE)?;
+    let ring = Windowed::new(empty, window)?;
+    crate::require_room(ring.full_bytes())?;
+    cx.keys.put(args[1], ring.into())?;
+    cx.journal.verbatim();
+    cx.reply.ok();
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! BF.* on a filter with a window.
+
+use nigh::host::{Hashing, Sighting};
+use nigh::{RecentFilter, Sketch};
+
+use super::moment::new_pane;
+use super::{Moment, Role, find};
+use crate::fusion::{Commands, Progress, reply_booleans};
+use crate::recording::{Hashes, Sent};
+use crate::{Answers, Args, Context, Failure, Found, FoundMut, Outcome, bloom};
+
+/// What became of the items that went in.
+#[derive(Default)]
+struct Added {
+    hashes: Hashes,
+    new: Answers,
+    /// An item that was there has changed the filter too, if it is now kept for longer.
+    changed: Answers,
+}
+
+impl Added {
+    fn insert(&mut self, cx: &mut Context<'_>, key: &[u8], time: u64, items: Args<'_>) -> Outcome {
+        let FoundMut::Sketch(Sketch::RecentFilter(filter)) = cx.keys.get_mut(key) else {
+            return Err(Failure::WRONG_TYPE);
+        };
+        Ok(filter.insert_hashes_each(time, self.hashes.of(filter.hasher(), items), |sighting| {
+            self.new.push(sighting == Sighting::New);
+            self.changed.push(sighting != Sighting::Unchanged);
+        })?)
+    }
+}
+
+pub(super) fn add(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    let first = if role.name == "BF.INSERT" { bloom::first_inserted(cx, args)? } else { 2 };
+    add_from(cx, args, first, role.name != "BF.ADD", moment)
+}
+
+/// Adds the words from `first` on.
+pub(crate) fn add_from(
+    cx: &mut Context<'_>,
+    args: Args<'_>,
+    first: usize,
+    is_listed: bool,
+    moment: Moment,
+) -> Outcome {
+    let (key, items, mut added) = (args[1], &args[first..], Added::default());
+    let (_, timeline) = find(cx.keys, key)?;
+    let outcome = moment.write(cx, (key, timeline), |cx, time| {
+        let outcome = added.insert(cx, key, time, items);
+        // A host that takes no effects is told of just the items that went in, and of no option.
+        if cx.journal.takes_effects() || (outcome.is_ok() && first == 2) {
+            added.hashes.journal_added(cx.journal, key, &added.changed, Sent::Together);
+        } else if added.changed.contains(&true) {
+            cx.journal.command(&[&[b"BF.MADD", key], &items[..added.new.len()]].concat());
+        }
+        outcome
+    });
+    if !is_listed {
+        return outcome.map(|()| cx.reply.boolean(added.new[0]));
+    }
+    cx.reply.array(items.len());
+    cx.reply.booleans(&added.new);
+    if let Err(failure) = outcome {
+        (added.new.len()..items.len()).for_each(|_| cx.reply.failure(&failure));
+    }
+    Ok(())
+}
+
+pub(crate) fn add_fused<const LISTED: bool>(
+    cx: &mut Context<'_>,
+    commands: &Commands<'_>,
+) -> Progress {
+    let mut added = Added::default();
+    if let Ok((_, timeline)) = find(cx.keys, commands.key)
+        && new_pane(cx, &timeline).is_none()
+    {
+        // The command that is refused runs again by itself, and says why.
+        let _ = added.insert(cx, commands.key, timeline.time(), commands.items);
+    }
+    added.hashes.journal_added(cx.journal, commands.key, &added.changed, Sent::Apart);
+    reply_booleans::<LISTED>(cx.reply, &added.new);
+    added.new.len().into()
+}
+
+/// The filter, and the time at which to read it.
+fn filter<'a>(cx: &'a Context<'_>, key: &[u8], moment: Moment) -> Outcome<(&'a RecentFilter, u64)> {
+    match cx.keys.get(key) {
+        Found::Sketch(Sketch::RecentFilter(filter)) => {
+            Ok((filter, moment.time_to_read(cx, &filter.timeline())))
+        }
+        _ => Err(Failure::WRONG_TYPE),
+    }
+}
+
+fn test(cx: &Context<'_>, key: &[u8], items: Args<'_>, moment: Moment) -> Outcome<Vec<bool>> {
+    let (filter, time) = filter(cx, key, moment)?;
+    Ok(match moment.last {
+        Some(last) => filter.contains_last(time, last, items)?,
+        None => filter.contains_many(time, items),
+    })
+}
+
+pub(super) fn exists(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    let present = test(cx, args[1], &args[2..], moment)?;
+    if role.name == "BF.MEXISTS" {
+        cx.reply.array(present.len());
+    }
+    cx.reply.booleans(&present);
+    Ok(())
+}
+
+pub(crate) fn exists_fused<const LISTED: bool>(
+    cx: &mut Context<'_>,
+    commands: &Commands<'_>,
+) -> Progress {
+    let present = test(cx, commands.key, commands.items, Moment::default()).unwrap_or_default();
+    reply_booleans::<LISTED>(cx.reply, &present);
+    present.len().into()
+}
+
+fn len(cx: &Context<'_>, key: &[u8], moment: Moment) -> Outcome<u64> {
+    let (filter, time) = filter(cx, key, moment)?;
+    Ok(moment.last.map_or(Ok(filter.len(time)), |last| filter.len_last(time, last))?)
+}
+
+pub(super) fn card(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    len(cx, args[1], moment).map(|len| cx.reply.count(len))
+}
+
+pub(super) fn info(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    let ((filter, _), len) = (filter(cx, args[1], moment)?, len(cx, args[1], moment)?);
+    let (bytes, tables) = (filter.memory_bytes() as u64, filter.tables() as u64);
+    let values = [Some(filter.capacity()), Some(bytes), Some(tables), Some(len), None];
+    bloom::reply_info(cx.reply, args, values)
+}
+
+pub(super) fn combine(_: &Role, _: &mut Context<'_>, _: Args<'_>, _: Moment) -> Outcome {
+    Err("ERR a filter with a window cannot be combined with another".into())
+}

@@ -1,0 +1,74 @@
+//! Keys that forget by the server's clock, which a replay must not read.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::support::{Client, copy_folder, start, start_in, wait_until};
+
+/// For each kind: its creation, an add of `#`, a question, and the answer of an empty window.
+const KINDS: [[&str; 4]; 6] = [
+    ["BF.RESERVE @ 0.001 50", "BF.ADD @ #", "BF.CARD @", ":0"],
+    ["DISTINCT.RESERVE @ 0.05", "DISTINCT.ADD @ #", "DISTINCT.COUNT @", ":0"],
+    ["THETA.RESERVE @", "THETA.ADD @ #", "THETA.COUNT @", ":0"],
+    ["CMS.INITBYPROB @ 0.01 0.01", "CMS.INCRBY @ # 1 all 1", "CMS.QUERY @ all", "[:0]"],
+    ["TOPK.RESERVE @ 3", "TOPK.ADD @ #", "TOPK.LIST @", "*0"],
+    ["TDIGEST.CREATE @", "TDIGEST.ADD @ #", "TDIGEST.RANK @ 1", "[:-2]"],
+];
+
+fn now() -> u128 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis()
+}
+
+/// That column of [`KINDS`], each on its own key.
+fn of_each(column: usize) -> impl Iterator<Item = String> {
+    KINDS.iter().enumerate().map(move |(key, kind)| kind[column].replace('@', &format!("k{key}")))
+}
+
+#[test]
+fn a_kill_and_a_restart_after_the_window_has_passed_give_the_same_bytes() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = start_in(dir.path());
+    let mut client = Client::of(&server);
+    of_each(0).for_each(|create| client.run(&format!("{create} WINDOW 240ms")));
+    let (started, mut item) = (now(), 0);
+    while now() < started + 600 || item < 200 {
+        item += 1;
+        for add in of_each(1).map(|add| add.replace('#', &(item % 300).to_string())) {
+            let (name, rest) = add.split_once(' ').unwrap();
+            let (key, rest) = rest.split_once(' ').unwrap();
+            let late = now() - item % 400;
+            client.run(&format!("{add}; WINDOW.WRITE {key} AT {late} {name} {rest}"));
+        }
+        if item == 100 {
+            client.run("SAVE");
+        }
+    }
+    let (state, copy) = (client.state(), copy_folder(dir.path()));
+    for (ask, empty) in of_each(2).zip(of_each(3)) {
+        wait_until("the window is empty", || client.say(&ask) == empty);
+    }
+    assert!(client.state() == state, "reads change nothing");
+    assert!(Client::of(&start_in(copy.path())).state() == state);
+}
+
+#[test]
+fn a_time_far_ahead_of_the_clock_changes_nothing_and_one_behind_it_loses_nothing() {
+    let server = start();
+    let mut client = Client::of(&server);
+    client.run("BF.RESERVE seen 0.001 100 WINDOW 1h; BF.ADD seen a");
+    let (before, far) = (client.state(), now() + 3_600_000);
+    for command in [
+        format!("WINDOW.WRITE seen AT {far} BF.ADD b"),
+        format!("WINDOW.READ seen AT {far} BF.EXISTS a"),
+        format!("WINDOW.ADVANCE seen {far}"),
+    ] {
+        assert!(client.say(&command).contains("more than 5 minutes ahead"), "{command}");
+    }
+    assert!(client.state() == before);
+
+    // To this key, the server's clock has jumped back by many windows.
+    client.run(&format!(
+        "BF.RESERVE fast 0.001 100 WINDOW 1s; WINDOW.ADVANCE fast {}",
+        now() + 240_000
+    ));
+    assert_eq!(["BF.ADD fast a", "BF.EXISTS fast a"].map(|it| client.say(it)), [":1", ":1"]);
+}

@@ -1,0 +1,287 @@
+//! A ring of ordinary sketches, one for each pane of a window that has had a write.
+//!
+//! The panes are [`Sketch`]es whatever the ring's type, so that one implementation serves every kind.
+
+mod panes;
+mod reading;
+mod stored;
+mod typed;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use self::reading::Cache;
+use super::{Sketch, Variant};
+use crate::traits::sealed::Sealed;
+use crate::window::{Timeline, timeline_methods};
+use crate::{Error, Insert, Kind, Merge, Result, Window, budget};
+
+/// A sketch that a [`Windowed`] can have for each pane: [`HyperLogLog`](crate::HyperLogLog),
+/// [`Theta`](crate::Theta), [`CountMin`](crate::CountMin), [`TopK`](crate::TopK),
+/// [`TDigest`](crate::TDigest), or a [`Sketch`] that holds one of those.
+pub trait Pane: Sealed + Variant + Into<Sketch> {
+    #[doc(hidden)]
+    fn unwrapped(sketch: Sketch) -> Self;
+}
+
+/// The same question, of the last hour: a sketch that forgets. For "seen before?", see
+/// [`RecentFilter`](crate::RecentFilter).
+///
+/// **Guarantee.** An answer is that of the sketch of all events in the [`Window`], and of at most one
+/// pane before it, with that kind's guarantee. An event that comes late goes into its own pane. One
+/// that is older than the window is counted as [`dropped`](Self::dropped).
+///
+/// **Cost.** One sketch for each pane that has events, so at most 13 by default, and room for their
+/// merge. A read merges the present pane with the others, whose own merge is kept.
+///
+/// ```
+/// use std::time::Duration;
+/// use nigh::{HyperLogLog, Window, Windowed};
+///
+/// const MINUTE: u64 = 60_000;
+/// let hour = Window::new(Duration::from_secs(3600))?;
+/// let mut visitors = Windowed::new(HyperLogLog::default(), hour)?;
+/// visitors.insert_many(0, &["ada", "ben"])?;
+/// visitors.insert(50 * MINUTE, "cai")?;
+/// assert_eq!(visitors.merged(60 * MINUTE)?.estimate(), 3);
+/// assert_eq!(visitors.merged(65 * MINUTE)?.estimate(), 1);
+/// # Ok::<(), nigh::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Windowed<S = Sketch> {
+    ring: Ring,
+    kind: PhantomData<S>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Ring {
+    timeline: Timeline,
+    /// What a pane is before its first write.
+    empty: Sketch,
+    /// Each with its number, oldest first. None is empty, or has left the window.
+    panes: Vec<(u64, Sketch)>,
+    cache: Cache,
+}
+
+impl<S: Pane> Windowed<S> {
+    /// A window whose panes are like `empty`, which must have no items.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a sketch that is not empty, or is
+    /// no [`Pane`].
+    pub fn new(empty: S, window: Window) -> Result<Self> {
+        let empty = empty.into();
+        panes::require_template(&empty)?;
+        Ok(Self::over(Ring::new(Timeline::new(window), empty, Vec::new())))
+    }
+
+    fn over(ring: Ring) -> Self {
+        Self { ring, kind: PhantomData }
+    }
+
+    timeline_methods!(ring.timeline);
+
+    /// The kind of its panes.
+    pub fn pane_kind(&self) -> Kind {
+        self.ring.empty.kind()
+    }
+
+    /// Moves its time forward, and frees the panes that leave the window.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a time after the year 9999.
+    pub fn advance(&mut self, time: u64) -> Result<()> {
+        self.ring.timeline.at(time).map(|timeline| self.ring.move_to(timeline))
+    }
+
+    /// Gives `write` the pane of `time`, to add so many events to. One that has left the window is a
+    /// scratch pane. If `write` fails, the time does not move.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn update<T, E: From<Error>>(
+        &mut self,
+        time: u64,
+        events: u64,
+        write: impl FnOnce(&mut S) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let write = |pane: &mut Sketch| write(S::of_mut(pane).expect("the panes are of one type"));
+        let Ring { timeline, panes, .. } = &mut self.ring;
+        match panes.last_mut() {
+            Some((pane, sketch)) if timeline.is_present(time) && *pane == timeline.pane() => {
+                write(sketch).inspect(|_| timeline.touch(time))
+            }
+            _ => self.ring.update_elsewhere(time, events, write),
+        }
+    }
+
+    /// A plain sketch of the window that ends at `time`.
+    ///
+    /// # Errors
+    ///
+    /// Those of the kind's `merge`.
+    pub fn merged(&self, time: u64) -> Result<S> {
+        self.merged_within(time, None)
+    }
+
+    /// A plain sketch of the `last` span before `time`, and of at most one pane more.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a span of zero or one longer than
+    /// the window, and otherwise as [`merged`](Self::merged).
+    pub fn merged_last(&self, time: u64, last: Duration) -> Result<S> {
+        self.merged_within(time, Some(last))
+    }
+
+    #[doc(hidden)]
+    pub fn merged_within(&self, time: u64, last: Option<Duration>) -> Result<S> {
+        self.ring.merged(time, last).map(S::unwrapped)
+    }
+
+    /// Adds the events of `other`, pane by pane, and takes the later of the two times.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) unless they have the same span and panes, and sketches
+    /// that were made alike, and otherwise those of the kind's `merge`. An error changes nothing.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        let merge = |panes: &[&Sketch]| {
+            let mut merged = panes[0].try_clone()?;
+            merged.merge(panes[1]).map(|()| merged)
+        };
+        Self::combine(&[self, other], merge).map(|merged| *self = merged)
+    }
+
+    /// The ring of what `combine` makes of each pane of `rings`, of which there is at least one. It
+    /// is first given empty sketches.
+    #[doc(hidden)]
+    pub fn combine<E: From<Error>>(
+        rings: &[&Self],
+        mut combine: impl FnMut(&[&Sketch]) -> Result<Sketch, E>,
+    ) -> Result<Self, E> {
+        let rings = Vec::from_iter(rings.iter().map(|windowed| &windowed.ring));
+        let mut timeline = rings[0].timeline;
+        for ring in &rings[1..] {
+            timeline = timeline.joined(&ring.timeline)?;
+            panes::require_alike(&rings[0].empty, &ring.empty)?;
+        }
+        let empty = combine(&Vec::from_iter(rings.iter().map(|ring| &ring.empty)))?;
+        let mut combined = Vec::new();
+        for pane in timeline.oldest_pane()..=timeline.pane() {
+            if rings.iter().any(|ring| ring.place_of(pane).is_ok()) {
+                let sketch = combine(&Vec::from_iter(rings.iter().map(|ring| ring.pane(pane))))?;
+                combined.extend((!panes::is_empty(&sketch)).then_some((pane, sketch)));
+            }
+        }
+        Ok(Self::over(Ring::new(timeline, empty, combined)))
+    }
+
+    /// Whether no pane has an event.
+    pub fn is_empty(&self) -> bool {
+        self.ring.panes.is_empty()
+    }
+
+    /// Forgets every event, and keeps its time.
+    pub fn clear(&mut self) {
+        self.ring.panes = Vec::new();
+        self.ring.reset_cache();
+    }
+
+    /// The memory that it takes, with the room that it sets aside for a merge of its panes.
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.ring.heap_bytes()
+    }
+}
+
+impl Ring {
+    fn new(timeline: Timeline, empty: Sketch, panes: Vec<(u64, Sketch)>) -> Self {
+        let mut ring = Self { timeline, empty, panes, cache: Cache::default() };
+        ring.reset_cache();
+        ring
+    }
+
+    fn place_of(&self, pane: u64) -> Result<usize, usize> {
+        self.panes.binary_search_by_key(&pane, |(pane, _)| *pane)
+    }
+
+    fn pane(&self, pane: u64) -> &Sketch {
+        self.place_of(pane).map_or(&self.empty, |place| &self.panes[place].1)
+    }
+
+    fn move_to(&mut self, timeline: Timeline) {
+        if std::mem::replace(&mut self.timeline, timeline).pane() != timeline.pane() {
+            self.panes.retain(|(pane, _)| *pane >= timeline.oldest_pane());
+            self.reset_cache();
+        }
+    }
+
+    #[inline(never)]
+    fn update_elsewhere<T, E: From<Error>>(
+        &mut self,
+        time: u64,
+        events: u64,
+        write: impl FnOnce(&mut Sketch) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let timeline = self.timeline.at(time)?;
+        let Some(pane) = timeline.age_of(time).map(|age| timeline.pane() - age) else {
+            return write(&mut self.empty.empty_like()?)
+                .inspect(|_| self.timeline.drop_events(events));
+        };
+        let outcome = match self.place_of(pane) {
+            Ok(place) => write(&mut self.panes[place].1),
+            Err(place) => {
+                let mut sketch = self.empty.empty_like()?;
+                budget::reserve(&mut self.panes, 1)?;
+                let outcome = write(&mut sketch)?;
+                if !panes::is_empty(&sketch) {
+                    self.panes.insert(place, (pane, sketch));
+                }
+                self.move_to(timeline);
+                Ok(outcome)
+            }
+        };
+        self.reset_cache();
+        outcome
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let present = self.present().map_or(0, Sketch::memory_bytes);
+        self.empty.memory_bytes() + size_of_val(&*self.panes) + present + self.cache.closed_bytes()
+    }
+}
+
+/// Its items get its own [`time`](Windowed::time).
+impl Insert for Windowed {
+    fn insert_items(&mut self, items: &[&[u8]]) -> Result<()> {
+        let numeric = || Error::invalid("a t-digest takes numbers");
+        self.update(self.time(), 0, |pane| {
+            pane.as_insert().ok_or_else(numeric)?.insert_items(items)
+        })
+    }
+}
+
+impl<S: Pane> Merge for Windowed<S>
+where
+    Self: Sealed,
+{
+    fn merge_from(&mut self, other: &Self) -> Result<()> {
+        self.merge(other)
+    }
+
+    fn empty_like(&self) -> Result<Self> {
+        Self::new(S::unwrapped(self.ring.empty.empty_like()?), self.window())
+    }
+}
+
+impl<S: Pane> fmt::Debug for Windowed<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Windowed")
+            .field("pane_kind", &self.pane_kind())
+            .field("window", &self.window())
+            .field("time", &self.time())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,80 @@
+//! A ring in a sketch file, and its summary.
+
+use super::super::stored::Tagged;
+use super::super::{Sketch, Summary, WINDOWED_TAG};
+use super::{Pane, Ring, Windowed, panes};
+use crate::codec::{Body, Reader, Writer};
+use crate::error::require_valid;
+use crate::state::State;
+use crate::window::Timeline;
+use crate::{CountMin, Kind, Layout, Parameter, Result, budget};
+
+impl<S: Pane> Body for Windowed<S> {
+    fn write_body(&self, out: &mut Writer<'_>) {
+        let Ring { timeline, empty, panes, .. } = &self.ring;
+        timeline.write(out);
+        out.u8(empty.tag());
+        empty.write(out);
+        out.u32(panes.len() as u32);
+        for (pane, sketch) in panes {
+            out.u32((timeline.pane() - pane) as u32);
+            sketch.write(out);
+        }
+    }
+
+    fn read_body(input: &mut Reader<'_>) -> Result<Self> {
+        const IMPOSSIBLE: &str = "a window has an impossible pane";
+        let (timeline, tag) = (Timeline::read(input)?, input.u8()?);
+        require_valid(tag & !super::super::EXTENDED != WINDOWED_TAG, IMPOSSIBLE)?;
+        let empty = Sketch::read_body(tag, input)?;
+        require_valid(panes::is_empty(&empty), IMPOSSIBLE)?;
+        let (mut panes, mut earliest) = (Vec::new(), timeline.oldest_pane());
+        for _ in 0..input.u32()? {
+            let pane = timeline.pane().checked_sub(input.u32()?.into());
+            require_valid(pane >= Some(earliest), IMPOSSIBLE)?;
+            let (pane, sketch) = (pane.unwrap_or_default(), Sketch::read_body(tag, input)?);
+            let fits = panes::require_alike(&empty, &sketch).is_ok() && !panes::is_empty(&sketch);
+            require_valid(fits, IMPOSSIBLE)?;
+            budget::reserve(&mut panes, 1)?;
+            panes.push((pane, sketch));
+            earliest = pane + 1;
+        }
+        Ok(Self::over(Ring::new(timeline, empty, panes)))
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.ring.heap_bytes()
+    }
+
+    fn state(&self) -> State {
+        self.state_at(self.time())
+    }
+}
+
+impl<S: Pane> Windowed<S> {
+    /// Its size, and the items, error and parameters of the window that ends at its own time.
+    pub fn summary(&self) -> Summary {
+        self.state().into_summary(Kind::Windowed, Layout::Native, self.memory_bytes())
+    }
+
+    pub(in crate::sketch) fn state_at(&self, time: u64) -> State {
+        let ring = &self.ring;
+        // A view does not load a Count-Min's counters, and its summary needs none.
+        let totals = |live: &[(u64, Sketch)]| {
+            let parts = live.iter().filter_map(|(_, pane)| pane.downcast_ref::<CountMin>());
+            parts.map(CountMin::total).fold(0, u64::saturating_add)
+        };
+        let Summary { items, error, parameters: own, .. } = match ring.empty {
+            Sketch::CountMin(_) => {
+                Summary { items: ring.live(time, None).ok().map(totals), ..ring.empty.summary() }
+            }
+            _ => ring.merged(time, None).map_or_else(
+                |_| Summary { items: None, error: None, ..ring.empty.summary() },
+                |merged| merged.summary(),
+            ),
+        };
+        let kind = ("pane-kind", Parameter::Word(self.pane_kind().name()));
+        let parameters = [kind].into_iter().chain(own).chain(ring.timeline.parameters()).collect();
+        State { items, fill: None, error, parameters }
+    }
+}
