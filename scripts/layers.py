@@ -28,8 +28,9 @@ LAYERS = {
         "server testing",
     ],
     "nigh-cli": [
-        "atomic_file message",
+        "atomic_file interrupt message",
         "number",
+        "time unit",
         "options",
         "source",
         "records",

@@ -6,6 +6,7 @@
 mod atomic_file;
 mod columns;
 mod files;
+mod interrupt;
 mod items;
 mod message;
 mod number;
@@ -16,6 +17,8 @@ mod remote;
 mod server;
 mod sketch;
 mod source;
+mod time;
+mod unit;
 
 use std::process::ExitCode;
 
@@ -29,6 +32,7 @@ use clap::{CommandFactory, Parser, Subcommand};
   nigh distinct -c user --by day visits.csv
   nigh top -f 7 access.log.gz
   nigh quantiles -c latency_ms requests.jsonl
+  nigh profile events/
   nigh dedup --state seen.nigh urls.txt
   nigh serve")]
 struct Cli {

@@ -27,49 +27,52 @@ pub(crate) fn real(text: &[u8], decimal: Option<Decimal>) -> Result<f64, String>
     {
         return Ok(number);
     }
-    respelled_real(text, decimal)
+    respelled_real(text, decimal).ok_or_else(|| refusal(text))
 }
 
-fn respelled_real(text: &[u8], decimal: Option<Decimal>) -> Result<f64, String> {
-    let read = |decimal| {
-        let number = fast_float2::parse::<f64, _>(respelled(text, decimal)?).ok()?;
-        number.is_finite().then_some(number)
+/// The same, without saying why not.
+pub(crate) fn respelled_real(text: &[u8], decimal: Option<Decimal>) -> Option<f64> {
+    let number = fast_float2::parse::<f64, _>(respelled(text, decimal)?).ok()?;
+    number.is_finite().then_some(number)
+}
+
+#[cold]
+fn refusal(text: &[u8]) -> String {
+    let read = |decimal| respelled_real(text, decimal);
+    let advice = match (read(Some(Decimal::Comma)), read(Some(Decimal::Point))) {
+        (Some(comma), Some(point)) => {
+            format!(": --decimal comma reads it as {comma}, and --decimal point as {point}")
+        }
+        (Some(comma), None) => format!(": --decimal comma reads it as {comma}"),
+        (None, Some(point)) => format!(": --decimal point reads it as {point}"),
+        (None, None) if text.iter().any(|byte| b",;\t{".contains(byte)) => {
+            ": if it is a whole row, pick a column with -c".to_owned()
+        }
+        (None, None) => String::new(),
     };
-    read(decimal).ok_or_else(|| {
-        let advice = match (read(Some(Decimal::Comma)), read(Some(Decimal::Point))) {
-            (Some(comma), Some(point)) => {
-                format!(": --decimal comma reads it as {comma}, and --decimal point as {point}")
-            }
-            (Some(comma), None) => format!(": --decimal comma reads it as {comma}"),
-            (None, Some(point)) => format!(": --decimal point reads it as {point}"),
-            (None, None) if text.iter().any(|byte| b",;\t{".contains(byte)) => {
-                ": if it is a whole row, pick a column with -c".to_owned()
-            }
-            (None, None) => String::new(),
-        };
-        format!("{} is not a number{advice}", quoted(text))
-    })
+    format!("{} is not a number{advice}", quoted(text))
 }
 
-/// A number from 0 to 2^64 - 1, which may be written as `3.0` or `1e3`.
+/// The number as one from 0 to 2^64 - 1, if it is written with digits alone.
 #[inline]
-pub(crate) fn whole(text: &[u8], decimal: Option<Decimal>) -> Result<u64, String> {
+pub(crate) fn whole(text: &[u8], decimal: Option<Decimal>) -> Option<u64> {
+    let digits = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
+    digits.or_else(|| respelled(text, decimal)?.parse().ok())
+}
+
+/// The whole number that `number` is, but for the rounding of the arithmetic that gave it.
+pub(crate) fn as_whole(number: f64) -> Option<u64> {
     /// Above this, a float may be a rounded version of what was written.
     const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-
-    let digits = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
-    if let Some(number) = digits.or_else(|| respelled(text, decimal)?.parse().ok()) {
-        return Ok(number);
-    }
-    match real(text, decimal)? {
-        number if (0.0..EXACT).contains(&number) && number.fract() == 0.0 => Ok(number as u64),
-        _ => Err(format!("{} is not a whole number from 0 to 2^64 - 1", quoted(text))),
-    }
+    let is_whole = (number - number.round()).abs() <= 2.0 * f64::EPSILON * number;
+    ((0.0..EXACT).contains(&number) && is_whole).then_some(number.round() as u64)
 }
 
 /// Whether it is a number under either decimal mark.
 pub(crate) fn is_number(text: &[u8]) -> bool {
-    [Decimal::Point, Decimal::Comma].into_iter().any(|mark| real(text, Some(mark)).is_ok())
+    [Decimal::Point, Decimal::Comma]
+        .into_iter()
+        .any(|mark| respelled_real(text, Some(mark)).is_some())
 }
 
 /// Whether, like 1.234, it is also a whole number where the decimal mark is a comma.

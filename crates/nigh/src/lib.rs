@@ -72,6 +72,7 @@
 //! |---|---|
 //! | Keep the file in memory | `to_bytes` and `from_bytes`, or serde with the `serde` feature |
 //! | Stream it, without a second copy | `write_to` and `read_from` |
+//! | Keep a sketch for each key in one file | [`Groups`] |
 //! | Query a filter, or describe any kind, without loading it | [`SketchView`] |
 //!
 //! # Reading untrusted files
@@ -133,7 +134,7 @@ pub use error::{Error, ErrorDetail, ErrorKind, Result};
 pub use hash::{DEFAULT_SEED, hash, hash_many};
 pub use hyperloglog::HyperLogLog;
 pub use recent::RecentFilter;
-pub use sketch::{Kind, Layout, Pane, Sketch, SketchView, Stored, Summary, Windowed};
+pub use sketch::{Groups, Kind, Layout, Pane, Sketch, SketchView, Stored, Summary, Windowed};
 pub use state::Parameter;
 pub use t_digest::{Distribution, TDigest};
 pub use theta::{Similarity, Theta};

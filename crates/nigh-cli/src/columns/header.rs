@@ -7,10 +7,10 @@ use anyhow::Result;
 use bumpalo::Bump;
 use memchr::memchr_iter;
 
+use super::selection::{Reference, Request, Role, Selection, Wanted, every_place, place_of};
 use super::table::Table;
-use super::{Request, Roles};
-use crate::message::{listed, quoted};
-use crate::number::{is_number, may_group_by_points};
+use crate::message::quoted;
+use crate::number::{Decimal, is_number, may_group_by_points};
 use crate::options::{Input, Totals};
 use crate::records::{Dialect, Fault, each_row, last_row_end, offset_in, with_ending};
 use crate::source::{Progress, Source};
@@ -23,7 +23,7 @@ const SAMPLE_BYTES: usize = 32 << 10;
 pub(super) struct Search<'a> {
     pub(super) input: &'a Input,
     pub(super) request: Request<'a>,
-    pub(super) names: Roles<&'a str>,
+    pub(super) selection: &'a Selection,
     pub(super) usual_separator: u8,
 }
 
@@ -41,22 +41,6 @@ impl Sampled<'_> {
     fn used_width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
-
-    /// The cells that spell `name` exactly, or failing that loosely.
-    fn matches(&self, name: &str) -> Vec<usize> {
-        let find = |same: &dyn Fn(&[u8]) -> bool| {
-            Vec::from_iter((0..self.cells.len()).filter(|at| same(self.cells[*at])))
-        };
-        let (exact, wanted) = (find(&|cell| cell == name.as_bytes()), loosely(name.as_bytes()));
-        if exact.is_empty() { find(&|cell| loosely(cell) == wanted) } else { exact }
-    }
-}
-
-/// A name without what people vary: letter case, spacing, and `_` or `-` for a space.
-fn loosely(name: &[u8]) -> String {
-    let name = String::from_utf8_lossy(name).to_lowercase();
-    let words = name.split(|c: char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{FEFF}'));
-    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ")
 }
 
 /// The first rows under one separator.
@@ -77,6 +61,27 @@ impl Reading<'_> {
         let regular = width > 1 && 2 * alike > rows.len().max(self.first);
         (self.has_names, regular, width > 1 && self.first == 0, alike)
     }
+
+    /// Whether every row has the same several cells, and no quotation mark is left in one.
+    fn is_flawless(&self) -> bool {
+        let width = self.rows.first().map_or(0, |row| row.cells.len());
+        let has_stray = |cell: &&[u8]| cell.starts_with(b"\"") != cell.ends_with(b"\"");
+        width > 1
+            && self
+                .rows
+                .iter()
+                .all(|row| row.cells.len() == width && !row.cells.iter().any(has_stray))
+    }
+
+    /// Whether every comma may be a decimal mark.
+    fn has_decimal_commas(&self) -> bool {
+        let is_decimal = |text: &[u8], at: usize| {
+            at > 0
+                && text[at - 1].is_ascii_digit()
+                && text.get(at + 1).is_some_and(u8::is_ascii_digit)
+        };
+        self.rows.iter().all(|row| memchr_iter(b',', row.text).all(|at| is_decimal(row.text, at)))
+    }
 }
 
 struct Found {
@@ -88,7 +93,11 @@ struct Found {
 
 impl Search<'_> {
     /// Consumes the header and all above it. A file without rows has no table.
-    pub(super) fn run(&self, source: &mut Source, progress: &Progress) -> Result<Option<Table>> {
+    pub(super) fn run(
+        &self,
+        source: &mut Source<'_>,
+        progress: &Progress,
+    ) -> Result<Option<Table>> {
         let mut separator = self.input.delimiter;
         // Excel's way to state the separator.
         if let [b's', b'e', b'p', b'=', stated @ ..] = source.head()
@@ -119,24 +128,65 @@ impl Search<'_> {
         }
     }
 
-    fn examine(&self, source: &Source, separator: Option<u8>) -> Result<Option<Found>, Fault> {
+    fn examine(&self, source: &Source<'_>, separator: Option<u8>) -> Result<Option<Found>, Fault> {
         let arena = Bump::new();
         let candidates = match separator {
             Some(separator) => vec![separator],
             // Of equals the last wins.
             None => SEPARATORS.into_iter().rev().chain([self.usual_separator]).collect(),
         };
-        let readings = candidates.into_iter().map(|separator| self.read(source, separator, &arena));
-        let best = readings.max_by_key(Reading::plausibility).expect("there is a candidate");
+        let read = |separator| self.read(source, separator, &arena);
+        let readings = Vec::from_iter(candidates.into_iter().map(read));
+        let mut best =
+            readings.iter().max_by_key(|it| it.plausibility()).expect("there is a candidate");
         if best.rows.is_empty() {
-            return best.unclosed.map_or(Ok(None), Err);
+            let unclosed =
+                best.unclosed.as_ref().map(|it| Fault { cause: it.cause.clone(), ..*it });
+            return unclosed.map_or(Ok(None), Err);
         }
-        self.settle(&best, source).map(Some)
+        if separator.is_none() && !best.has_names && best.is_flawless() {
+            let offset = offset_in(source.head(), best.rows[0].text);
+            best = self.untie(best, &readings).map_err(|cause| Fault { offset, cause })?;
+        }
+        self.settle(best, source).map(Some)
     }
 
-    fn read<'a>(&self, source: &'a Source, separator: u8, arena: &'a Bump) -> Reading<'a> {
-        let (head, dialect) =
-            (source.head(), Dialect { separator, quoting: !self.input.no_quotes });
+    /// Without names to go by, the rows may split as well at another separator.
+    fn untie<'r, 'a>(
+        &self,
+        best: &'r Reading<'a>,
+        all: &'r [Reading<'a>],
+    ) -> Result<&'r Reading<'a>, String> {
+        let mut fitting = Vec::from_iter(all.iter().filter(|it| it.is_flawless()));
+        fitting.sort_by_key(|it| it.dialect.separator);
+        fitting.dedup_by_key(|it| it.dialect.separator);
+        let may_be_decimal =
+            |it: &Reading<'_>| it.dialect.separator == b',' && it.has_decimal_commas();
+        if fitting.len() > 1 || self.input.decimal == Some(Decimal::Comma) {
+            fitting.retain(|it| !may_be_decimal(it));
+        }
+        let shown = |it: &Reading<'_>| match it.dialect.separator {
+            b'\t' => "tab".to_owned(),
+            separator => format!("'{}'", char::from(separator)),
+        };
+        match fitting[..] {
+            [only] => Ok(only),
+            [_, ..] if self.usual_separator == b'\t' && best.dialect.separator == b'\t' => Ok(best),
+            [one, other, ..] => {
+                let (one, other) = (shown(one), shown(other));
+                Err(format!("the rows have two possible separators: pass -d {one} or -d {other}"))
+            }
+            [] => Err("the commas may be decimal marks: pass -d ',' if they separate cells, \
+                       or -d ';' if not"
+                .into()),
+        }
+    }
+
+    fn read<'a>(&self, source: &'a Source<'_>, separator: u8, arena: &'a Bump) -> Reading<'a> {
+        let (head, dialect) = (
+            source.head(),
+            Dialect { quoting: !self.input.no_quotes, ..Dialect::plain(separator) },
+        );
         let enough = memchr_iter(b'\n', head).nth(SAMPLE_ROWS).map_or(head.len(), |at| at + 1);
         let end = match enough.max(SAMPLE_BYTES) {
             short if short < head.len() => last_row_end(&head[..short], dialect),
@@ -154,7 +204,8 @@ impl Search<'_> {
         });
         let top = || rows.iter().take(SAMPLE_ROWS / 2);
         // A title may spell a column's name too, and is then narrower than the header.
-        let named = top().enumerate().filter(|(_, row)| self.is_named_by(row));
+        let widest = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+        let named = top().enumerate().filter(|(_, row)| self.is_named_by(row, widest));
         let named = match self.input.header {
             true => named.take(1).find(|(at, _)| *at == 0),
             false => named.min_by_key(|(_, row)| Reverse(row.used_width())),
@@ -168,29 +219,35 @@ impl Search<'_> {
         Reading { dialect, rows, first, has_names: named.is_some(), unclosed: unclosed.err() }
     }
 
-    /// Whether columns are asked for by name, and `row` has them all.
-    fn is_named_by(&self, row: &Sampled<'_>) -> bool {
-        let mut names = self.names.iter().flatten().filter(|name| position(name).is_none());
+    /// Whether columns are asked for by name, and `row` has them all. A number is a name, such as a
+    /// year, if no row has that many cells.
+    fn is_named_by(&self, row: &Sampled<'_>, widest: usize) -> bool {
+        let is_name =
+            |it: &Reference<'_>| it.name.is_some() && it.position.is_none_or(|at| at >= widest);
+        let mut names = self.selection.required().map(Reference::of).filter(is_name);
         !self.input.no_header
             && names.clone().next().is_some()
-            && names.all(|name| !row.matches(name).is_empty())
+            && names.all(|name| !name.matches(&row.cells).is_empty())
     }
 
-    fn settle(&self, reading: &Reading<'_>, source: &Source) -> Result<Found, Fault> {
+    fn settle(&self, reading: &Reading<'_>, source: &Source<'_>) -> Result<Found, Fault> {
         let (head, input) = (source.head(), self.input);
         let (titles, first) = (&reading.rows[..reading.first], &reading.rows[reading.first]);
         let offset = offset_in(head, first.text);
         let above = source.line() - 1 + memchr_iter(b'\n', &head[..offset]).count() as u64;
         let fault = |cause| Fault { offset, cause };
 
-        let mut columns = [None; 3];
-        for (column, name) in columns.iter_mut().zip(self.names) {
-            *column = name.map(|name| self.column(first, name)).transpose().map_err(fault)?;
-        }
+        let width = first.cells.len();
+        let columns = match self.selection.is_everything {
+            true => every_place(if input.no_header { width } else { first.used_width() }),
+            false => self.selection.columns.iter().map(|it| self.column(first, it)).collect(),
+        };
+        let columns = columns.map_err(fault)?;
         let mut notes = Vec::new();
         if !titles.is_empty() {
-            let may_be_header =
-                |title: &Sampled<'_>| title.filled() >= first.filled() || self.is_named_by(title);
+            let may_be_header = |title: &Sampled<'_>| {
+                title.filled() >= first.filled() || self.is_named_by(title, width)
+            };
             if !reading.has_names || titles.iter().any(may_be_header) {
                 return Err(fault(format!(
                     "this may be the header, under a title: if so, pass --skip {above}; \
@@ -207,26 +264,40 @@ impl Search<'_> {
                     quoted(number)
                 )));
             }
+            // A profile shows the names that it has taken.
             let line = above + 1;
-            notes.push(format!(
-                "took line {line} for the header; --header or --no-header settles it"
-            ));
+            notes.extend((!self.selection.is_everything).then(|| {
+                format!("took line {line} for the header; --header or --no-header settles it")
+            }));
         }
 
         let data = &reading.rows[reading.first + usize::from(!input.no_header)..];
-        let numeric = [columns[0].filter(|_| self.request.numeric), columns[2]];
+        let is_numeric = |(at, _): &(usize, _)| {
+            self.selection
+                .columns
+                .get(*at)
+                .is_none_or(|it| matches!(it.role, Role::Number | Role::Text))
+        };
         if reading.dialect.separator == b';' && input.decimal.is_none() {
-            for column in numeric.into_iter().flatten() {
+            for column in columns.iter().enumerate().filter(is_numeric).filter_map(|(_, it)| *it) {
                 notes.extend(check_points(data, column, head)?);
             }
         }
         let header = (!input.no_header).then(|| with_ending(head, first.text).to_vec());
         let data_start = offset + header.as_ref().map_or(0, Vec::len);
-        let width = first.cells.len();
+        let named_width = if header.is_some() { first.used_width() } else { width };
+        let name = |(at, cell): (usize, &&[u8])| match input.no_header {
+            true => (at + 1).to_string().into_bytes(),
+            false => cell.to_vec(),
+        };
+        let (doubts_at, keeps_spaces) = ((!input.quotes).then_some(width), input.keep_spaces);
         let table = Table {
-            dialect: reading.dialect,
+            dialect: Dialect { doubts_at, keeps_spaces, ..reading.dialect },
             columns,
-            named_width: if header.is_some() { first.used_width() } else { width },
+            names: first.cells[..named_width].iter().enumerate().map(name).collect(),
+            named_width,
+            // In a single column, the header's word may as well be a value.
+            skips_headers: named_width > 1 && !input.keep_headers,
             header,
             widths: [width, data.first().map_or(width, |row| row.cells.len().max(width))],
             ragged: input.ragged,
@@ -236,39 +307,29 @@ impl Search<'_> {
         Ok(Found { table, data_start, has_data: !data.is_empty(), notes })
     }
 
-    /// A number is a position if the table is that wide, and otherwise a name, such as a year.
-    fn column(&self, header: &Sampled<'_>, name: &str) -> Result<usize, String> {
-        let width = header.cells.len();
-        if let Some(at) = position(name).filter(|at| *at < width || self.input.ragged) {
-            return Ok(at);
-        }
-        if self.input.no_header {
-            return Err(format!(
-                "without a header, columns are numbered 1 to {width}: not {name:?}"
-            ));
-        }
-        match header.matches(name)[..] {
-            [at] => Ok(at),
-            [one, other, ..] => Err(format!(
-                "columns {} and {} are both {name:?}: pick one by its number",
-                one + 1,
-                other + 1
-            )),
-            [] => {
-                let advice = match str::from_utf8(header.text) {
-                    Ok(_) if width == 1 => "; for another separator, pass -d",
-                    Ok(_) => "",
-                    Err(_) => "; the text is not UTF-8, so pass --encoding, such as windows-1252",
-                };
-                let columns = listed(&header.cells);
-                Err(format!("there is no column {name:?}: the columns are {columns}{advice}"))
+    fn column(&self, header: &Sampled<'_>, wanted: &Wanted) -> Result<Option<usize>, String> {
+        let (name, width) = (wanted.name.as_deref().unwrap_or_default(), header.cells.len());
+        let reference = Reference::of(name);
+        let is_named = !self.input.no_header && !reference.matches(&header.cells).is_empty();
+        match reference.position.filter(|at| *at < width || self.input.ragged) {
+            _ if is_named => place_of(name, &header.cells).map(Some),
+            Some(at) => Ok(Some(at)),
+            None if wanted.partition.is_some() => Ok(None),
+            None if self.input.no_header => {
+                Err(format!("without a header, columns are numbered 1 to {width}: not {name:?}"))
             }
+            None => place_of(name, &header.cells).map(Some).map_err(|cause| {
+                cause
+                    + match str::from_utf8(header.text) {
+                        Ok(_) if width == 1 => "; for another separator, pass -d",
+                        Ok(_) => "",
+                        Err(_) => {
+                            "; the text is not UTF-8, so pass --encoding, such as windows-1252"
+                        }
+                    }
+            }),
         }
     }
-}
-
-fn position(name: &str) -> Option<usize> {
-    name.parse::<usize>().ok()?.checked_sub(1)
 }
 
 /// Where spreadsheets write semicolons, they also write a thousand as 1.000. Beside numbers that

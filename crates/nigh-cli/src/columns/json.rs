@@ -1,154 +1,203 @@
-//! Dotted fields of JSON Lines.
+//! Dotted fields of JSON: of an object on each line, or of those in an array.
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, bail};
 use bumpalo::Bump;
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::de::{Deserializer, Error as _, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
-use super::{Roles, Sink};
-use crate::message::{listed, quoted};
+use super::cells::Cells;
+use super::keyed::{Keyed, Row};
+use crate::message::quoted;
+use crate::records::objects::{self, Next};
 use crate::records::{Chunk, Fault};
 
-pub(crate) struct Json {
-    paths: Roles<String>,
-    /// Rows may lack a field, but one that every row lacks is a mistake.
-    seen: [AtomicBool; 3],
-    /// The fields of a row, to list beside such a mistake.
-    example: Vec<String>,
+const MAX_DEPTH: usize = 32;
+
+/// Whether the text is an array, or objects of several lines, and not JSON Lines.
+pub(super) fn is_document(head: &[u8]) -> bool {
+    let first_line =
+        head.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
+    first_line.starts_with(b"[") || first_line.trim_ascii() == b"{"
 }
 
-impl Json {
-    pub(super) fn new(paths: Roles<&str>, head: &[u8]) -> Self {
-        let mut example = Vec::new();
-        let mut rows = serde_json::Deserializer::from_slice(head).into_iter();
-        if let Some(Ok(row)) = rows.next() {
-            list_fields(&row, "", &mut example);
-        }
-        let paths = paths.map(|path| path.map(str::to_owned));
-        Self { paths, seen: Default::default(), example }
-    }
+pub(super) fn parse_lines<'a>(
+    keyed: &Keyed,
+    chunk: Chunk<'a>,
+    cells: &mut Cells<'a>,
+) -> Result<(), Fault> {
+    keyed.parse(chunk.lines(), cells, |text, row| read(keyed, text, chunk.arena, row))
+}
 
-    pub(super) fn parse<'a>(
-        &self,
-        chunk: Chunk<'a>,
-        sink: &mut impl Sink<'a>,
-    ) -> Result<(), Fault> {
-        let paths = self.paths.each_ref().map(Option::as_deref);
-        let mut seen = [false; 3];
-        for line in chunk.lines().filter(|line| !line.trim_ascii_start().is_empty()) {
-            match cells(line, paths, &mut seen, chunk.arena) {
-                Ok(cells) => sink.push(line, cells)?,
-                Err(cause) => sink.reject(line, cause)?,
-            }
+pub(super) fn parse_document<'a>(
+    keyed: &Keyed,
+    is_array: bool,
+    chunk: Chunk<'a>,
+    cells: &mut Cells<'a>,
+) -> Result<(), Fault> {
+    let mut rest = chunk.text;
+    let rows = std::iter::from_fn(|| match objects::next(&mut rest) {
+        Next::Object(text) => Some(text),
+        _ => None,
+    });
+    keyed.parse(rows, cells, |text, row| read(keyed, text, chunk.arena, row))?;
+    match objects::next(&mut rest) {
+        Next::Other(text) => {
+            let cause =
+                format!("{} is not a JSON object, as each row must be", quoted(text.trim_ascii()));
+            Err(Fault { offset: cells.offset_of(text), cause })
         }
-        for (ever, now) in self.seen.iter().zip(seen) {
-            ever.fetch_or(now, Ordering::Relaxed);
+        Next::Unfinished(text) => {
+            cells.reject_row(text, "the JSON is cut off within an object".into())
         }
-        Ok(())
-    }
-
-    pub(super) fn require_fields_seen(&self) -> Result<()> {
-        for (path, seen) in self.paths.iter().zip(&self.seen) {
-            if let Some(path) = path.as_ref().filter(|_| !seen.load(Ordering::Relaxed)) {
-                bail!("no row has a field {path:?}: the first has {}", listed(&self.example));
-            }
+        _ if is_array && chunk.is_last && !rest.trim_ascii_end().ends_with(b"]") => {
+            cells.reject_row(rest, "the JSON is cut off before the end of its array".into())
         }
-        Ok(())
+        _ => Ok(()),
     }
 }
 
-fn list_fields(object: &Map<String, Value>, prefix: &str, fields: &mut Vec<String>) {
-    for (key, value) in object {
-        match value {
-            Value::Object(inner) => list_fields(inner, &format!("{prefix}{key}."), fields),
-            _ => fields.push(format!("{prefix}{key}")),
-        }
+/// The dotted names of the first object's fields.
+pub(super) fn example(mut head: &[u8]) -> Vec<Vec<u8>> {
+    let mut names = Vec::new();
+    if let Next::Object(text) = objects::next(&mut head) {
+        let text = String::from_utf8_lossy(text);
+        let _ = each_field(&text, &mut String::new(), 0, &mut |name, _| names.push(name.into()));
     }
+    names.dedup();
+    names
 }
 
-fn cells<'a>(
-    line: &'a [u8],
-    paths: Roles<&str>,
-    seen: &mut [bool; 3],
+fn read<'a>(
+    keyed: &Keyed,
+    bytes: &'a [u8],
     arena: &'a Bump,
-) -> Result<[&'a [u8]; 3], String> {
-    let text = str::from_utf8(line)
+    row: &mut Row<'a>,
+) -> Result<(), String> {
+    let text = str::from_utf8(bytes)
         .map_err(|_| "the text is not UTF-8: pass --encoding, such as windows-1252")?;
-    let values = pick(text.trim_start_matches('\u{FEFF}'), paths).map_err(|error| {
+    let text = text.trim_start_matches('\u{FEFF}').trim_start();
+    let found = match keyed.names() {
+        Some(paths) => pick(text, paths, &mut row.wanted, 0),
+        None if text.starts_with('{') => {
+            each_field(text, &mut String::new(), 0, &mut |name, value| {
+                row.all.push((arena.alloc_slice_copy(name.as_bytes()), value.as_bytes()));
+            })
+        }
+        None => Err(serde_json::Error::custom("expected an object")),
+    };
+    found.map_err(|error| {
         let error = error.to_string().replace("line 1 column", "byte");
-        let filter = if text.trim_start().starts_with('[') { "'.[]'" } else { "." };
-        format!(
-            "{} is not a JSON object ({error}); `jq -c {filter}` puts one on each line",
-            quoted(line)
-        )
+        format!("{} is not a JSON object ({error}); `jq -c .` puts one on each line", quoted(bytes))
     })?;
-    let mut cells = [&b""[..]; 3];
-    for (role, value) in values.into_iter().enumerate() {
-        let Some(value) = value.map(RawValue::get) else { continue };
-        seen[role] = true;
-        cells[role] = match value.as_bytes() {
-            b"null" => b"",
-            [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => inner,
-            [b'"', ..] => {
-                let text: String =
-                    serde_json::from_str(value).map_err(|error| error.to_string())?;
-                arena.alloc_slice_copy(text.as_bytes())
-            }
-            nested @ [b'{' | b'[', ..] => {
-                return Err(format!(
-                    "{} is not a single value: name a field in it",
-                    quoted(nested)
-                ));
-            }
-            scalar => scalar,
-        };
-    }
-    Ok(cells)
+    let mut values =
+        row.wanted.iter_mut().flatten().chain(row.all.iter_mut().map(|(_, value)| value));
+    values.try_for_each(|value| cell(value, arena).map(|cell| *value = cell))
 }
 
-fn pick<'a>(object: &'a str, paths: Roles<&str>) -> serde_json::Result<Roles<&'a RawValue>> {
+fn cell<'a>(value: &'a [u8], arena: &'a Bump) -> Result<&'a [u8], String> {
+    Ok(match value {
+        b"null" => b"",
+        [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => inner,
+        [b'"', ..] => {
+            let text: String = serde_json::from_slice(value).map_err(|error| error.to_string())?;
+            arena.alloc_slice_copy(text.as_bytes())
+        }
+        [b'{', ..] => {
+            return Err(format!("{} is not a single value: name a field in it", quoted(value)));
+        }
+        scalar => scalar,
+    })
+}
+
+fn deeper(depth: usize) -> serde_json::Result<usize> {
+    let too_deep = || serde_json::Error::custom(format!("it is nested more than {MAX_DEPTH} deep"));
+    Some(depth + 1).filter(|depth| *depth <= MAX_DEPTH).ok_or_else(too_deep)
+}
+
+fn elements(array: &str) -> serde_json::Result<impl Iterator<Item = &str>> {
+    Ok(serde_json::from_str::<Vec<&RawValue>>(array)?.into_iter().map(RawValue::get))
+}
+
+/// Puts the values at each path in the list of the same place.
+fn pick<'a>(
+    object: &'a str,
+    paths: &[impl AsRef<str>],
+    found: &mut [Vec<&'a [u8]>],
+    depth: usize,
+) -> serde_json::Result<()> {
     let mut reader = serde_json::Deserializer::from_str(object);
-    let values = reader.deserialize_map(Picker(paths))?;
-    reader.end().map(|()| values)
+    reader.deserialize_map(Picker { paths, found, depth: deeper(depth)? })?;
+    reader.end()
 }
 
-struct Picker<'p>(Roles<&'p str>);
+/// Adds what `value` has at `rest`, which is empty or starts with a dot. An array gives something for
+/// each element, so that the fields of its objects stay side by side.
+fn collect<'a>(
+    value: &'a str,
+    rest: &str,
+    found: &mut Vec<&'a [u8]>,
+    depth: usize,
+) -> serde_json::Result<()> {
+    match (value.as_bytes().first(), rest.strip_prefix('.')) {
+        (Some(b'['), inner) => {
+            let (start, mut len) = (found.len(), found.len());
+            let mut has_any = false;
+            for element in elements(value)? {
+                collect(element, rest, found, deeper(depth)?)?;
+                has_any |= found.len() > len;
+                found.resize(found.len().max(len + 1), b"");
+                len = found.len();
+            }
+            if !has_any {
+                found.truncate(start);
+                found.extend(inner.is_none().then_some(&b""[..]));
+            }
+        }
+        (_, None) => found.push(value.as_bytes()),
+        (Some(b'{'), Some(inner)) => {
+            let mut inside = [Vec::new()];
+            pick(value, &[inner], &mut inside, depth)?;
+            found.append(&mut inside[0]);
+        }
+        _ => {}
+    }
+    Ok(())
+}
 
-impl<'a> Visitor<'a> for Picker<'_> {
-    type Value = Roles<&'a RawValue>;
+struct Picker<'a, 'p, P> {
+    paths: &'p [P],
+    found: &'p mut [Vec<&'a [u8]>],
+    depth: usize,
+}
+
+impl<'a, P: AsRef<str>> Visitor<'a> for Picker<'a, '_, P> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut values = [None; 3];
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some(Key(key)) = map.next_key()? {
-            let rests = self.0.map(|path| after_key(path?, &key));
-            if rests == [None; 3] {
+            if !self.paths.iter().any(|path| after_key(path.as_ref(), &key).is_some()) {
                 map.next_value::<IgnoredAny>()?;
                 continue;
             }
-            let value: &RawValue = map.next_value()?;
-            let deeper = rests.map(|rest| rest?.strip_prefix('.'));
-            let inner = match deeper != [None; 3] && value.get().starts_with('{') {
-                true => pick(value.get(), deeper).map_err(serde::de::Error::custom)?,
-                false => [None; 3],
-            };
-            for role in 0..values.len() {
-                let found = if rests[role] == Some("") { Some(value) } else { inner[role] };
+            let value = map.next_value::<&RawValue>()?.get();
+            for (path, found) in self.paths.iter().map(AsRef::as_ref).zip(&mut *self.found) {
                 // A key in another letter case stands in only where the exact one is absent.
-                let exact = self.0[role].is_some_and(|path| path.starts_with(&*key));
-                values[role] = if exact { found.or(values[role]) } else { values[role].or(found) };
+                let is_wanted = found.is_empty() || path.starts_with(&*key);
+                if let Some(rest) = after_key(path, &key).filter(|_| is_wanted) {
+                    let earlier = found.len();
+                    collect(value, rest, found, self.depth).map_err(M::Error::custom)?;
+                    found.drain(..if found.len() > earlier { earlier } else { 0 });
+                }
             }
         }
-        Ok(values)
+        Ok(())
     }
 }
 
@@ -157,6 +206,46 @@ impl<'a> Visitor<'a> for Picker<'_> {
 fn after_key<'p>(path: &'p str, key: &str) -> Option<&'p str> {
     let (start, rest) = path.split_at_checked(key.len())?;
     ((rest.is_empty() || rest.starts_with('.')) && start.eq_ignore_ascii_case(key)).then_some(rest)
+}
+
+/// Visits every single value within `value`, with its dotted name after `name`.
+fn each_field<'a>(
+    value: &'a str,
+    name: &mut String,
+    depth: usize,
+    visit: &mut dyn FnMut(&str, &'a str),
+) -> serde_json::Result<()> {
+    match value.as_bytes().first() {
+        Some(b'[') => elements(value)?
+            .try_for_each(|element| each_field(element, name, deeper(depth)?, visit)),
+        Some(b'{') => {
+            let (mut reader, len) = (serde_json::Deserializer::from_str(value), name.len());
+            for (Key(key), inner) in reader.deserialize_map(Entries)? {
+                name.extend([if depth == 0 { "" } else { "." }, &key]);
+                each_field(inner.get(), name, deeper(depth)?, visit)?;
+                name.truncate(len);
+            }
+            reader.end()
+        }
+        _ => {
+            visit(name, value);
+            Ok(())
+        }
+    }
+}
+
+struct Entries;
+
+impl<'a> Visitor<'a> for Entries {
+    type Value = Vec<(Key<'a>, &'a RawValue)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
 }
 
 /// A key that is copied only if it has escapes.

@@ -1,151 +1,239 @@
-//! Picks the cells that a command wants out of each record: of lines, a table or JSON Lines.
+//! Picks the cells that a command wants out of each record: of lines, a table, JSON, a log or Arrow.
 
+pub(crate) mod arrow;
+mod cells;
 mod fields;
 mod header;
 mod json;
+mod keyed;
+mod logs;
+mod selection;
 mod table;
 mod totals;
 
-use std::ops::AddAssign;
-use std::path::Path;
+use anyhow::{Context, Result, bail, ensure};
+use memchr::{memmem, memrchr};
 
-use anyhow::{Result, bail, ensure};
-
-pub(crate) use self::totals::LastRow;
+pub(crate) use self::cells::{Cells, Column, Form, Tally};
+use self::keyed::Keyed;
+use self::selection::Reference;
+pub(crate) use self::selection::{Grouping, Request, Selection, loosely, require_few_columns};
+use self::totals::Rereading;
 use crate::options::{Format, Input};
-use crate::records::{self, Chunk, Fault};
-use crate::source::{Progress, Source};
+use crate::records::{Chunk, Fault, objects};
+use crate::source::{Origin, Progress, Source};
 
-/// What a command wants of each row.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Request<'a> {
-    /// The item is a number.
-    pub(crate) numeric: bool,
-    /// The column to group by.
-    pub(crate) group: Option<&'a str>,
-    /// A column of whole numbers: weights, or a map's values.
-    pub(crate) amount: Option<&'a str>,
-    /// The command prints as it reads, so it gets the rows' text, and gets it without delay.
-    pub(crate) streaming: bool,
+/// Reads the cells of one text file.
+pub(crate) struct Parser<'a> {
+    pub(crate) selection: Selection,
+    records: Records,
+    rereading: Rereading<'a>,
 }
 
-/// Something for each of the item, group and amount, in that order, if the command wants it.
-type Roles<T> = [Option<T>; 3];
-
-/// What takes each row's cells.
-pub(crate) trait Sink<'a> {
-    /// Takes a row's item, group and amount. Those that were not asked for are to be ignored.
-    fn push(&mut self, row: &'a [u8], cells: [&'a [u8]; 3]) -> Result<(), Fault>;
-    /// Stops at a row that cannot be read, or counts it under `--skip-invalid`.
-    fn reject(&mut self, row: &[u8], cause: String) -> Result<(), Fault>;
-    fn skipped(&mut self) -> &mut Skipped;
-}
-
-/// Rows that gave no item.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Skipped {
-    pub(crate) empty: u64,
-    pub(crate) invalid: u64,
-    pub(crate) headers: u64,
-    pub(crate) totals: u64,
-}
-
-impl AddAssign for Skipped {
-    fn add_assign(&mut self, other: Self) {
-        self.empty += other.empty;
-        self.invalid += other.invalid;
-        self.headers += other.headers;
-        self.totals += other.totals;
-    }
-}
-
-impl Skipped {
-    pub(crate) fn notes(self) -> impl Iterator<Item = String> {
-        let counts = [
-            (self.empty, "empty value"),
-            (self.invalid, "invalid row"),
-            (self.headers, "repeated header"),
-            (self.totals, "totals row"),
-        ];
-        counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| {
-            format!("skipped {count} {what}{}", if count == 1 { "" } else { "s" })
-        })
-    }
-}
-
-pub(crate) enum Parser {
+enum Records {
     Lines(fields::Lines),
     Table(table::Table),
-    Json(json::Json),
+    JsonLines(Keyed),
+    JsonDocument {
+        keyed: Keyed,
+        is_array: bool,
+    },
+    Logfmt(Keyed),
+    /// These two have the place of each wanted column.
+    Combined(Vec<Option<usize>>),
+    Pattern(Vec<Option<usize>>),
 }
 
-impl Parser {
+impl<'a> Parser<'a> {
     /// Works out the file's form from its start, and consumes its header. An empty file has none.
     pub(crate) fn of(
-        input: &Input,
-        path: &Path,
-        request: Request<'_>,
-        source: &mut Source,
+        (input, request): (&'a Input, Request<'_>),
+        origin: &'a Origin<'a>,
+        source: &mut Source<'_>,
         progress: &Progress,
     ) -> Result<Option<Self>> {
-        let Some(column) = input.column.as_deref() else {
+        let has_column = |name: &str| has_whole_cell(source.head(), name);
+        let selection = Selection::new(input, request, &origin.partitions, &has_column)?;
+        let format = input.format.or(Format::of(&origin.name));
+        let records = if selection.is_of_lines() || !input.fields.is_empty() {
+            let takes_rows =
+                selection.is_of_lines() && matches!(format, Some(Format::Csv | Format::Tsv));
             ensure!(
-                matches!(input.format, None | Some(Format::Lines)),
+                input.regex.is_none()
+                    && (takes_rows || matches!(input.format, None | Some(Format::Lines))),
                 "name the column to read with -c"
             );
-            let splits_at_spaces = input.field.is_some() && input.delimiter.is_none();
-            if splits_at_spaces && input.format.is_none() && Format::of(path).is_some() {
-                let name = source.name();
-                progress.note(format!("{name}: -f splits at every space; -c picks a column"));
+            ensure!(!input.header && input.totals.is_none(), "--header and --totals need -c");
+            if !input.fields.is_empty()
+                && input.delimiter.is_none()
+                && input.format.is_none()
+                && format.is_some()
+            {
+                progress
+                    .note(format!("{}: -f splits at every space; -c picks a column", origin.name));
             }
-            return Ok(Some(Self::Lines(fields::Lines::new(input, request)?)));
+            let after_bracket = source.head().trim_ascii_start().strip_prefix(b"[");
+            let is_array =
+                after_bracket.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"));
+            if is_array && origin.name.ends_with(".json") && input.format.is_none() {
+                bail!(
+                    "{}: it is a JSON array, whose lines are not its rows: name a field with -c, or pass --format lines",
+                    origin.name
+                );
+            }
+            Some(Records::Lines(fields::Lines::new(input, &selection, format, source.head())?))
+        } else {
+            Records::with_columns((input, request), &selection, format, source, progress)?
         };
-        let Some(first) = source.first_visible_byte()? else { return Ok(None) };
-        let names = [Some(column), request.group, request.amount];
-        let by_content = if first == b'{' { Format::Jsonl } else { Format::Csv };
-        let usual_separator = match input.format.or(Format::of(path)).unwrap_or(by_content) {
-            Format::Lines => bail!("lines have no named columns: pick a field with -f"),
-            Format::Jsonl => return Ok(Some(Self::Json(json::Json::new(names, source.head())))),
-            Format::Csv => b',',
-            Format::Tsv => b'\t',
-        };
-        let search = header::Search { input, request, names, usual_separator };
-        Ok(search.run(source, progress)?.map(Self::Table))
+        let rereading = Rereading { input, origin, lines_above: source.line() - 1 };
+        Ok(records.map(|records| Self { selection, records, rereading }))
     }
 
     /// A table's header row, with its line ending.
     pub(crate) fn header(&self) -> Option<&[u8]> {
-        match self {
-            Self::Table(table) => table.header.as_deref(),
-            Self::Lines(_) | Self::Json(_) => None,
+        if let Records::Table(table) = &self.records { table.header.as_deref() } else { None }
+    }
+
+    /// The file's columns, if all of its rows have the same.
+    pub(crate) fn names(&self) -> Option<Vec<Vec<u8>>> {
+        match &self.records {
+            Records::Table(table) => Some(table.names.clone()),
+            Records::Combined(_) => Some(logs::COMBINED.map(Vec::from).into()),
+            Records::Pattern(_) => {
+                self.rereading.input.regex.as_ref().map(|it| logs::named_groups(it).0)
+            }
+            _ => None,
         }
+    }
+
+    /// Whether a row's text is followed by its line ending.
+    pub(crate) fn has_endings(&self) -> bool {
+        !matches!(self.records, Records::JsonDocument { .. })
     }
 
     /// Where the last whole row of `text` ends.
     pub(crate) fn last_row_end(&self, text: &[u8]) -> Option<usize> {
-        match self {
-            Self::Table(table) => records::last_row_end(text, table.dialect),
-            Self::Lines(_) | Self::Json(_) => memchr::memrchr(b'\n', text).map(|at| at + 1),
+        match &self.records {
+            Records::Lines(lines) => lines.last_row_end(text, self.rereading.input.terminator()),
+            Records::Table(table) => table.last_row_end(text),
+            Records::JsonDocument { .. } => objects::last_end(text),
+            _ => memrchr(b'\n', text).map(|at| at + 1),
         }
     }
 
-    pub(crate) fn parse<'a>(
-        &self,
-        chunk: Chunk<'a>,
-        sink: &mut impl Sink<'a>,
-    ) -> Result<LastRow, Fault> {
-        match self {
-            Self::Lines(lines) => lines.parse(chunk, sink).map(|()| LastRow::None),
-            Self::Table(table) => table.parse(chunk, sink),
-            Self::Json(json) => json.parse(chunk, sink).map(|()| LastRow::None),
+    pub(crate) fn parse<'c>(&self, chunk: Chunk<'c>, cells: &mut Cells<'c>) -> Result<(), Fault> {
+        match &self.records {
+            Records::Lines(lines) => lines.parse(chunk, cells),
+            Records::Table(table) => table.parse(chunk, self.rereading, cells)?,
+            Records::JsonLines(keyed) => json::parse_lines(keyed, chunk, cells)?,
+            Records::JsonDocument { keyed, is_array } => {
+                json::parse_document(keyed, *is_array, chunk, cells)?
+            }
+            Records::Logfmt(keyed) => logs::parse_logfmt(keyed, chunk, cells)?,
+            Records::Combined(places) => logs::parse_combined(places, chunk, cells)?,
+            Records::Pattern(groups) => {
+                let pattern = self.rereading.input.regex.as_ref().expect("it has named the groups");
+                logs::parse_pattern(pattern, groups, chunk, cells)?;
+            }
         }
+        Ok(())
     }
 
     /// Refuses what shows only once the whole file has been read.
     pub(crate) fn finish(&self) -> Result<()> {
-        match self {
-            Self::Json(json) => json.require_fields_seen(),
-            Self::Lines(_) | Self::Table(_) => Ok(()),
+        match &self.records {
+            Records::JsonLines(keyed)
+            | Records::JsonDocument { keyed, .. }
+            | Records::Logfmt(keyed) => keyed.require_fields_seen(),
+            _ => Ok(()),
         }
     }
+}
+
+impl Records {
+    fn with_columns(
+        (input, request): (&Input, Request<'_>),
+        selection: &Selection,
+        format: Option<Format>,
+        source: &mut Source<'_>,
+        progress: &Progress,
+    ) -> Result<Option<Self>> {
+        let name = source.name().to_owned();
+        let places = |names: &[Vec<u8>]| {
+            selection.places(names).map_err(anyhow::Error::msg).context(name.clone())
+        };
+        if let Some(pattern) = &input.regex {
+            let (names, numbers) = logs::named_groups(pattern);
+            return Ok(Some(Self::Pattern(
+                places(&names)?.iter().map(|it| it.map(|at| numbers[at])).collect(),
+            )));
+        }
+        if source.first_visible_byte()?.is_none() {
+            return Ok(None);
+        }
+        let head = source.head().trim_ascii_start();
+        let usual_separator = match format.unwrap_or_else(|| by_content(input, selection, head)) {
+            Format::Lines => bail!("lines have no named columns: pick a field with -f"),
+            Format::Csv => b',',
+            Format::Tsv => b'\t',
+            Format::Combined => {
+                return Ok(Some(Self::Combined(places(&logs::COMBINED.map(Vec::from))?)));
+            }
+            Format::Logfmt => {
+                return Ok(Some(Self::Logfmt(Keyed::new(selection, logs::logfmt_example(head)))));
+            }
+            Format::Jsonl => {
+                let (keyed, is_array) =
+                    (Keyed::new(selection, json::example(head)), head.starts_with(b"["));
+                let is_document = json::is_document(head);
+                return Ok(Some(if is_document {
+                    Self::JsonDocument { keyed, is_array }
+                } else {
+                    Self::JsonLines(keyed)
+                }));
+            }
+        };
+        let search = header::Search { input, request, selection, usual_separator };
+        Ok(search.run(source, progress)?.map(Self::Table))
+    }
+}
+
+fn by_content(input: &Input, selection: &Selection, head: &[u8]) -> Format {
+    let first_line = head.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let by_name = input.delimiter.is_none()
+        && selection.required().all(|it| Reference::of(it).position.is_none());
+    let is_pair = |word: &[u8]| {
+        let key = word
+            .split(|byte| *byte == b'=')
+            .next()
+            .filter(|key| (1..word.len()).contains(&key.len()));
+        key.is_some_and(|key| {
+            key.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(byte))
+        })
+    };
+    match head {
+        [b'{', ..] => Format::Jsonl,
+        [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [] | [b'{' | b']', ..]) => {
+            Format::Jsonl
+        }
+        _ if by_name && logs::combined(first_line).is_some() => Format::Combined,
+        _ if by_name
+            && first_line.split(|byte| *byte == b' ').take(2).filter(|it| is_pair(it)).count()
+                == 2 =>
+        {
+            Format::Logfmt
+        }
+        _ => Format::Csv,
+    }
+}
+
+/// Whether `name`, which has a comma in it, stands in quotation marks or between other separators.
+fn has_whole_cell(head: &[u8], name: &str) -> bool {
+    memmem::find_iter(&head[..head.len().min(32 << 10)], name).any(|at| {
+        let edges =
+            [at.checked_sub(1).map(|before| head[before]), head.get(at + name.len()).copied()];
+        let edges = edges.map(|edge| edge.unwrap_or(b'\n'));
+        edges.iter().all(|edge| b"\";\t|\r\n".contains(edge))
+            && !edges.iter().all(|edge| b"\r\n".contains(edge))
+    })
 }

@@ -1,59 +1,104 @@
 //! The chosen cells of a table's rows.
 
 use bumpalo::Bump;
+use memchr::memchr;
 
-use super::totals::{self, LastRow};
-use super::{Roles, Sink};
+use super::cells::Cells;
+use super::totals::{self, Rereading};
 use crate::message::quoted;
 use crate::options::Totals;
-use crate::records::{BYTE_ORDER_MARK, Cells, Chunk, Dialect, Fault, Row, each_row, grid};
+use crate::records::{self, BYTE_ORDER_MARK, Chunk, Dialect, Fault, Row, each_row, grid};
 
 pub(crate) struct Table {
     pub(super) dialect: Dialect,
-    /// Counted from 0.
-    pub(super) columns: Roles<usize>,
+    /// Counted from 0, or `None` where a partition stands in.
+    pub(super) columns: Vec<Option<usize>>,
+    /// The header's cells, or without one the columns' numbers.
+    pub(super) names: Vec<Vec<u8>>,
     /// With its line ending.
     pub(super) header: Option<Vec<u8>>,
+    /// Whether a row that equals it is skipped.
+    pub(super) skips_headers: bool,
     /// The cells of the header, less empty ones at its end.
     pub(super) named_width: usize,
     /// The cells of the header, and of the first row if it adds only empty ones.
     pub(super) widths: [usize; 2],
     pub(super) ragged: bool,
-    /// Without a choice, a last row that looks like totals is refused.
+    /// Without a choice, a last row of totals is refused.
     pub(super) totals: Option<Totals>,
 }
 
 impl Table {
+    /// A row that may hold totals waits for the next chunk, until it is known to be the last or not.
+    pub(super) fn last_row_end(&self, text: &[u8]) -> Option<usize> {
+        let end = records::last_row_end(text, self.dialect)?;
+        match self.labelled_end(&text[..end]) {
+            Some(start) => records::last_row_end(&text[..start], self.dialect),
+            None => Some(end),
+        }
+    }
+
+    fn labelled_end(&self, text: &[u8]) -> Option<usize> {
+        (self.totals != Some(Totals::Keep)).then(|| totals::labelled_end(text, self.dialect))?
+    }
+
     pub(super) fn parse<'a>(
         &self,
-        chunk: Chunk<'a>,
-        sink: &mut impl Sink<'a>,
-    ) -> Result<LastRow, Fault> {
-        let (text, width, quoting) = (chunk.text, self.widths[0], self.dialect.quoting);
-        // In a single column, the header's word may as well be a value.
-        let header = self.header.as_deref().filter(|_| self.named_width > 1);
+        mut chunk: Chunk<'a>,
+        rereading: Rereading<'_>,
+        cells: &mut Cells<'a>,
+    ) -> Result<(), Fault> {
+        if let Some(start) = self.labelled_end(chunk.text).filter(|_| chunk.is_last)
+            && totals::is_totals(
+                (self.dialect, self.totals),
+                (&self.columns, self.names.len()),
+                chunk,
+                start,
+                rereading,
+            )?
+        {
+            cells.tally.totals += 1;
+            chunk = Chunk::new(&chunk.text[..start], chunk.terminator, chunk.arena);
+        }
+        let (text, width, dialect) = (chunk.text, self.widths[0], &self.dialect);
+        let header = self.header.as_deref().filter(|_| self.skips_headers);
         let header = header.map_or(&b"\n"[..], <[u8]>::trim_ascii_end);
-        let last_row = match self.totals {
-            None => totals::last_row(text, self.dialect, self.columns),
-            Some(_) => LastRow::None,
-        };
-        let ends = grid::cell_ends(chunk, self.dialect, width);
-        let Some(ends) = ends else {
-            return each_row(text, self.dialect, |row| self.take(row, header, chunk.arena, sink))
-                .map(|()| last_row);
+        let Some(ends) = grid::cell_ends(chunk, self.dialect, width) else {
+            return self.parse_irregular(chunk, header, cells);
         };
         let mut start = 0;
         for ends in ends.chunks_exact(width) {
-            let (end, cells) = (ends[width - 1], Cells::Ends { ends, start });
-            self.take(
-                Row { text: grid::line(text, start, end), cells, quoting },
-                header,
-                chunk.arena,
-                sink,
-            )?;
+            let (end, places) = (ends[width - 1], records::Cells::Ends { ends, start });
+            let row = Row { text: grid::line(text, start, end), cells: places, dialect };
+            self.take(row, header, chunk.arena, cells)?;
             start = end as usize + 1;
         }
-        Ok(last_row)
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn parse_irregular<'a>(
+        &self,
+        chunk: Chunk<'a>,
+        header: &[u8],
+        cells: &mut Cells<'a>,
+    ) -> Result<(), Fault> {
+        let mut rest = chunk.text;
+        loop {
+            let mut is_of_row = false;
+            let outcome = each_row(rest, self.dialect, |row| {
+                self.take(row, header, chunk.arena, cells).inspect_err(|_| is_of_row = true)
+            });
+            match outcome {
+                // Only the line of a quotation mark is skipped, so that it cannot swallow rows.
+                Err(Fault { offset, cause }) if !is_of_row => {
+                    rest = &rest[offset..];
+                    cells.reject_row(rest, cause)?;
+                    rest = &rest[memchr(b'\n', rest).map_or(rest.len(), |at| at + 1)..];
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     #[inline(always)]
@@ -62,10 +107,9 @@ impl Table {
         row: Row<'a, '_>,
         header: &[u8],
         arena: &'a Bump,
-        sink: &mut impl Sink<'a>,
+        cells: &mut Cells<'a>,
     ) -> Result<(), Fault> {
-        if self.totals == Some(Totals::Skip) && totals::label(row, arena).is_some() {
-            sink.skipped().totals += 1;
+        if self.totals == Some(Totals::Skip) && totals::skips_midway(row, arena, &mut cells.tally) {
             return Ok(());
         }
         if row.width() != self.widths[0] {
@@ -73,20 +117,23 @@ impl Table {
                 return Ok(());
             }
             if !self.fits(row, arena) {
-                return sink.reject(row.text, self.misfit(row));
+                return cells.reject_row(row.text, self.misfit(row));
             }
         }
-        // Joined files repeat the header, and each may have had a byte-order mark.
         if row.text.last() == header.last() && is_header(row.text, header) {
-            sink.skipped().headers += 1;
+            cells.tally.headers += 1;
             return Ok(());
         }
-        // Written out, since the compiler does not unroll a loop here.
-        let [item, group, amount] = self.columns;
-        sink.push(
-            row.text,
-            [row.chosen(item, arena), row.chosen(group, arena), row.chosen(amount, arena)],
-        )
+        match (&self.columns[..], &mut cells.columns[..]) {
+            ([Some(place)], [column]) => column.cells.push(row.cell(*place, arena)),
+            (places, columns) => {
+                for (place, column) in places.iter().zip(columns) {
+                    column.cells.push(row.cell(place.unwrap_or(usize::MAX), arena));
+                }
+            }
+        }
+        cells.end_row(row.text);
+        Ok(())
     }
 
     #[cold]
@@ -102,7 +149,8 @@ impl Table {
 
     #[inline(never)]
     fn fits(&self, row: Row<'_, '_>, arena: &Bump) -> bool {
-        let empty_from = |first| (first..row.width()).all(|at| row.cell(at, arena).is_empty());
+        let is_empty = |at| row.cell(at, arena).trim_ascii().is_empty();
+        let empty_from = |first| (first..row.width()).all(is_empty);
         self.ragged
             || (self.named_width..=self.widths[0]).contains(&row.width())
             || (row.width() == self.widths[1] && empty_from(self.widths[0]))
@@ -110,6 +158,7 @@ impl Table {
     }
 }
 
+/// Joined files repeat the header, and each may have had a byte-order mark.
 fn is_header(row: &[u8], header: &[u8]) -> bool {
     row.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row) == header
 }

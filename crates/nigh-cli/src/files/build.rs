@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use nigh::{Bloomier, Kind, Layout, Sketch};
 
 use super::{item_count, rate};
+use crate::items::paced::Pace;
 use crate::items::{self, Batch, Consumer, Request};
-use crate::options::Input;
+use crate::options::{Input, Windowing};
 use crate::sketch::file;
 use crate::sketch::fill;
 use crate::sketch::kinds::{self, Parameters};
@@ -37,10 +38,10 @@ pub(crate) struct Build {
     #[arg(short, value_name = "COUNT", value_parser = kinds::list_length())]
     k: Option<u32>,
     /// A column of whole numbers to count each row by, in a count-min, top-k or t-digest
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
     weight: Option<String>,
     /// A column of whole numbers for a bloomier to map each item to
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
     value: Option<String>,
     /// Give a count-min closer counts, at the cost of looser merges
     #[arg(long)]
@@ -52,25 +53,36 @@ pub(crate) struct Build {
     #[arg(long, value_name = "NUMBER")]
     seed: Option<u64>,
     #[command(flatten)]
+    windowing: Windowing,
+    #[command(flatten)]
     input: Input,
 }
 
 impl Build {
     pub(super) fn run(self) -> Result<()> {
         let Self { kind, layout, error, capacity, k, seed, conservative, .. } = self;
+        let window = self.windowing.window(&self.input)?;
         let parameters =
-            Parameters { kind, layout, error, capacity, k, seed, conservative, window: None };
+            Parameters { kind, layout, error, capacity, k, seed, conservative, window };
         self.require_fitting_flags()?;
         file::require_destination_for(&self.input, &self.output)?;
         let amount = self.weight.as_deref().or(self.value.as_deref());
         let request =
             Request { numeric: kinds::profile(kind).numeric, amount, ..Request::default() };
-        let sketch = if kind == Kind::Bloomier {
+        let sketch = if window.is_some() {
+            let takes_window = !self.takes("--capacity") || kind == Kind::RecentFilter;
+            ensure!(
+                takes_window && kind != Kind::Bloomier,
+                "a {kind} cannot have a window: build a recent-filter"
+            );
+            let pace = Pace { window, every: None, max_gap: self.windowing.max_gap, start: 0 };
+            fill::one(parameters.empty()?, &self.input, request, Some(pace))?
+        } else if kind == Kind::Bloomier {
             self.bloomier(parameters, request)?
         } else if self.takes("--capacity") && capacity.is_none() {
             self.fitted_filter(parameters, request)?
         } else {
-            fill::one(parameters.empty()?, &self.input, request)?
+            fill::one(parameters.empty()?, &self.input, request, None)?
         };
         if capacity.is_some() {
             file::warn_if_overfull(&sketch, Some(parameters.error()?));

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use nigh::{Cardinality, ErrorKind, HyperLogLog, Kind, Layout, Sketch, Theta, redis};
+use nigh::{Cardinality, ErrorKind, Groups, HyperLogLog, Kind, Layout, Sketch, Theta, redis};
 
 use super::distinct;
 use crate::output::Output;
-use crate::sketch::file::{self, Loader};
+use crate::sketch::file::{self, Loaded, Loader};
 
 /// Merge sketch files into the sketch of all their items
 #[derive(clap::Args)]
@@ -27,10 +27,25 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub(super) fn run(self) -> Result<()> {
-        let first = self.loader.load(&self.sketches[0])?;
+        let first = match self.loader.load_any(&self.sketches[0])? {
+            Loaded::One(first) => first,
+            Loaded::Groups(first) => return self.merge_groups(first),
+        };
         let merged = fold(first, (&self.sketches, self.loader), "merge", merge_as_equals)?;
         file::warn_if_overfull(&merged, None);
         file::save(&self.output, &merged)
+    }
+
+    fn merge_groups(&self, mut merged: Groups) -> Result<()> {
+        for path in &self.sketches[1..] {
+            let refusal =
+                || format!("cannot merge {} and {}", self.sketches[0].display(), path.display());
+            match self.loader.load_any(path)? {
+                Loaded::Groups(other) => merged.merge(&other).with_context(refusal)?,
+                Loaded::One(_) => bail!("{}: only the first has groups", refusal()),
+            }
+        }
+        file::save_groups(&self.output, &merged)
     }
 }
 

@@ -1,13 +1,20 @@
+use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use nigh::{Parameter, ScalableBloom, sizing};
+use anyhow::{Result, bail, ensure};
+use jiff::tz::TimeZone;
+use nigh::host::{Sighting, parse_span};
+use nigh::{Parameter, RecentFilter, ScalableBloom, Sketch, Window, sizing};
 
 use super::{item_count, rate};
+use crate::items::paced::{self, Pace, Subject};
 use crate::items::{self, Batch, Consumer, Request};
-use crate::options::Input;
+use crate::message::note;
+use crate::options::{Input, Windowing};
 use crate::output::{self, RowWriter};
 use crate::sketch::file::{self, Loader};
+use crate::time;
 
 const DEFAULT_ERROR: f64 = 1e-6;
 
@@ -18,7 +25,7 @@ const DEFAULT_ERROR: f64 = 1e-6;
 #[command(after_help = "Examples:
   nigh dedup urls.txt
   nigh dedup -c email contacts.csv
-  tail -f app.log | nigh dedup -f 3
+  tail -f app.log | nigh dedup -f 3 --window 1h
   nigh dedup --state seen.nigh today.txt > new.txt")]
 pub(crate) struct Dedup {
     /// Also drop what earlier runs with this file printed; it is saved after a complete run
@@ -31,6 +38,14 @@ pub(crate) struct Dedup {
     #[arg(long, value_name = "COUNT", default_value = "1M", value_parser = item_count)]
     capacity: u64,
     #[command(flatten)]
+    windowing: Windowing,
+    /// Print an item that keeps repeating once a window, and not only after a pause that long
+    #[arg(long, requires = "span")]
+    no_refresh: bool,
+    /// Say so often on standard error how many items there are, such as 10s
+    #[arg(long, value_name = "SPAN", value_parser = parse_span)]
+    every: Option<Duration>,
+    #[command(flatten)]
     input: Input,
     #[command(flatten)]
     loader: Loader,
@@ -38,25 +53,39 @@ pub(crate) struct Dedup {
 
 impl Dedup {
     pub(super) fn run(self) -> Result<()> {
-        let seen = match self.saved()? {
-            Some(seen) => seen,
-            None => ScalableBloom::new(self.capacity, self.error.unwrap_or(DEFAULT_ERROR))?,
+        let (window, error) =
+            (self.windowing.window(&self.input)?, self.error.unwrap_or(DEFAULT_ERROR));
+        let seen = match (self.saved(window)?, window) {
+            (Some(seen), _) => seen,
+            (None, Some(window)) => {
+                let filter = RecentFilter::new(self.capacity, error, window)?;
+                if self.no_refresh { filter.without_refresh() } else { filter }.into()
+            }
+            (None, None) => ScalableBloom::new(self.capacity, error)?.into(),
         };
-        let hasher = Hasher { seed: seen.seed() };
-        let mut state = State { seen, new: Vec::new(), out: RowWriter::new() };
-        items::read(
-            &self.input,
-            Request { streaming: true, ..Request::default() },
-            &hasher,
-            &mut state,
-        )?;
+        let (timeline, request) =
+            (seen.timeline(), Request { streaming: true, filters: true, ..Request::default() });
+        let mut state = State {
+            zone: self.input.timezone.clone(),
+            seen,
+            new: Vec::new(),
+            out: RowWriter::new(),
+        };
+        if timeline.is_some() || self.every.is_some() {
+            let (window, start) =
+                (timeline.map(|it| it.window()), timeline.map_or(0, |it| it.time()));
+            let pace = Pace { window, every: self.every, max_gap: self.windowing.max_gap, start };
+            paced::read(&self.input, request, pace, &mut state)?;
+        } else {
+            items::read(&self.input, request, &Hasher { seed: state.seed() }, &mut state)?;
+        }
         let Some(path) = &self.state else { return Ok(()) };
         // The state must never hold a row that was not delivered, even after a power cut.
         output::sync()?;
-        file::save(path, &state.seen.into())
+        file::save(path, &state.seen)
     }
 
-    fn saved(&self) -> Result<Option<ScalableBloom>> {
+    fn saved(&self, window: Option<Window>) -> Result<Option<Sketch>> {
         let Some(path) = &self.state else { return Ok(None) };
         file::require_destination_for(&self.input, path)?;
         // An empty file is what `mktemp` makes. A saved state is never one.
@@ -67,10 +96,21 @@ impl Dedup {
         // A state with room for many more items than it holds is a small file.
         let planned =
             sizing::bloom_bytes(self.capacity, self.error.unwrap_or(DEFAULT_ERROR) / 2.0)?;
-        let saved =
+        let seen =
             self.loader.load_allowing(path, usize::try_from(planned).unwrap_or(usize::MAX))?;
-        let seen = ScalableBloom::try_from(saved)
-            .with_context(|| format!("{name} is not the state of a dedup"))?;
+        if !matches!(seen, Sketch::ScalableBloom(_) | Sketch::RecentFilter(_)) {
+            bail!(
+                "{name} is not the state of a dedup: it holds a {} {} sketch",
+                seen.layout(),
+                seen.kind()
+            );
+        }
+        let shape = |it: Window| (it.span(), it.panes());
+        let kept = seen.timeline().map(|timeline| shape(timeline.window()));
+        ensure!(
+            window.is_none() || window.map(shape) == kept,
+            "{name} was not made with that --window and --panes"
+        );
         for parameter in seen.summary().parameters {
             if let (("target-error", Parameter::Real(kept)), Some(asked)) = (parameter, self.error)
             {
@@ -84,14 +124,80 @@ impl Dedup {
     }
 }
 
-struct Hasher {
-    seed: u64,
-}
-
 struct State {
-    seen: ScalableBloom,
+    zone: TimeZone,
+    /// A scalable or a recent filter.
+    seen: Sketch,
     new: Vec<bool>,
     out: RowWriter,
+}
+
+impl State {
+    fn seed(&self) -> u64 {
+        match &self.seen {
+            Sketch::ScalableBloom(filter) => filter.seed(),
+            Sketch::RecentFilter(filter) => filter.seed(),
+            _ => unreachable!("the kind has been checked"),
+        }
+    }
+
+    /// Keeps the rows that are new, and those without an item. `hashes` are of all these rows.
+    fn take(
+        &mut self,
+        batch: &Batch<'_>,
+        rows: Range<usize>,
+        mut hashes: Vec<u64>,
+        time: u64,
+    ) -> Result<()> {
+        let items = &batch.values().items[rows.clone()];
+        if items.iter().any(|item| item.is_empty()) {
+            let mut items = items.iter();
+            hashes.retain(|_| items.next().is_some_and(|item| !item.is_empty()));
+        }
+        self.new.clear();
+        match &mut self.seen {
+            Sketch::ScalableBloom(filter) => {
+                filter.insert_hashes_each(&hashes, |new| self.new.push(new))?
+            }
+            Sketch::RecentFilter(filter) => {
+                filter
+                    .insert_hashes_each(time, &hashes, |it| self.new.push(it == Sighting::New))?;
+            }
+            _ => unreachable!("the kind has been checked"),
+        }
+        let mut new = self.new.iter();
+        for (row, item) in rows.zip(items) {
+            if item.is_empty() || new.next() == Some(&true) {
+                self.out.row(batch, row);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Subject for State {
+    fn rows(&mut self, batch: &Batch<'_>, rows: Range<usize>, time: u64, _: u64) -> Result<()> {
+        let hashes = nigh::hash_many(&batch.values().items[rows.clone()], self.seed());
+        self.take(batch, rows, hashes, time)
+    }
+
+    fn step(&mut self, time: u64) -> Result<()> {
+        let label = time::label(time.cast_signed(), &self.zone);
+        let items = self.seen.summary_at(time).items.unwrap_or(0);
+        self.out.flush().map(|()| note(format!("{label}: {items} distinct items")))
+    }
+
+    fn end_batch(&mut self) -> Result<()> {
+        self.out.flush()
+    }
+
+    fn header(&mut self, row: &[u8]) -> Result<()> {
+        self.out.header(row)
+    }
+}
+
+struct Hasher {
+    seed: u64,
 }
 
 impl Consumer for Hasher {
@@ -103,9 +209,8 @@ impl Consumer for Hasher {
     }
 
     fn commit(&self, state: &mut State, batch: &Batch<'_>, hashes: Vec<u64>) -> Result<()> {
-        state.new.clear();
-        state.seen.insert_hashes_each(&hashes, |new| state.new.push(new))?;
-        state.out.rows(batch, &state.new)
+        state.take(batch, 0..hashes.len(), hashes, 0)?;
+        state.out.flush()
     }
 
     fn header(&self, state: &mut State, row: &[u8]) -> Result<()> {

@@ -2,9 +2,9 @@ use anyhow::Result;
 use nigh::{Cardinality, Kind, Sketch};
 
 use super::rate;
-use super::summarize::Summarize;
+use super::summarize::{Group, Report, Summarize};
 use crate::items::Request;
-use crate::output::Cell;
+use crate::output::{Cell, Table};
 use crate::sketch::kinds::Parameters;
 
 /// Count distinct items, with a 95% interval
@@ -12,6 +12,8 @@ use crate::sketch::kinds::Parameters;
 #[command(after_help = "Examples:
   nigh distinct -f 1 access.log.gz
   nigh distinct -c user --by day visits.csv
+  nigh distinct -c user -c page --by day,country visits.csv
+  nigh distinct --format combined -c ip --time time --bucket 1h access.log
   nigh distinct -c user.id --save monday.nigh events.jsonl")]
 pub(crate) struct Distinct {
     /// The standard error, as a share of the count [default: 0.0082]
@@ -38,15 +40,23 @@ fn cardinality(sketch: &Sketch) -> Cardinality {
 
 impl Distinct {
     pub(super) fn run(self) -> Result<()> {
-        let empty = Parameters::native(Kind::HyperLogLog, self.error).empty()?;
-        let groups = self.summarize.groups(empty, Request::default())?;
+        let parameters = Parameters::native(Kind::HyperLogLog, self.error);
+        self.summarize.run(parameters, Request::default(), &self)
+    }
+}
+
+impl Report for Distinct {
+    fn columns(&self, _: bool) -> Vec<String> {
+        COLUMNS.map(String::from).into()
+    }
+
+    fn rows(&self, groups: &[Group<'_>], _: bool, table: &mut Table) -> Result<()> {
         let counts = Vec::from_iter(groups.iter().map(|group| cardinality(&group.sketch)));
         let most = counts.iter().map(|count| count.estimate).max().unwrap_or(0);
-        let mut table = self.summarize.table(COLUMNS);
         for (group, count) in groups.iter().zip(counts) {
             let bar = (groups.len() > 1).then_some(Cell::bar(count.estimate, most));
             table.row(group.row(cells(count)).chain(bar))?;
         }
-        table.finish()
+        Ok(())
     }
 }

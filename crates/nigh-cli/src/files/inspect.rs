@@ -5,7 +5,7 @@ use anyhow::Result;
 use nigh::{Parameter, Summary};
 
 use crate::output::{Cell, Output};
-use crate::sketch::file::Mapped;
+use crate::sketch::file::{Loader, Mapped};
 
 /// Show a sketch file's kind, size, fill, present error and parameters
 #[derive(clap::Args)]
@@ -18,15 +18,32 @@ pub(crate) struct Inspect {
     sketches: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    loader: Loader,
 }
 
 impl Inspect {
     pub(super) fn run(self) -> Result<()> {
-        let summaries = self.sketches.iter().map(|path| Ok(Mapped::open(path)?.view()?.summary()));
-        let summaries: Vec<Summary> = summaries.collect::<Result<_>>()?;
+        let describe = |path| {
+            let file = Mapped::open(path)?;
+            let Some(groups) = file.groups(self.loader)? else {
+                return Ok((file.view()?.summary(), None));
+            };
+            let (mut summary, of_each) =
+                (groups.template().summary(), groups.iter().map(|(_, it)| it.summary()));
+            summary.bytes = groups.memory_bytes();
+            summary.error = of_each.filter_map(|it| it.error).reduce(f64::max).or(summary.error);
+            (summary.items, summary.fill) = (None, None);
+            Ok((summary, Some((groups.len() as u64, groups.columns().join(",")))))
+        };
+        let described =
+            self.sketches.iter().map(|path| describe(path)).collect::<Result<Vec<_>>>()?;
         let mut table = self.output.table(["property", "value"]);
-        for (path, summary) in self.sketches.iter().zip(&summaries) {
-            let properties = properties(path, summary);
+        for (path, (summary, groups)) in self.sketches.iter().zip(&described) {
+            let mut properties = properties(path, summary);
+            if let Some((len, columns)) = groups {
+                properties.extend([("groups", Cell::Count(*len)), ("by", columns.as_str().into())]);
+            }
             if self.output.json {
                 table.set_keys(properties.iter().map(|(name, _)| *name));
                 table.row(properties.into_iter().map(|(_, value)| value))?;

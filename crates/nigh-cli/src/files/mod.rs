@@ -8,6 +8,7 @@ mod dedup;
 mod distinct;
 mod inspect;
 mod plan;
+mod profile;
 mod quantiles;
 mod query;
 mod summarize;
@@ -17,11 +18,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::interrupt;
+use crate::message::note;
+
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Distinct(distinct::Distinct),
     Top(top::Top),
     Quantiles(quantiles::Quantiles),
+    Profile(profile::Profile),
     Dedup(dedup::Dedup),
     Build(build::Build),
     Query(query::Query),
@@ -36,10 +41,20 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self) -> Result<ExitCode> {
+        let outcome = self.answer();
+        if !interrupt::has_happened() {
+            return outcome;
+        }
+        note("interrupted: the answer is partial, and nothing was saved");
+        Ok(ExitCode::from(interrupt::EXIT_CODE))
+    }
+
+    fn answer(self) -> Result<ExitCode> {
         match self {
             Self::Distinct(command) => command.run()?,
             Self::Top(command) => command.run()?,
             Self::Quantiles(command) => command.run()?,
+            Self::Profile(command) => command.run()?,
             Self::Dedup(command) => command.run()?,
             Self::Build(command) => command.run()?,
             Self::Query(command) => return Ok(ExitCode::from(if command.run()? { 0 } else { 1 })),

@@ -2,10 +2,10 @@ use anyhow::Result;
 use nigh::host::Either;
 use nigh::{Kind, Sketch, TDigest, either, redis};
 
-use super::summarize::{Group, Summarize};
+use super::summarize::{Group, Report, Summarize};
 use super::{rate, share};
 use crate::items::Request;
-use crate::output::Cell;
+use crate::output::{Cell, Table};
 use crate::sketch::kinds::Parameters;
 
 /// Give the percentiles, minimum, maximum and count of numbers
@@ -27,7 +27,7 @@ pub(crate) struct Quantiles {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
     bins: u32,
     /// Count each value as often as this column of whole numbers says
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
     weight: Option<String>,
     /// How far a rank may be off at worst, as a share of all values [default: 0.01]
     #[arg(long, value_parser = rate)]
@@ -44,73 +44,66 @@ fn quantile(text: &str) -> Result<f64, &'static str> {
 
 impl Quantiles {
     pub(super) fn run(self) -> Result<()> {
-        let empty = Parameters::native(Kind::TDigest, self.error).empty()?;
         let request =
             Request { numeric: true, amount: self.weight.as_deref(), ..Request::default() };
-        let groups = self.summarize.groups(empty, request)?;
-        match () {
-            () if self.histogram => self.print_histogram(&groups),
-            () if self.summarize.output.json => self.print_quantiles(&groups),
-            () => self.print_statistics(&groups),
-        }
+        self.summarize.run(Parameters::native(Kind::TDigest, self.error), request, &self)
     }
 
-    fn print_quantiles(&self, groups: &[Group]) -> Result<()> {
-        let mut table = self.summarize.table(["quantile", "value"]);
-        for group in groups {
-            let values = Digest::of(&group.sketch);
-            for &q in &self.quantiles {
-                table.row(group.row([Cell::Real(q), values.quantile(q)]))?;
-            }
-        }
-        table.finish()
-    }
-
-    fn print_statistics(&self, groups: &[Group]) -> Result<()> {
+    fn statistics(&self) -> Vec<String> {
         let percentiles = self.quantiles.iter().map(|q| format!("p{}", (q * 1e12).round() / 1e10));
-        let percentiles = Vec::from_iter(percentiles);
-        let names = || {
-            let percentiles = percentiles.iter().map(String::as_str);
-            ["count", "min"].into_iter().chain(percentiles).chain(["max"])
+        ["count".into(), "min".into()]
+            .into_iter()
+            .chain(percentiles)
+            .chain(["max".into()])
+            .collect()
+    }
+
+    /// People compare groups down a column. Scripts get the same columns for any -q.
+    fn is_wide(&self, are_many: bool) -> bool {
+        are_many && self.summarize.output.is_for_people()
+    }
+}
+
+impl Report for Quantiles {
+    fn columns(&self, are_many: bool) -> Vec<String> {
+        let names: &[&str] = match () {
+            () if self.histogram => &["from", "to", "count"],
+            () if self.summarize.output.json => &["quantile", "value"],
+            () if self.is_wide(are_many) => return self.statistics(),
+            () => &["statistic", "value"],
         };
-        // People compare groups down a column. Scripts get the same three columns for any -q.
-        let wide = self.summarize.is_grouped() && self.summarize.output.is_for_people();
-        let mut table = match wide {
-            true => self.summarize.table(names()),
-            false => self.summarize.table(["statistic", "value"]),
-        };
+        names.iter().map(ToString::to_string).collect()
+    }
+
+    fn rows(&self, groups: &[Group<'_>], are_many: bool, table: &mut Table) -> Result<()> {
+        let (names, is_wide) = (self.statistics(), self.is_wide(are_many));
         for group in groups {
             let values = Digest::of(&group.sketch);
             let quantiles = [0.0].iter().chain(&self.quantiles).chain(&[1.0]);
-            let count = [Cell::Count(values.len())].into_iter();
-            let cells = count.chain(quantiles.map(|q| values.quantile(*q)));
-            if wide {
-                table.row(group.row(cells))?;
+            let statistics = [Cell::Count(values.len())]
+                .into_iter()
+                .chain(quantiles.map(|q| values.quantile(*q)));
+            if self.histogram {
+                let bins = values.histogram(self.bins);
+                let most = bins.iter().map(|(_, _, count)| *count).max().unwrap_or(0);
+                for (from, to, count) in bins {
+                    let ends = [from, to].map(Cell::Real).into_iter();
+                    table
+                        .row(group.row(ends.chain([Cell::Count(count), Cell::bar(count, most)])))?;
+                }
+            } else if self.summarize.output.json {
+                for &q in &self.quantiles {
+                    table.row(group.row([Cell::Real(q), values.quantile(q)]))?;
+                }
+            } else if is_wide {
+                table.row(group.row(statistics))?;
             } else {
-                for (name, cell) in names().zip(cells) {
-                    table.row(group.row([name.into(), cell]))?;
+                for (name, cell) in names.iter().zip(statistics) {
+                    table.row(group.row([name.as_str().into(), cell]))?;
                 }
             }
         }
-        table.finish()
-    }
-
-    fn print_histogram(&self, groups: &[Group]) -> Result<()> {
-        let mut table = self.summarize.table(["from", "to", "count"]);
-        for group in groups {
-            let bins = Digest::of(&group.sketch).histogram(self.bins);
-            let most = bins.iter().map(|(_, _, count)| *count).max().unwrap_or(0);
-            for (from, to, count) in bins {
-                let bar = Cell::bar(count, most);
-                table.row(group.row([
-                    Cell::Real(from),
-                    Cell::Real(to),
-                    Cell::Count(count),
-                    bar,
-                ]))?;
-            }
-        }
-        table.finish()
+        Ok(())
     }
 }
 

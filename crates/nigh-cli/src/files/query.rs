@@ -44,13 +44,20 @@ impl Query {
     pub(super) fn run(self) -> Result<bool> {
         let file = Mapped::open(&self.sketch)?;
         let view = file.view()?;
-        let (name, kind) = (self.sketch.display(), view.kind());
+        // A window answers as of its own time.
+        let merged =
+            match (view.kind() == Kind::Windowed).then(|| file.load(self.loader)).transpose()? {
+                Some(Sketch::Windowed(ring)) => Some(ring.merged(ring.time())?),
+                _ => None,
+            };
+        let (name, kind) =
+            (self.sketch.display(), merged.as_ref().map_or(view.kind(), Sketch::kind));
         let Profile { answer, numeric, .. } = profile(kind);
         let Some(mut column) = answer else {
             bail!("a {kind} cannot tell which items it saw; try `nigh distinct --load {name}`")
         };
         let sketch = if !view.is_filter() {
-            Queried::Loaded(file.load(self.loader)?)
+            Queried::Loaded(merged.map_or_else(|| file.load(self.loader), Ok)?)
         } else if kind == Kind::Bloomier && !view.summary().parameters.contains(&NO_VALUES) {
             column = "value";
             Queried::Values(view)
@@ -62,12 +69,19 @@ impl Query {
         let request = Request { numeric, streaming: true, ..Request::default() };
         if self.matching || self.missing {
             ensure!(!numeric, "a {kind} cannot tell which values it saw");
-            let mut out = RowWriter::new();
+            let (request, mut out) = (Request { filters: true, ..request }, RowWriter::new());
             items::read(&self.input, request, &Filter { sketch, wanted: self.matching }, &mut out)?;
             return Ok(out.wrote_rows());
         }
-        let mut state = (self.output.table(["item", column]), false);
-        items::read(&self.input, request, &Lookup { sketch }, &mut state)?;
+        let cells = self.input.item_columns();
+        let columns = self.output.key_columns("item", &cells).into_iter().chain([column.into()]);
+        let mut state = (self.output.table(columns), false);
+        items::read(
+            &self.input,
+            request,
+            &Lookup { sketch, is_compound: cells.len() > 1 },
+            &mut state,
+        )?;
         state.0.finish()?;
         Ok(state.1)
     }
@@ -121,6 +135,7 @@ impl Queried<'_> {
 
 struct Lookup<'a> {
     sketch: Queried<'a>,
+    is_compound: bool,
 }
 
 impl Consumer for Lookup<'_> {
@@ -140,7 +155,10 @@ impl Consumer for Lookup<'_> {
     ) -> Result<()> {
         for (item, answer) in batch.values().items.iter().zip(answers) {
             *found = *found || self.sketch.is_found(item, answer);
-            table.row([Cell::Text(item), answer])?;
+            table.row([
+                if self.is_compound { Cell::Parts(item) } else { Cell::Text(item) },
+                answer,
+            ])?;
         }
         table.flush()
     }
@@ -158,12 +176,15 @@ impl Consumer for Filter<'_> {
     fn prepare(&self, batch: &Batch<'_>) -> Result<Vec<bool>> {
         let answered = batch.values().items.iter().zip(self.sketch.answers(batch.values())?);
         Ok(answered
-            .map(|(item, answer)| self.sketch.is_found(item, answer) == self.wanted)
+            .map(|(item, answer)| {
+                (!item.is_empty() && self.sketch.is_found(item, answer)) == self.wanted
+            })
             .collect())
     }
 
     fn commit(&self, out: &mut RowWriter, batch: &Batch<'_>, chosen: Vec<bool>) -> Result<()> {
-        out.rows(batch, &chosen)
+        (0..chosen.len()).filter(|value| chosen[*value]).for_each(|value| out.row(batch, value));
+        out.flush()
     }
 
     fn header(&self, out: &mut RowWriter, row: &[u8]) -> Result<()> {

@@ -3,10 +3,10 @@ use nigh::host::Either;
 use nigh::{Kind, Sketch, TopK, redis};
 
 use super::rate;
-use super::summarize::Summarize;
+use super::summarize::{Group, Report, Summarize};
 use crate::items::Request;
 use crate::message::{escaped, note};
-use crate::output::Cell;
+use crate::output::{Cell, Table};
 use crate::sketch::kinds::{Parameters, list_length};
 
 /// List the heaviest items, with bounds that always hold
@@ -14,13 +14,14 @@ use crate::sketch::kinds::{Parameters, list_length};
 #[command(after_help = "Examples:
   nigh top -f 7 access.log
   nigh top -k 20 -c page --weight bytes visits.csv
-  nigh top -k 3 -c page --by country --json visits.csv")]
+  nigh top -k 3 -c page --by country --json visits.csv
+  tail -f app.log | nigh top -f 7 --window 5m --every 10s")]
 pub(crate) struct Top {
     /// The number of items to list [default: 10, or all of a loaded sketch's]
     #[arg(short, value_name = "COUNT", value_parser = list_length())]
     k: Option<u32>,
     /// Add up this column of whole numbers, instead of counting rows
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
     weight: Option<String>,
     /// The most that a count may be off, as a share of the total [default: 0.0005 or less]
     #[arg(long, value_parser = rate)]
@@ -31,25 +32,47 @@ pub(crate) struct Top {
 
 impl Top {
     pub(super) fn run(self) -> Result<()> {
-        let empty =
-            Parameters { k: self.k, ..Parameters::native(Kind::TopK, self.error) }.empty()?;
+        let parameters = Parameters { k: self.k, ..Parameters::native(Kind::TopK, self.error) };
         let request = Request { amount: self.weight.as_deref(), ..Request::default() };
-        let groups = self.summarize.groups(empty, request)?;
-        let mut table = self.summarize.table(["item", "count", "low", "high"]);
-        let mut doubts = Vec::new();
-        for group in &groups {
+        self.summarize.run(parameters, request, &self)
+    }
+
+    fn shown(&self) -> usize {
+        self.k.map_or(usize::MAX, |k| k as usize)
+    }
+}
+
+impl Report for Top {
+    fn columns(&self, _: bool) -> Vec<String> {
+        let item = self.summarize.output.key_columns("item", &self.summarize.input.item_columns());
+        item.into_iter().chain(["count", "low", "high"].map(String::from)).collect()
+    }
+
+    fn rows(&self, groups: &[Group<'_>], _: bool, table: &mut Table) -> Result<()> {
+        let cell =
+            if self.summarize.input.item_columns().len() > 1 { Cell::Parts } else { Cell::Text };
+        for group in groups {
             let rows = listed(&group.sketch);
             let most = rows.first().map_or(0, |(_, count, _)| *count);
-            let shown = self.k.map_or(rows.len(), |k| k as usize);
-            doubts.extend(doubt(&group.sketch, shown).map(|bound| (bound, group)));
-            for (item, count, [low, high]) in rows.into_iter().take(shown) {
-                let bar = Cell::bar(count, most);
-                table.row(group.row([Cell::Text(item), Cell::Count(count), low, high, bar]))?;
+            for (item, count, [low, high]) in rows.into_iter().take(self.shown()) {
+                table.row(group.row([
+                    cell(item),
+                    Cell::Count(count),
+                    low,
+                    high,
+                    Cell::bar(count, most),
+                ]))?;
             }
         }
-        table.finish()?;
+        Ok(())
+    }
+
+    fn note(&self, groups: &[Group<'_>]) {
+        let doubts =
+            groups.iter().filter_map(|group| Some((doubt(&group.sketch, self.shown())?, group)));
+        let doubts = Vec::from_iter(doubts);
         if let Some((bound, group)) = doubts.iter().max_by_key(|(bound, _)| *bound) {
-            let place = group.name.as_deref().map_or(String::new(), |name| match doubts.len() {
+            let place = group.name.map_or(String::new(), |name| match doubts.len() {
                 1 => format!("in the group {}, ", escaped(name)),
                 groups => format!("in {groups} groups, such as {}, ", escaped(name)),
             });
@@ -57,7 +80,6 @@ impl Top {
                 "{place}an item that is not listed may have a count of up to {bound}: a lower --error would tell"
             ));
         }
-        Ok(())
     }
 }
 

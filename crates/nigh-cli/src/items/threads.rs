@@ -1,5 +1,5 @@
-//! Threads take turns to read a chunk, parse and prepare it at the same time, and take turns again
-//! to commit it in the file's order. So neither answers nor errors depend on the number of threads.
+//! Threads take turns to read a part of a file, parse and prepare it at the same time, and take turns
+//! again to commit it in the file's order. So answers do not depend on the number of threads.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -7,141 +7,206 @@ use std::thread;
 use anyhow::Result;
 use bumpalo::Bump;
 
-use super::{Batch, Consumer};
-use crate::columns::{LastRow, Parser, Request, Skipped};
-use crate::options::Input;
-use crate::records::Chunk;
-use crate::source::{Buffer, Progress, Source};
+use super::Consumer;
+use super::batch::{Batch, Place};
+use super::convert::Conversion;
+use crate::columns::arrow::Leaves;
+use crate::columns::{Parser, Tally};
+use crate::interrupt;
+use crate::records::{Chunk, Fault};
+use crate::source::{Buffer, Columnar, Progress, Source};
 
-pub(super) struct Job<'a> {
-    pub(super) input: &'a Input,
-    pub(super) request: Request<'a>,
-    pub(super) parser: &'a Parser,
+/// The memory of a batch of columns. A thread can get only one ahead of its turn, so that is large
+/// enough for a usual row group. Where the order does not matter, it stays in the cache.
+const ORDERED_BATCH_BYTES: usize = 12 << 20;
+const UNORDERED_BATCH_BYTES: usize = 512 << 10;
+
+pub(super) struct Job<'a, C> {
+    pub(super) name: &'a str,
+    pub(super) conversion: Conversion<'a>,
+    pub(super) consumer: &'a C,
     pub(super) progress: &'a Progress,
 }
 
-struct Reading {
-    source: Source,
-    chunks: u64,
-}
-
-struct Committing<'a, S> {
-    state: &'a mut S,
-    chunks: u64,
+struct Committed<'s, S> {
+    state: &'s mut S,
+    turns: usize,
     line: u64,
-    skipped: Skipped,
-    /// Why the file may not end after the rows so far.
-    totals: Option<anyhow::Error>,
-    /// Set once, by the end of the file or the first error.
-    outcome: Option<Result<()>>,
+    tally: Tally,
+    /// Set once, by the first error or a panic.
+    failure: Option<Result<()>>,
 }
 
-struct Shared<'a, S> {
-    name: String,
-    reading: Mutex<Reading>,
-    committing: Mutex<Committing<'a, S>>,
-    turn_passed: Condvar,
-}
-
-/// Releases the other threads however one of them stops, a panic included.
-struct Release<'s, 'a, S>(&'s Shared<'a, S>);
-
-impl<S> Drop for Release<'_, '_, S> {
-    fn drop(&mut self) {
-        lock(&self.0.committing).outcome.get_or_insert(Ok(()));
-        self.0.turn_passed.notify_all();
-    }
+struct Turns<'s, S> {
+    committed: Mutex<Committed<'s, S>>,
+    passed: Condvar,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Job<'_> {
-    pub(super) fn run<C: Consumer>(
-        &self,
-        source: Source,
-        consumer: &C,
-        state: &mut C::State,
-    ) -> Result<Skipped> {
-        // A second thread waiting on a quiet pipe would hold back the first one's error.
-        let threads = if source.is_live() || source.has_ended() { 1 } else { self.input.threads() };
-        let (line, skipped) = (source.line(), Skipped::default());
-        let shared = Shared {
-            name: source.name().to_owned(),
-            reading: Mutex::new(Reading { source, chunks: 0 }),
-            committing: Mutex::new(Committing {
-                state,
-                chunks: 0,
-                line,
-                skipped,
-                totals: None,
-                outcome: None,
-            }),
-            turn_passed: Condvar::new(),
+impl<'s, S: Send> Turns<'s, S> {
+    /// Runs `work` on so many threads, and gives what became of the rows.
+    fn run(
+        state: &'s mut S,
+        line: u64,
+        threads: usize,
+        work: impl Fn(&Self) + Sync,
+    ) -> Result<Tally> {
+        struct ReleaseOnPanic<'t, 's, S: Send>(&'t Turns<'s, S>);
+
+        impl<S: Send> Drop for ReleaseOnPanic<'_, '_, S> {
+            fn drop(&mut self) {
+                if thread::panicking() {
+                    lock(&self.0.committed).failure.get_or_insert(Ok(()));
+                    self.0.passed.notify_all();
+                }
+            }
+        }
+
+        let committed = Committed { state, turns: 0, line, tally: Tally::default(), failure: None };
+        let turns = Self { committed: Mutex::new(committed), passed: Condvar::new() };
+        let work = || {
+            let _release = ReleaseOnPanic(&turns);
+            work(&turns);
         };
         thread::scope(|scope| {
             for _ in 1..threads {
                 // Those that did start give the same answer.
-                let _ = thread::Builder::new().spawn_scoped(scope, || self.work(&shared, consumer));
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
             }
-            self.work(&shared, consumer);
+            work();
         });
-        let mut committed = lock(&shared.committing);
-        committed.outcome.take().transpose()?;
-        committed.totals.take().map_or(Ok(committed.skipped), Err)
+        let mut committed = lock(&turns.committed);
+        committed.failure.take().transpose().map(|_| committed.tally)
     }
 
-    fn work<C: Consumer>(&self, shared: &Shared<'_, C::State>, consumer: &C) {
-        let _release = Release(shared);
-        let (mut buffer, mut arena) = (Buffer::default(), Bump::new());
-        loop {
-            let mut reading = lock(&shared.reading);
-            let turn = reading.chunks;
-            reading.chunks += 1;
-            let read =
-                reading.source.next_chunk(&mut buffer, |text| self.parser.last_row_end(text));
-            drop(reading);
-
-            arena.reset();
-            let text = if read.is_ok() { buffer.bytes() } else { &[] };
-            let (chunk, mut last_row) = (Chunk::new(text, &arena), LastRow::None);
-            let mut batch = Batch::new(chunk, self.input, self.request);
-            let parsed = self.parser.parse(chunk, &mut batch).map(|last| last_row = last);
-            let prepared = parsed.map(|()| consumer.prepare(&batch));
-
-            let waiting =
-                |ours: &mut Committing<'_, _>| ours.chunks < turn && ours.outcome.is_none();
-            let ours = shared.turn_passed.wait_while(lock(&shared.committing), waiting);
-            let mut ours = ours.unwrap_or_else(PoisonError::into_inner);
-            if ours.outcome.is_some() {
-                return;
-            }
-            let committed = match (read, prepared) {
-                (Err(stall), _) => Err(stall.at(&shared.name, ours.line)),
-                (_, Err(fault)) => Err(fault.at(&shared.name, ours.line, text)),
-                (_, Ok(prepared)) => {
-                    prepared.and_then(|prepared| consumer.commit(ours.state, &batch, prepared))
-                }
-            };
-            if committed.is_err() || text.is_empty() {
-                ours.outcome = Some(committed);
-                return;
-            }
-            let (lines, first_line) = (chunk.line_count as u64, ours.line);
-            ours.chunks += 1;
-            ours.line += lines;
-            ours.skipped += batch.skipped;
-            match last_row {
-                LastRow::None => {}
-                LastRow::Data => ours.totals = None,
-                LastRow::Totals(fault) => {
-                    ours.totals = Some(fault.at(&shared.name, first_line, text));
-                }
-            }
-            drop(ours);
-            shared.turn_passed.notify_all();
-            self.progress.show_if_due();
+    /// Waits for the turn, if there is one to wait for, and tells whether to go on after `commit`.
+    fn take(
+        &self,
+        turn: Option<usize>,
+        commit: impl FnOnce(&mut Committed<'s, S>) -> Result<()>,
+    ) -> bool {
+        let is_early = |it: &mut Committed<'_, S>| turn > Some(it.turns) && it.failure.is_none();
+        let ours = self.passed.wait_while(lock(&self.committed), is_early);
+        let mut ours = ours.unwrap_or_else(PoisonError::into_inner);
+        if ours.failure.is_none() {
+            ours.failure = commit(&mut ours).err().map(Err);
         }
+        let goes_on = ours.failure.is_none();
+        drop(ours);
+        self.passed.notify_all();
+        goes_on
+    }
+}
+
+impl<C: Consumer> Job<'_, C> {
+    fn prepare(
+        &self,
+        batch: &Batch<'_>,
+        converted: Result<(), Fault>,
+    ) -> Result<Result<C::Prepared>, Fault> {
+        converted.map(|()| self.consumer.prepare(batch))
+    }
+
+    fn commit(
+        &self,
+        to: &mut Committed<'_, C::State>,
+        batch: &Batch<'_>,
+        prepared: Result<Result<C::Prepared>, Fault>,
+    ) -> Result<()> {
+        self.consumer.commit(to.state, batch, prepared.map_err(|fault| batch.locate(fault))??)?;
+        to.tally += batch.cells.tally;
+        self.progress.show_if_due();
+        Ok(())
+    }
+
+    pub(super) fn read_text(
+        &self,
+        parser: &Parser<'_>,
+        source: Source<'_>,
+        state: &mut C::State,
+    ) -> Result<Tally> {
+        let input = self.conversion.input;
+        // A second thread waiting on a quiet pipe would hold back the first one's error.
+        let threads = if source.is_live() || source.has_ended() { 1 } else { input.threads() };
+        let (terminator, has_endings) = (input.terminator(), parser.has_endings());
+        let (line, reading) = (source.line(), Mutex::new((Some(source), 0)));
+        Turns::run(state, line, threads, |turns| {
+            let (mut buffer, mut arena) = (Buffer::default(), Bump::new());
+            loop {
+                let mut reading = lock(&reading);
+                let (Some(source), turn) = &mut *reading else { return };
+                let turn = std::mem::replace(turn, *turn + 1);
+                let read = source.next_chunk(&mut buffer, |text| parser.last_row_end(text));
+                reading.0.take_if(|_| !matches!(read, Ok(false)));
+                drop(reading);
+
+                arena.reset();
+                let text = if read.is_ok() { buffer.bytes() } else { &[] };
+                let is_last = matches!(read, Ok(true)) && !interrupt::must_stop();
+                let chunk =
+                    Chunk { is_first: turn == 0, is_last, ..Chunk::new(text, terminator, &arena) };
+                let mut cells = self.conversion.cells(Some(text), chunk.line_count, &arena);
+                let parsed = parser.parse(chunk, &mut cells);
+                let place = Place { name: self.name, first: 0, terminator, has_endings };
+                let (mut batch, converted) = self.conversion.batch(cells, place);
+                let prepared = self.prepare(&batch, converted.and(parsed));
+                let goes_on = turns.take(Some(turn), |to| {
+                    read.map_err(|stall| stall.at(self.name, to.line))?;
+                    batch.place.first = to.line;
+                    (to.turns, to.line) = (turn + 1, to.line + chunk.line_count as u64);
+                    self.commit(to, &batch, prepared)
+                });
+                if !goes_on {
+                    return;
+                }
+            }
+        })
+    }
+
+    pub(super) fn read_columnar(
+        &self,
+        file: &Columnar<'_>,
+        leaves: &Leaves,
+        state: &mut C::State,
+    ) -> Result<Tally> {
+        let is_ordered = !self.conversion.request.is_set;
+        let bytes = if is_ordered { ORDERED_BATCH_BYTES } else { UNORDERED_BATCH_BYTES };
+        let reading = Mutex::new((0, 1));
+        Turns::run(state, 0, self.conversion.input.threads(), |turns| {
+            let mut arena = Bump::new();
+            while !interrupt::must_stop() {
+                let mut reading = lock(&reading);
+                let ((number, mut first), part) = (*reading, file.part(reading.0));
+                let rows = part.as_ref().ok().and_then(Option::as_ref).map_or(0, |(_, rows)| *rows);
+                *reading = (number + 1, u64::saturating_add(first, rows));
+                drop(reading);
+
+                let Some(part) = part.transpose() else { return };
+                let turn = is_ordered.then_some(number);
+                let read = part.and_then(|(part, _)| {
+                    file.read(part, (&leaves.read, bytes), self.progress, |rows| {
+                        arena.reset();
+                        let mut cells = self.conversion.cells(None, 0, &arena);
+                        let parsed = leaves
+                            .parse(rows, &mut cells)
+                            .map_err(|cause| Fault { offset: 0, cause });
+                        let place =
+                            Place { name: self.name, first, terminator: 0, has_endings: false };
+                        first += rows.num_rows() as u64;
+                        let (batch, converted) = self.conversion.batch(cells, place);
+                        let prepared = self.prepare(&batch, parsed.and(converted));
+                        turns.take(turn, |to| self.commit(to, &batch, prepared))
+                            && !interrupt::must_stop()
+                    })
+                });
+                let pass = |to: &mut Committed<'_, _>| read.map(|()| to.turns = number + 1);
+                if !turns.take(turn, pass) {
+                    return;
+                }
+            }
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! Results on standard output.
 
+mod aligned;
+mod cell;
 mod rows;
 mod table;
 
@@ -10,8 +12,9 @@ use std::os::fd::AsFd;
 
 use anyhow::Context;
 
+pub(crate) use self::cell::Cell;
 pub(crate) use self::rows::RowWriter;
-pub(crate) use self::table::{Cell, Output, Table};
+pub(crate) use self::table::{Output, Table};
 
 const UNWRITABLE: &str = "cannot write to standard output";
 

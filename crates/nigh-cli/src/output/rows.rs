@@ -39,13 +39,13 @@ impl RowWriter {
         self.flush()
     }
 
-    /// Prints the rows whose flag is set.
-    pub(crate) fn rows(&mut self, batch: &Batch<'_>, chosen: &[bool]) -> Result<()> {
-        for (row, _) in batch.values().rows.iter().zip(chosen).filter(|(_, chosen)| **chosen) {
-            self.push(batch.with_ending(row));
-        }
-        self.wrote_rows |= !self.buffer.is_empty();
-        self.flush()
+    /// Adds one of the batch's values to what [`flush`](Self::flush) prints.
+    #[inline]
+    pub(crate) fn row(&mut self, batch: &Batch<'_>, value: usize) {
+        let (text, ending) = batch.text_of(batch.values().rows[value]);
+        self.push(text);
+        self.buffer.extend(ending.filter(|_| !self.terminal));
+        self.wrote_rows = true;
     }
 
     pub(crate) fn wrote_rows(&self) -> bool {
@@ -55,7 +55,8 @@ impl RowWriter {
     #[inline]
     fn push(&mut self, row: &[u8]) {
         if self.terminal {
-            let line = row.strip_suffix(b"\r\n").or(row.strip_suffix(b"\n")).unwrap_or(row);
+            let line = row.strip_suffix(b"\r\n").or(row.strip_suffix(b"\n"));
+            let line = line.or(row.strip_suffix(b"\0")).unwrap_or(row);
             escape::for_reading(line, &mut self.buffer);
             self.buffer.push(b'\n');
         } else {
@@ -63,7 +64,7 @@ impl RowWriter {
         }
     }
 
-    fn flush(&mut self) -> Result<()> {
+    pub(crate) fn flush(&mut self) -> Result<()> {
         print(&self.buffer)?;
         self.buffer.clear();
         Ok(())

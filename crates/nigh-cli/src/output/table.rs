@@ -3,17 +3,15 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
-use indicatif::{HumanBytes, HumanCount};
-use unicode_width::UnicodeWidthStr;
 
+use super::aligned::Aligned;
+use super::cell::{Cell, write_json, write_plain};
 use super::print;
-use crate::message::escape::{self, append};
-use crate::message::escaped;
+use crate::interrupt;
+use crate::message::escape::append;
 
-const BAR_WIDTH: f64 = 30.0;
-/// A longer cell pushes only its own row out of line.
-const MOST_PADDING: usize = 72;
 const FLUSH_BYTES: usize = 64 << 10;
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(clap::Args)]
 pub(crate) struct Output {
@@ -31,70 +29,27 @@ impl Output {
         let columns = Vec::from_iter(columns.into_iter().map(|name| name.to_string()));
         let style = match self.json {
             true => Style::Json,
-            false if self.is_for_people() => Style::Aligned,
+            false if self.is_for_people() => Style::Aligned(Aligned::new(&columns)),
             false => Style::Tabs,
         };
-        let shapes = columns.iter().map(|name| Shape { width: name.width(), has_text: false });
-        Table {
-            style,
-            shapes: shapes.collect(),
-            columns,
-            held: Vec::new(),
-            buffer: Vec::new(),
-            rows: 0,
-        }
+        Table { style, columns, buffer: Vec::new(), rows: 0 }
+    }
+
+    /// The names of the columns of a key that has these cells. Several are one column only in JSON.
+    pub(crate) fn key_columns(&self, key: &str, cells: &[String]) -> Vec<String> {
+        if self.json || cells.len() < 2 { vec![key.into()] } else { cells.into() }
     }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Cell<'a> {
-    Text(&'a [u8]),
-    Count(u64),
-    Bytes(u64),
-    Real(f64),
-    Flag(bool),
-    Null,
-    /// A share of the longest bar. It comes after the named columns, and only a terminal shows it.
-    Bar(f64),
-}
-
-impl Cell<'_> {
-    pub(crate) fn bar(count: u64, most: u64) -> Self {
-        Self::Bar(count as f64 / most.max(1) as f64)
-    }
-}
-
-impl<'a> From<&'a str> for Cell<'a> {
-    fn from(text: &'a str) -> Self {
-        Self::Text(text.as_bytes())
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
 enum Style {
-    Aligned,
+    Aligned(Aligned),
     Tabs,
     Json,
-}
-
-struct Shown {
-    text: String,
-    is_number: bool,
-}
-
-/// How a column is aligned: to the right, unless it has text.
-#[derive(Clone, Copy)]
-struct Shape {
-    width: usize,
-    has_text: bool,
 }
 
 pub(crate) struct Table {
     style: Style,
     columns: Vec<String>,
-    shapes: Vec<Shape>,
-    /// Aligned rows, until their widths are known.
-    held: Vec<Vec<Shown>>,
     buffer: Vec<u8>,
     rows: usize,
 }
@@ -102,10 +57,12 @@ pub(crate) struct Table {
 impl Table {
     pub(crate) fn row<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {
         let (cells, out) = (cells.into_iter(), &mut self.buffer);
-        match self.style {
-            Style::Aligned => self.held.push(cells.map(for_people).collect()),
+        match &mut self.style {
+            Style::Aligned(aligned) => aligned.row(cells),
             Style::Tabs => {
-                for (position, cell) in cells.take(self.columns.len()).enumerate() {
+                for (position, cell) in
+                    cells.filter(|cell| !matches!(cell, Cell::Bar(_))).enumerate()
+                {
                     out.extend((position > 0).then_some(b'\t'));
                     write_plain(cell, out);
                 }
@@ -117,7 +74,11 @@ impl Table {
                     append(out, format_args!("{}\"{name}\":", if position > 0 { "," } else { "" }));
                     write_json(cell, out);
                 }
-                out.push(b'}');
+                out.extend_from_slice(if interrupt::has_happened() {
+                    br#","partial":true}"#
+                } else {
+                    b"}"
+                });
             }
         }
         self.rows += 1;
@@ -129,31 +90,16 @@ impl Table {
         self.columns = keys.into_iter().map(|key| key.replace('-', "_")).collect();
     }
 
-    /// Prints the rows so far. Later ones may need wider columns.
+    /// Starts again at the top of a terminal, under a title.
+    pub(crate) fn redraw(&mut self, title: &str) {
+        self.style = Style::Aligned(Aligned::new(&self.columns));
+        append(&mut self.buffer, format_args!("{CLEAR_SCREEN}{title}\n"));
+    }
+
+    /// Prints the rows so far.
     pub(crate) fn flush(&mut self) -> Result<()> {
-        let mut held = std::mem::take(&mut self.held);
-        if let Some(first) = held.first().filter(|_| held.len() == self.rows) {
-            let names = self.columns.iter().zip(first);
-            let header = names.map(|(name, cell)| Shown { text: name.clone(), ..*cell }).collect();
-            held.insert(0, header);
-        }
-        for row in &held {
-            for (shape, cell) in self.shapes.iter_mut().zip(row) {
-                shape.width = cell.text.width().min(MOST_PADDING).max(shape.width);
-                shape.has_text |= !cell.is_number;
-            }
-        }
-        for row in &held {
-            let mut line = String::new();
-            let bar = Shape { width: 0, has_text: true };
-            for (Shown { text, .. }, shape) in row.iter().zip(self.shapes.iter().chain([&bar])) {
-                let padding = " ".repeat(shape.width.saturating_sub(text.width()));
-                line.extend(match shape.has_text {
-                    true => [text, &padding, "  "],
-                    false => [&padding, text, "  "],
-                });
-            }
-            append(&mut self.buffer, format_args!("{}\n", line.trim_end()));
+        if let Style::Aligned(aligned) = &mut self.style {
+            aligned.write(&mut self.buffer);
         }
         print(&self.buffer)?;
         self.buffer.clear();
@@ -161,56 +107,9 @@ impl Table {
     }
 
     pub(crate) fn finish(mut self) -> Result<()> {
-        if self.style == Style::Json {
+        if let Style::Json = self.style {
             self.buffer.extend_from_slice(if self.rows == 0 { b"[]\n" } else { b"\n]\n" });
         }
         self.flush()
     }
-}
-
-#[inline]
-fn write_plain(cell: Cell<'_>, out: &mut Vec<u8>) {
-    match cell {
-        Cell::Text(text) => escape::for_cell(text, out),
-        Cell::Count(count) | Cell::Bytes(count) => append(out, format_args!("{count}")),
-        Cell::Real(value) if value == 0.0 || (1e-5..1e16).contains(&value.abs()) => {
-            append(out, format_args!("{value}"));
-        }
-        Cell::Real(value) => append(out, format_args!("{value:e}")),
-        Cell::Flag(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
-        Cell::Null | Cell::Bar(_) => {}
-    }
-}
-
-fn write_json(cell: Cell<'_>, out: &mut Vec<u8>) {
-    match cell {
-        Cell::Text(text) => escape::for_json(text, out),
-        Cell::Real(value) if !value.is_finite() => out.extend_from_slice(b"null"),
-        Cell::Null => out.extend_from_slice(b"null"),
-        cell => write_plain(cell, out),
-    }
-}
-
-fn for_people(cell: Cell<'_>) -> Shown {
-    let text = match cell {
-        Cell::Count(count) => HumanCount(count).to_string(),
-        Cell::Bytes(bytes) => HumanBytes(bytes).to_string(),
-        Cell::Bar(share) => "█".repeat((share * BAR_WIDTH).ceil() as usize),
-        Cell::Null => "-".to_owned(),
-        Cell::Real(value) => plain(Cell::Real(rounded(value))),
-        Cell::Text(text) => escaped(text),
-        Cell::Flag(flag) => flag.to_string(),
-    };
-    Shown { text, is_number: !matches!(cell, Cell::Text(_) | Cell::Flag(_) | Cell::Bar(_)) }
-}
-
-fn plain(cell: Cell<'_>) -> String {
-    let mut text = Vec::new();
-    write_plain(cell, &mut text);
-    String::from_utf8_lossy(&text).into_owned()
-}
-
-/// To six significant digits, but never losing a digit before the point.
-fn rounded(value: f64) -> f64 {
-    if value.abs() >= 1e5 { value.round() } else { format!("{value:.5e}").parse().unwrap_or(value) }
 }

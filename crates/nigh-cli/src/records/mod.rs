@@ -1,33 +1,39 @@
 //! Where a chunk's lines, rows and cells begin and end.
 
 pub(crate) mod grid;
+pub(crate) mod objects;
 mod quotes;
 mod rows;
 
 use bumpalo::Bump;
 use memchr::memchr_iter;
 
-pub(crate) use self::quotes::{Dialect, last_row_end};
+pub(crate) use self::quotes::{Dialect, first_row_end, last_row_end};
 pub(crate) use self::rows::{BYTE_ORDER_MARK, Cells, Row, each_row};
 
-/// Whole rows, so its text ends in a line feed.
+/// Whole rows, so its text ends in its terminator, unless they are JSON objects.
 #[derive(Clone, Copy)]
 pub(crate) struct Chunk<'a> {
     pub(crate) text: &'a [u8],
+    pub(crate) terminator: u8,
     pub(crate) line_count: usize,
+    /// Whether the file's rows begin in it, and whether they end in it.
+    pub(crate) is_first: bool,
+    pub(crate) is_last: bool,
     /// For what is worked out from the text, such as cells that had to be unescaped.
     pub(crate) arena: &'a Bump,
 }
 
 impl<'a> Chunk<'a> {
-    pub(crate) fn new(text: &'a [u8], arena: &'a Bump) -> Self {
-        Self { text, line_count: memchr_iter(b'\n', text).count(), arena }
+    pub(crate) fn new(text: &'a [u8], terminator: u8, arena: &'a Bump) -> Self {
+        let line_count = memchr_iter(terminator, text).count();
+        Self { text, terminator, line_count, is_first: false, is_last: false, arena }
     }
 
     /// Each line, without its LF or CRLF.
     #[inline(always)]
     pub(crate) fn lines(self) -> impl Iterator<Item = &'a [u8]> {
-        let ends = grid::cell_ends(self, Dialect { separator: b'\n', quoting: false }, 1);
+        let ends = grid::cell_ends(self, Dialect::plain(b'\n'), 1);
         let (text, mut next) = (self.text, 0);
         ends.expect("every line is one cell").iter().map(move |end| {
             let start = std::mem::replace(&mut next, *end as usize + 1);

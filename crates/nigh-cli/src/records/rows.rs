@@ -17,7 +17,7 @@ pub(crate) struct Row<'a, 'r> {
     /// Without its line ending.
     pub(crate) text: &'a [u8],
     pub(crate) cells: Cells<'r>,
-    pub(crate) quoting: bool,
+    pub(crate) dialect: &'r Dialect,
 }
 
 /// What tells where a row's cells are.
@@ -43,15 +43,7 @@ impl<'a> Row<'a, '_> {
     pub(crate) fn cell(&self, position: usize, arena: &'a Bump) -> &'a [u8] {
         match self.written(position).unwrap_or_default() {
             cell @ &[first, .., last] if first > b'"' && last > b' ' => cell,
-            cell => unwrapped(cell, self.quoting, arena),
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn chosen(&self, position: Option<usize>, arena: &'a Bump) -> &'a [u8] {
-        match position {
-            Some(position) => self.cell(position, arena),
-            None => b"",
+            cell => unwrapped(cell, self.dialect, arena),
         }
     }
 
@@ -72,13 +64,14 @@ impl<'a> Row<'a, '_> {
 }
 
 #[inline(never)]
-fn unwrapped<'a>(cell: &'a [u8], quoting: bool, arena: &'a Bump) -> &'a [u8] {
+fn unwrapped<'a>(cell: &'a [u8], dialect: &Dialect, arena: &'a Bump) -> &'a [u8] {
     match cell.trim_ascii() {
-        [b'"', inner @ .., b'"'] if quoting => match simd_csv::unescape(inner, b'"') {
+        [b'"', inner @ .., b'"'] if dialect.quoting => match simd_csv::unescape(inner, b'"') {
             Cow::Borrowed(inner) => inner,
             Cow::Owned(unescaped) => arena.alloc_slice_copy(&unescaped),
         },
-        cell => cell,
+        _ if dialect.keeps_spaces => cell,
+        trimmed => trimmed,
     }
 }
 
@@ -96,13 +89,13 @@ pub(crate) fn each_row<'a>(
         .flexible(true)
         .from_reader(&masked[..]);
     let mut start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    let quoting = dialect.quoting;
+    let dialect = &dialect;
     loop {
         // The reader passes over these without a word.
         while let Some(&byte @ (b'\n' | b'\r')) = text.get(start) {
             if byte == b'\n' {
                 let cells = Cells::Ends { ends: &[0], start: 0 };
-                visit(Row { text: &text[start..start], cells, quoting })?;
+                visit(Row { text: &text[start..start], cells, dialect })?;
             }
             start += 1;
         }
@@ -112,7 +105,7 @@ pub(crate) fn each_row<'a>(
             return unclosed.map_or(Ok(()), Err);
         };
         let row = &text[start..start + record.as_slice().len()];
-        visit(Row { text: row, cells: Cells::Record(&record), quoting })?;
+        visit(Row { text: row, cells: Cells::Record(&record), dialect })?;
         start += with_ending(text, row).len();
     }
 }

@@ -5,16 +5,21 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use nigh::{ErrorDetail, Sketch, SketchView, Theta};
+use nigh::{ErrorDetail, Groups, Sketch, SketchView, Theta};
 use nigh_server::parse_size;
 
 use super::mapping;
-use crate::atomic_file;
 use crate::message::note;
 use crate::options::Input;
+use crate::{atomic_file, interrupt};
 
 /// A Bloom filter's fill is an estimate, so one that is exactly full may seem a little over.
 const OVERFULL: f64 = 1.05;
+
+pub(crate) enum Loaded {
+    One(Sketch),
+    Groups(Groups),
+}
 
 /// The flag of every command that loads a sketch.
 #[derive(clap::Args, Clone, Copy)]
@@ -36,17 +41,31 @@ impl Loader {
     }
 
     pub(crate) fn load(self, path: &Path) -> Result<Sketch> {
+        match self.load_any(path)? {
+            Loaded::One(sketch) => Ok(sketch),
+            Loaded::Groups(_) => bail!(
+                "{} holds a sketch for each group, which only merge, inspect and --load take",
+                path.display()
+            ),
+        }
+    }
+
+    pub(crate) fn load_any(self, path: &Path) -> Result<Loaded> {
         let read = || {
             let mut file = File::open(path)?;
             let mut start = Vec::new();
-            file.by_ref().take(3).read_to_end(&mut start)?;
+            file.by_ref().take(6).read_to_end(&mut start)?;
             if is_from_datasketches(&start) {
                 file.read_to_end(&mut start)?;
-                return self.within_limit(|| Theta::from_datasketches(&start).map(Sketch::from));
+                return self
+                    .within_limit(|| Ok(Loaded::One(Theta::from_datasketches(&start)?.into())));
             }
-            let sketch = self.within_limit(|| Sketch::read_from(start.chain(&file)))?;
+            let loaded = self.within_limit(|| match Groups::is_file(&start) {
+                true => Groups::read_from(start.chain(&file)).map(Loaded::Groups),
+                false => Sketch::read_from(start.chain(&file)).map(Loaded::One),
+            })?;
             ensure!(file.read(&mut [0])? == 0, "there are bytes after the sketch");
-            Ok(sketch)
+            Ok(loaded)
         };
         read().with_context(|| unreadable(path))
     }
@@ -62,7 +81,7 @@ impl Loader {
         }
     }
 
-    fn within_limit(self, decode: impl FnOnce() -> nigh::Result<Sketch>) -> Result<Sketch> {
+    fn within_limit<T>(self, decode: impl FnOnce() -> nigh::Result<T>) -> Result<T> {
         let decoded = match self.max_sketch_size {
             Some(bytes) => nigh::with_memory_budget(bytes, decode),
             None => decode(),
@@ -119,6 +138,13 @@ impl<'p> Mapped<'p> {
         Ok(Self { path, bytes: open().with_context(|| unreadable(path))? })
     }
 
+    /// `None` if it holds one sketch.
+    pub(crate) fn groups(&self, loader: Loader) -> Result<Option<Groups>> {
+        let bytes = Some((*self.bytes).as_ref()).filter(|bytes| Groups::is_file(bytes));
+        let groups = bytes.map(|bytes| loader.within_limit(|| Groups::from_bytes(bytes)));
+        groups.transpose().with_context(|| unreadable(self.path))
+    }
+
     pub(crate) fn view(&self) -> Result<SketchView<'_>> {
         SketchView::new((*self.bytes).as_ref()).with_context(|| unreadable(self.path))
     }
@@ -131,7 +157,16 @@ impl<'p> Mapped<'p> {
 }
 
 pub(crate) fn save(path: &Path, sketch: &Sketch) -> Result<()> {
-    atomic_file::replace(path, |file| sketch.write_to(file))
+    save_whole(path, |file| sketch.write_to(file))
+}
+
+pub(crate) fn save_groups(path: &Path, groups: &Groups) -> Result<()> {
+    save_whole(path, |file| groups.write_to(std::io::BufWriter::new(file)))
+}
+
+/// The sketch of a part of the input must not pass for that of all.
+fn save_whole(path: &Path, fill: impl FnOnce(&File) -> std::io::Result<()>) -> Result<()> {
+    if interrupt::has_happened() { Ok(()) } else { atomic_file::replace(path, fill) }
 }
 
 /// Stays quiet while the error is near `asked`, since a small filter's fill is a rough estimate.

@@ -1,42 +1,138 @@
 //! Fills one sketch, or one for each group, from the input.
 
-use anyhow::{Context, Result, bail, ensure};
-use foldhash::HashMap;
-use nigh::host::{Either, Insertion};
-use nigh::{Cuckoo, Sketch, TDigest, either, redis};
+use std::ops::Range;
 
-use crate::items::{self, Batch, Consumer, Request, Values};
+use anyhow::{Context, Result, bail, ensure};
+use nigh::host::{Either, Insertion};
+use nigh::{Cuckoo, Groups, Sketch, TDigest, either, redis};
+
+use crate::items::paced::{self, Pace, Subject};
+use crate::items::{self, Batch, Consumer, Request, Slice, Values};
 use crate::options::Input;
 
 /// Fewer rows of a group are quicker to insert directly than to prepare apart.
 const LEAST_ROWS_APART: usize = 2048;
 
-type Groups = HashMap<Vec<u8>, Sketch>;
-
 /// Adds the whole input to `sketch`.
-pub(crate) fn one(sketch: Sketch, input: &Input, request: Request<'_>) -> Result<Sketch> {
-    let fill = Fill { sharing: Sharing::of(&sketch), new_group: None, max_groups: 1 };
-    let mut groups = Groups::from_iter([(Vec::new(), sketch)]);
-    items::read(input, request, &fill, &mut groups)?;
-    Ok(groups.into_values().next().expect("the sketch is still there"))
+pub(crate) fn one(
+    sketch: Sketch,
+    input: &Input,
+    request: Request<'_>,
+    pace: Option<Pace>,
+) -> Result<Sketch> {
+    let mut groups = alone(sketch);
+    match pace {
+        Some(pace) => _ = timed(&mut groups, 1, (input, request, pace), &mut |_, _| Ok(()))?,
+        None => self::groups(&mut groups, 1, input, request)?,
+    }
+    Ok(groups.remove(b"").expect("the sketch is still there"))
 }
 
-/// Gives each group a copy of `empty`, and adds its rows.
+/// One sketch, as the only group. No other starts from it, so it is not copied.
+pub(crate) fn alone(sketch: Sketch) -> Groups {
+    let mut groups = Groups::new([""; 0], nigh::HyperLogLog::default());
+    *groups.entry(b"") = sketch;
+    groups
+}
+
+/// One of the sketches, or what they start as.
+pub(crate) fn example(groups: &Groups) -> &Sketch {
+    groups.get(b"").unwrap_or(groups.template())
+}
+
+/// Adds each row to the sketch of its group.
 pub(crate) fn groups(
-    empty: Sketch,
+    groups: &mut Groups,
     max_groups: u64,
     input: &Input,
     request: Request<'_>,
-) -> Result<Vec<(Vec<u8>, Sketch)>> {
-    let fill = Fill { sharing: Sharing::of(&empty), new_group: Some(empty), max_groups };
-    let mut groups = Groups::default();
-    items::read(input, request, &fill, &mut groups)?;
-    Ok(groups.into_iter().collect())
+) -> Result<()> {
+    let is_set = matches!(example(groups), Sketch::HyperLogLog(_) | Sketch::Bloom(_));
+    let fill = Fill { sharing: Sharing::of(example(groups)), max_groups };
+    items::read(input, Request { is_set, ..request }, &fill, groups)
+}
+
+type Step<'a> = &'a mut (dyn FnMut(u64, &Groups) -> Result<()> + Send);
+
+/// The same in the order of time, calling `step` at each step. Gives the time at the end.
+pub(crate) fn timed(
+    groups: &mut Groups,
+    max_groups: u64,
+    (input, request, pace): (&Input, Request<'_>, Pace),
+    step: Step<'_>,
+) -> Result<u64> {
+    let now = paced::read(input, request, pace, &mut Timed { groups, max_groups, step })?;
+    advance(groups, now).map(|()| now)
+}
+
+/// Moves every window on, and drops the groups that have left it.
+pub(crate) fn advance(groups: &mut Groups, time: u64) -> Result<()> {
+    let mut outcome = Ok(());
+    groups.retain(|key, sketch| {
+        if sketch.timeline().is_some() && outcome.is_ok() {
+            outcome = sketch.advance(time, 0);
+        }
+        key.is_empty() || !matches!(sketch, Sketch::Windowed(ring) if ring.is_empty())
+    });
+    Ok(outcome?)
+}
+
+fn group<'g>(groups: &'g mut Groups, key: &[u8], most: u64) -> Result<&'g mut Sketch> {
+    if groups.len() as u64 >= most {
+        let refusal =
+            || format!("there are more than {most} groups: check --by, or raise --max-groups");
+        return groups.get_mut(key).with_context(refusal);
+    }
+    Ok(groups.entry(key))
+}
+
+struct Timed<'a, 's> {
+    groups: &'a mut Groups,
+    max_groups: u64,
+    step: Step<'s>,
+}
+
+impl Subject for Timed<'_, '_> {
+    fn rows(
+        &mut self,
+        batch: &Batch<'_>,
+        mut rows: Range<usize>,
+        time: u64,
+        now: u64,
+    ) -> Result<()> {
+        let values = batch.values();
+        while !rows.is_empty() {
+            let key = values.groups.get(rows.start).copied().unwrap_or_default();
+            let others = values
+                .groups
+                .get(rows.clone())
+                .and_then(|keys| keys.iter().position(|it| *it != key));
+            let run = rows.start..others.map_or(rows.end, |len| rows.start + len);
+            if self.groups.len() as u64 >= self.max_groups && self.groups.get(key).is_none() {
+                advance(self.groups, now)?;
+            }
+            let slice = values.slice(run.clone());
+            match group(self.groups, key, self.max_groups)? {
+                Sketch::Windowed(ring) => {
+                    ring.advance(now)?;
+                    ring.update(time, run.len() as u64, |pane| insert(pane, slice))?;
+                }
+                Sketch::RecentFilter(filter) => filter.insert_many(time, slice.items)?,
+                plain => insert(plain, slice)?,
+            }
+            rows.start = run.end;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, time: u64) -> Result<()> {
+        advance(self.groups, time)?;
+        (self.step)(time, self.groups)
+    }
 }
 
 struct Fill {
     sharing: Sharing,
-    new_group: Option<Sketch>,
     max_groups: u64,
 }
 
@@ -75,7 +171,7 @@ impl Sharing {
             Self::Hash(seed) if values.amounts.is_empty() => Part::Hashes(values.hashes(*seed)),
             Self::Digest(empty) => {
                 let mut digest = empty.clone();
-                insert(&mut digest, values)?;
+                insert(&mut digest, values.all())?;
                 Part::Digest(digest)
             }
             _ => Part::Rows,
@@ -94,26 +190,12 @@ impl Consumer for Fill {
 
     fn commit(&self, groups: &mut Groups, batch: &Batch<'_>, parts: Self::Prepared) -> Result<()> {
         for (values, part) in batch.groups().iter().zip(parts) {
-            let sketch = match groups.get_mut(values.group) {
-                Some(sketch) => sketch,
-                None => {
-                    let most = self.max_groups;
-                    let Some(empty) =
-                        self.new_group.as_ref().filter(|_| (groups.len() as u64) < most)
-                    else {
-                        bail!(
-                            "there are more than {most} groups: check --by, or raise --max-groups"
-                        );
-                    };
-                    groups.entry(values.group.to_vec()).or_insert(empty.clone())
-                }
-            };
-            match (sketch, part) {
+            match (group(groups, values.group, self.max_groups)?, part) {
                 (Sketch::HyperLogLog(counter), Part::Hashes(hashes)) => {
                     counter.insert_hashes(&hashes)?;
                 }
                 (sketch, Part::Digest(part)) => sketch.merge(&part)?,
-                (sketch, _) => insert(sketch, values)?,
+                (sketch, _) => insert(sketch, values.all())?,
             }
         }
         Ok(())
@@ -124,8 +206,7 @@ fn weighted<T: Copy>(items: &[T], weights: &[u64]) -> Vec<(T, u64)> {
     items.iter().copied().zip(weights.iter().copied()).collect()
 }
 
-fn insert(sketch: &mut Sketch, values: &Values<'_>) -> Result<()> {
-    let Values { items, numbers, amounts, .. } = values;
+fn insert(sketch: &mut Sketch, Slice { items, numbers, amounts }: Slice<'_>) -> Result<()> {
     let (layout, kind) = (sketch.layout(), sketch.kind());
     let no_weights = || format!("a {layout} {kind} sketch takes no weights");
     match (Either::<&mut TDigest, &mut redis::TDigest>::of_mut(sketch), amounts.is_empty()) {

@@ -18,7 +18,7 @@ const COUNT_MIN_ERROR: f64 = 0.0001;
 pub(super) const COUNT_MIN_PROBABILITY: f64 = 0.01;
 pub(crate) const DEFAULT_K: u32 = 10;
 /// Finer than the library's default, since files are merged from many chunks and 56 KB is cheap.
-const RANK_ERROR: f64 = 0.01;
+pub(super) const RANK_ERROR: f64 = 0.01;
 /// Where a filter that grows starts.
 const FIRST_CAPACITY: u64 = 1_000_000;
 /// Redis's default width of 8 loses most of any real top list.

@@ -1,15 +1,13 @@
 //! A progress bar on standard error, which appears only on a terminal and once a run proves long.
 
-use std::fs;
 use std::io::{self, IsTerminal, Read};
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::inputs::InputFile;
 use crate::message;
-use crate::options::STANDARD_INPUT;
 
 const DELAY: Duration = Duration::from_secs(1);
 
@@ -19,16 +17,8 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    /// Fails for a missing file, before time is spent on those ahead of it.
-    pub(crate) fn new(paths: &[&Path], streaming: bool) -> Result<Self> {
-        let mut total = Some(0);
-        for path in paths {
-            let metadata = (*path != Path::new(STANDARD_INPUT)).then(|| fs::metadata(path));
-            let metadata =
-                metadata.transpose().with_context(|| format!("cannot read {}", path.display()))?;
-            let size = metadata.filter(fs::Metadata::is_file).map(|metadata| metadata.len());
-            total = total.zip(size).map(|(total, size)| total + size);
-        }
+    pub(crate) fn new(files: &[InputFile], streaming: bool) -> Result<Self> {
+        let total: Option<u64> = files.iter().map(|file| file.len).sum();
         let template = match total {
             Some(_) => "{wide_bar} {bytes} of {total_bytes}, {eta} left",
             None => "{bytes} read, {bytes_per_sec}",
@@ -39,8 +29,17 @@ impl Progress {
         Ok(Self { bar, wanted: io::stderr().is_terminal() && !shares_screen })
     }
 
+    pub(crate) fn hidden() -> Self {
+        Self { bar: ProgressBar::hidden(), wanted: false }
+    }
+
     pub(crate) fn counting<R: Read>(&self, reader: R) -> impl Read + use<R> {
         self.bar.wrap_read(reader)
+    }
+
+    /// For a file that is not read from start to end.
+    pub(super) fn advance(&self, bytes: u64) {
+        self.bar.inc(bytes);
     }
 
     pub(crate) fn show_if_due(&self) {

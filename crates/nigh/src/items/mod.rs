@@ -10,6 +10,7 @@
 //! | A slice or a vector | `insert_many(&items)` |
 //! | An iterator | `insert_iter(items)` |
 //! | Integers | `insert_iter(`[`integers`]`(&ids))`, or for one `insert(`[`Decimal`]`::from(id))` |
+//! | Several columns | [`join`] each row's cells |
 //! | One buffer with offsets, as in Arrow | `insert_iter(`[`packed`]`(buffer, &offsets)?)` |
 //!
 //! ```
@@ -22,8 +23,10 @@
 //! # Ok::<(), nigh::Error>(())
 //! ```
 
+mod compound;
 pub(crate) mod decimal;
 
+pub use self::compound::{join, split};
 pub use self::decimal::Decimal;
 use crate::{Error, Result};
 

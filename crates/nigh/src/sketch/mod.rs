@@ -4,6 +4,7 @@
 mod abilities;
 mod combine;
 mod either;
+mod groups;
 mod stored;
 mod summary;
 mod view;
@@ -13,6 +14,7 @@ use std::fmt;
 
 use self::abilities::{Abilities, ability};
 pub use self::either::Either;
+pub use self::groups::Groups;
 use self::stored::{EXTENDED, Tagged, file_methods, read_fields};
 pub use self::stored::{Stored, read_image};
 pub use self::summary::Summary;
@@ -194,6 +196,10 @@ macro_rules! sketches {
             fn read_body(tag: u8, input: &mut Reader<'_>) -> Result<Self> {
                 match tag & !EXTENDED {
                     $($tag => read_fields::<$type>(tag, input).map(Self::from),)+
+                    GROUPS_TAG => Err(Error::new(
+                        ErrorKind::Mismatch,
+                        "the file holds a sketch for each of several groups",
+                    )),
                     _ => Err(Error::new(
                         ErrorKind::UnsupportedVersion,
                         format!("the sketch is of kind {tag}, which this release does not know"),
@@ -294,6 +300,12 @@ impl Sketch {
         }
     }
 
+    /// Its kind, or that of its panes.
+    #[doc(hidden)]
+    pub fn answering_kind(&self) -> Kind {
+        if let Self::Windowed(ring) = self { ring.pane_kind() } else { self.kind() }
+    }
+
     /// Moves a window to `time`, and counts so many more events as dropped.
     #[doc(hidden)]
     pub fn advance(&mut self, time: u64, dropped: u64) -> Result<()> {
@@ -368,6 +380,8 @@ kinds! {
 }
 
 const WINDOWED_TAG: u8 = 11;
+/// That of a file of [`Groups`], which is no sketch.
+const GROUPS_TAG: u8 = 63;
 
 // The numbers are stored in files: add to them, and never change one.
 sketches! {

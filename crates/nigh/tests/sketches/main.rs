@@ -8,6 +8,7 @@ mod count_min;
 mod cuckoo;
 mod cuckoo_redis;
 mod fields;
+mod groups;
 mod hyperloglog;
 mod hyperloglog_accuracy;
 mod items;

@@ -1,0 +1,215 @@
+//! The fields of log lines: an access log's, logfmt's, and the named groups of a pattern.
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
+use memchr::{memchr, memchr2, memmem, memrchr};
+use regex::bytes::Regex;
+
+use super::cells::Cells;
+use super::keyed::Keyed;
+use crate::message::quoted;
+use crate::records::{Chunk, Fault};
+
+pub(super) const COMBINED: [&str; 10] =
+    ["ip", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent"];
+
+fn filled_lines(chunk: Chunk<'_>) -> impl Iterator<Item = &[u8]> {
+    chunk.lines().filter(|line| !line.trim_ascii_start().is_empty())
+}
+
+pub(super) fn parse_combined<'a>(
+    places: &[Option<usize>],
+    chunk: Chunk<'a>,
+    cells: &mut Cells<'a>,
+) -> Result<(), Fault> {
+    for line in filled_lines(chunk) {
+        let Some(fields) = combined(line) else {
+            cells.reject_row(line, format!("{} is not a line of an access log", quoted(line)))?;
+            continue;
+        };
+        for (place, column) in places.iter().zip(&mut cells.columns) {
+            column.cells.push(place.map_or(b"", |place| unescaped(fields[place], chunk.arena)));
+        }
+        cells.end_row(line);
+    }
+    Ok(())
+}
+
+/// The values of [`COMBINED`]. The common format lacks the last two, and more may follow them.
+pub(super) fn combined(line: &[u8]) -> Option<[&[u8]; 10]> {
+    let open = memmem::find(line, b" [")?;
+    let (mut ip, mut rest) = word(line[..open].trim_ascii_start());
+    // Apache's vhost_combined starts with the host and its port.
+    if !rest.starts_with(b"- ") && rest.split(|byte| *byte == b' ').count() > 2 {
+        (ip, rest) = word(rest);
+    }
+    let (_, user) = word(rest);
+    let (time, rest) = line[open + 2..].split_at(memchr(b']', &line[open + 2..])?);
+    let (request, rest) = in_quotes(rest.strip_prefix(b"] ")?)?;
+    let (status, rest) = word(rest.strip_prefix(b" ")?);
+    let (bytes, rest) = word(rest.trim_ascii_end());
+    let (referer, agent) = match rest {
+        [b'"', ..] => in_quotes(rest)
+            .and_then(|(referer, rest)| Some((referer, in_quotes(rest.strip_prefix(b" ")?)?.0)))?,
+        _ => (&b""[..], &b""[..]),
+    };
+    let is_number = |text: &[u8]| !text.is_empty() && text.iter().all(u8::is_ascii_digit);
+    // Apache writes a dash where it has sent no bytes.
+    let bytes = if bytes == b"-" { b"0" } else { bytes };
+    if user.is_empty() || !is_number(bytes) || !(is_number(status) || status == b"-") {
+        return None;
+    }
+    // What a scanner sends may be no request at all.
+    let (method, target) = Some(word(request))
+        .filter(|(method, target)| {
+            !target.is_empty()
+                && method.iter().all(u8::is_ascii_graphic)
+                && !method.contains(&b'\\')
+        })
+        .unwrap_or_default();
+    let (path, protocol) = match memrchr(b' ', target) {
+        Some(at) if target[at + 1..].starts_with(b"HTTP/") => (&target[..at], &target[at + 1..]),
+        _ => (target, &b""[..]),
+    };
+    let fields = [ip, user, time, method, path, protocol, status, bytes, referer, agent];
+    Some(fields.map(|field| if field == b"-" { &b""[..] } else { field }))
+}
+
+/// What is before the first space, and what is after it.
+#[inline]
+fn word(text: &[u8]) -> (&[u8], &[u8]) {
+    text.iter()
+        .position(|byte| *byte == b' ')
+        .map_or((text, &[]), |at| (&text[..at], &text[at + 1..]))
+}
+
+/// What is between the quotation marks that `text` starts with, and what follows them.
+#[inline]
+fn in_quotes(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (text, mut at) = (text.strip_prefix(b"\"")?, 0);
+    loop {
+        at += memchr2(b'"', b'\\', text.get(at..)?)?;
+        if text[at] == b'"' {
+            return Some((&text[..at], &text[at + 1..]));
+        }
+        at += 2;
+    }
+}
+
+/// Apache writes `\"` where nginx writes `\x22`, and logfmt's writers also have `\u0022`.
+#[inline]
+fn unescaped<'a>(mut text: &'a [u8], arena: &'a Bump) -> &'a [u8] {
+    if memchr(b'\\', text).is_none() {
+        return text;
+    }
+    let mut plain = ArenaVec::with_capacity_in(text.len(), arena);
+    let code = |digits: Option<&[u8]>| u32::from_str_radix(str::from_utf8(digits?).ok()?, 16).ok();
+    while let [first, rest @ ..] = text {
+        let (byte, len) = match (first, rest) {
+            (b'\\', [byte @ (b'"' | b'\\'), ..]) => (*byte, 2),
+            (b'\\', [b'n', ..]) => (b'\n', 2),
+            (b'\\', [b'r', ..]) => (b'\r', 2),
+            (b'\\', [b't', ..]) => (b'\t', 2),
+            (b'\\', [b'x', ..]) => code(rest.get(1..3)).map_or((b'\\', 1), |byte| (byte as u8, 4)),
+            (b'\\', [b'u', ..]) => match code(rest.get(1..5)).and_then(char::from_u32) {
+                Some(c) => {
+                    plain.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+                    text = &text[6..];
+                    continue;
+                }
+                None => (b'\\', 1),
+            },
+            _ => (*first, 1),
+        };
+        plain.push(byte);
+        text = &text[len..];
+    }
+    plain.into_bump_slice()
+}
+
+pub(super) fn parse_logfmt<'a>(
+    keyed: &Keyed,
+    chunk: Chunk<'a>,
+    cells: &mut Cells<'a>,
+) -> Result<(), Fault> {
+    keyed.parse(chunk.lines(), cells, |line, row| {
+        each_pair(line, chunk.arena, |key, value| {
+            let Some(names) = keyed.names() else { return row.all.push((key, value)) };
+            for (name, found) in names.iter().map(String::as_bytes).zip(&mut row.wanted) {
+                // A key in another letter case stands in only where the exact one is absent.
+                if name == key || (found.is_empty() && name.eq_ignore_ascii_case(key)) {
+                    found.clear();
+                    found.push(value);
+                }
+            }
+        })
+    })
+}
+
+/// The keys of the first line.
+pub(super) fn logfmt_example(head: &[u8]) -> Vec<Vec<u8>> {
+    let (mut keys, mut lines) = (Vec::new(), head.trim_ascii_start().split(|byte| *byte == b'\n'));
+    let _ =
+        each_pair(lines.next().unwrap_or_default(), &Bump::new(), |key, _| keys.push(key.into()));
+    keys
+}
+
+/// Words without a value, such as a prefix that syslog adds, are passed over.
+fn each_pair<'a>(
+    line: &'a [u8],
+    arena: &'a Bump,
+    mut visit: impl FnMut(&'a [u8], &'a [u8]),
+) -> Result<(), String> {
+    let unclosed = || format!("a quotation mark in {} is not closed", quoted(line));
+    let mut rest = line.trim_ascii();
+    while !rest.is_empty() {
+        let (key, after) = rest.split_at(
+            rest.iter().position(|byte| *byte == b'=' || *byte <= b' ').unwrap_or(rest.len()),
+        );
+        let after = match after {
+            _ if key.starts_with(b"\"") => in_quotes(rest).ok_or_else(unclosed)?.1,
+            [b'=', quoted @ ..] if quoted.starts_with(b"\"") => {
+                let (value, after) = in_quotes(quoted).ok_or_else(unclosed)?;
+                visit(key, unescaped(value, arena));
+                after
+            }
+            [b'=', bare @ ..] => {
+                let (value, after) = bare
+                    .split_at(bare.iter().position(u8::is_ascii_whitespace).unwrap_or(bare.len()));
+                visit(key, value);
+                after
+            }
+            _ => after.get(1..).unwrap_or_default(),
+        };
+        rest = after.trim_ascii_start();
+    }
+    Ok(())
+}
+
+/// The names of a pattern's groups, and their numbers.
+pub(super) fn named_groups(pattern: &Regex) -> (Vec<Vec<u8>>, Vec<usize>) {
+    let named = |(number, name): (usize, Option<&str>)| Some((name?.as_bytes().to_vec(), number));
+    pattern.capture_names().enumerate().filter_map(named).unzip()
+}
+
+pub(super) fn parse_pattern<'a>(
+    pattern: &Regex,
+    groups: &[Option<usize>],
+    chunk: Chunk<'a>,
+    cells: &mut Cells<'a>,
+) -> Result<(), Fault> {
+    // A copy has its own scratch space, for which threads would otherwise take turns.
+    let (pattern, mut found) = (pattern.clone(), pattern.capture_locations());
+    for line in filled_lines(chunk) {
+        if pattern.captures_read(&mut found, line).is_none() {
+            cells.reject_row(line, format!("{} does not match --regex", quoted(line)))?;
+            continue;
+        }
+        for (group, column) in groups.iter().zip(&mut cells.columns) {
+            let (start, end) = group.and_then(|group| found.get(group)).unwrap_or_default();
+            column.cells.push(&line[start..end]);
+        }
+        cells.end_row(line);
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! The files that the command line names, with those of its folders.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use percent_encoding::percent_decode;
+use walkdir::WalkDir;
+
+use crate::options::{Input, STANDARD_INPUT};
+
+/// What Hive and Spark call the partition of nulls.
+const NULL_PARTITION: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
+/// The folders of these also keep files whose rows have been replaced.
+const VERSIONED_TABLES: [(&str, &str); 2] = [("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
+
+pub(crate) struct InputFile {
+    pub(crate) path: PathBuf,
+    pub(crate) is_in_folder: bool,
+    /// `None` for a pipe.
+    pub(super) len: Option<u64>,
+}
+
+pub(crate) fn list(input: &Input) -> Result<Vec<InputFile>> {
+    let (mut files, standard) = (Vec::new(), [PathBuf::from(STANDARD_INPUT)]);
+    for path in if input.files.is_empty() { &standard[..] } else { &input.files } {
+        add(path, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    Ok(files)
+}
+
+fn add(path: &Path, files: &mut Vec<InputFile>) -> Result<()> {
+    let metadata = (path != Path::new(STANDARD_INPUT)).then(|| fs::metadata(path)).transpose()?;
+    if !metadata.as_ref().is_some_and(fs::Metadata::is_dir) {
+        let len = metadata.filter(fs::Metadata::is_file).map(|metadata| metadata.len());
+        files.push(InputFile { path: path.into(), is_in_folder: false, len });
+        return Ok(());
+    }
+    let (before, walk) = (files.len(), WalkDir::new(path).follow_links(true).sort_by_file_name());
+    let is_wanted =
+        |it: &walkdir::DirEntry| it.depth() == 0 || !is_hidden(it.file_name().as_bytes());
+    for entry in walk.into_iter().filter_entry(is_wanted) {
+        let path = entry?.into_path();
+        let metadata = fs::metadata(&path)?;
+        for (marker, format) in VERSIONED_TABLES.iter().filter(|_| metadata.is_dir()) {
+            ensure!(
+                !path.join(marker).exists(),
+                "it has a {format} table, whose files may hold deleted rows: name the files, or export it"
+            );
+        }
+        if metadata.is_file() {
+            files.push(InputFile { path, is_in_folder: true, len: Some(metadata.len()) });
+        }
+    }
+    ensure!(files.len() > before, "the folder has no files, other than hidden ones");
+    Ok(())
+}
+
+/// Such as `.DS_Store`, `_SUCCESS` and `_temporary`.
+pub(super) fn is_hidden(name: &[u8]) -> bool {
+    name.starts_with(b".") || (name.starts_with(b"_") && !name.contains(&b'='))
+}
+
+/// The names and values of the folders in `path` that are written as `day=2026-01-02`.
+pub(super) fn partitions(path: &[u8]) -> Vec<(String, Vec<u8>)> {
+    let partition = |folder: &[u8]| {
+        let (name, value) = folder.split_at(memchr::memchr(b'=', folder).filter(|at| *at > 0)?);
+        let value = Some(&value[1..]).filter(|value| *value != NULL_PARTITION).unwrap_or_default();
+        Some((percent_decode(name).decode_utf8_lossy().into(), percent_decode(value).collect()))
+    };
+    let mut folders = path.split(|byte| *byte == b'/');
+    folders.next_back();
+    folders.filter_map(partition).collect()
+}

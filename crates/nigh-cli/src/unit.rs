@@ -1,0 +1,95 @@
+//! Durations and sizes that are written with their unit, such as `1.5s` or `12 KiB`.
+
+use crate::message::quoted;
+use crate::number::{self, Decimal};
+
+type Units = &'static [(&'static str, f64)];
+
+const DURATIONS: Units = &[
+    ("ns", 1.0),
+    ("us", 1e3),
+    ("µs", 1e3),
+    ("μs", 1e3),
+    ("ms", 1e6),
+    ("s", 1e9),
+    ("sec", 1e9),
+    ("m", 60e9),
+    ("min", 60e9),
+    ("h", 3600e9),
+    ("d", 86_400e9),
+];
+const SIZES: Units = &[
+    ("B", 1.0),
+    ("bytes", 1.0),
+    ("kB", 1e3),
+    ("MB", 1e6),
+    ("GB", 1e9),
+    ("TB", 1e12),
+    ("KiB", (1u64 << 10) as f64),
+    ("MiB", (1u64 << 20) as f64),
+    ("GiB", (1u64 << 30) as f64),
+    ("TiB", (1u64 << 40) as f64),
+];
+
+/// The unit that numbers are converted to.
+#[derive(Clone, Copy)]
+pub(crate) struct Unit {
+    family: Units,
+    factor: f64,
+}
+
+fn factor(family: Units, name: &str) -> Option<f64> {
+    family.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, factor)| *factor)
+}
+
+impl Unit {
+    pub(crate) fn named(name: &str) -> Result<Self, &'static str> {
+        let of = |family| Some(Self { family, factor: factor(family, name)? });
+        let unit = of(DURATIONS).or(of(SIZES));
+        unit.ok_or("expected ns, us, ms, s, m, h or d, or B, kB, MB, GB, TB, KiB, MiB, GiB or TiB")
+    }
+
+    /// A number without a unit is taken to be in this one. `1m30s` is a sum.
+    pub(crate) fn read(self, text: &[u8], decimal: Option<Decimal>) -> Result<f64, String> {
+        if text.last().is_none_or(|last| !last.is_ascii_alphabetic()) {
+            return number::real(text, decimal);
+        }
+        let unknown = || {
+            let names = Vec::from_iter(self.family.iter().map(|(name, _)| *name)).join(", ");
+            format!("{} is not a number with one of the units {names}", quoted(text))
+        };
+        let whole = str::from_utf8(text).map_err(|_| unknown())?.trim();
+        let (sign, mut rest) = whole.strip_prefix('-').map_or((1.0, whole), |rest| (-1.0, rest));
+        let mut sum = 0.0;
+        while !rest.is_empty() {
+            let starts_unit = |(at, c): &(usize, char)| {
+                let is_exponent =
+                    matches!(c, 'e' | 'E') && !rest[at + 1..].starts_with(char::is_alphabetic);
+                c.is_alphabetic() && !is_exponent
+            };
+            let (at, _) = rest.char_indices().find(starts_unit).ok_or_else(unknown)?;
+            let (digits, after) = rest.split_at(at);
+            let (name, after) =
+                after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
+            let factor = factor(self.family, name).ok_or_else(unknown)?;
+            let number = number::real(digits.trim().as_bytes(), decimal)?;
+            // The quotient that is a whole number is exact.
+            sum += match factor >= self.factor {
+                true => number * (factor / self.factor),
+                false => number / (self.factor / factor),
+            };
+            rest = after;
+        }
+        Some(sign * sum).filter(|sum| sum.is_finite()).ok_or_else(unknown)
+    }
+}
+
+/// The flag that would read `text`, if it has a unit.
+pub(crate) fn advice(text: &[u8]) -> &'static str {
+    let reads = |name| Unit::named(name).is_ok_and(|unit| unit.read(text, None).is_ok());
+    match () {
+        () if reads("ms") => ": --unit ms reads durations",
+        () if reads("B") => ": --unit B reads sizes",
+        () => "",
+    }
+}
