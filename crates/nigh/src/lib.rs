@@ -191,7 +191,7 @@ pub mod host {
     pub use crate::items::decimal::{EIGHT_DIGITS_END, eight_digits};
     pub use crate::methods::Hashing;
     pub use crate::recent::Sighting;
-    pub use crate::sketch::{Either, ExhaustiveKind, Variant, read_image};
+    pub use crate::sketch::{Either, ExhaustiveKind, Rows, Variant, read_image};
     pub use crate::t_digest::Occupancy;
     pub use crate::vector::{Level, best_level, supported_levels, with_level};
     pub use crate::window::{Timeline, parse_span};

@@ -41,6 +41,16 @@ where
     )
 }
 
+/// The item of a UUID that is kept as 16 bytes: its usual text, in lower case.
+pub fn uuid(bytes: &[u8; 16]) -> [u8; 36] {
+    const PLACES: [usize; 16] = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
+    let (mut text, digit) = ([b'-'; 36], |value: u8| b"0123456789abcdef"[usize::from(value)]);
+    for (place, byte) in PLACES.into_iter().zip(bytes) {
+        (text[place], text[place + 1]) = (digit(byte >> 4), digit(byte & 15));
+    }
+    text
+}
+
 /// The items of one buffer: item `i` is `buffer[offsets[i]..offsets[i + 1]]`. The offsets may be of
 /// any integer type, and need not start at 0.
 ///

@@ -2,6 +2,7 @@
 //! lists at the end.
 
 mod abilities;
+mod adding;
 mod combine;
 mod either;
 mod groups;
@@ -13,6 +14,7 @@ mod windowed;
 use std::fmt;
 
 use self::abilities::{Abilities, ability};
+pub use self::adding::Rows;
 pub use self::either::Either;
 pub use self::groups::Groups;
 use self::stored::{EXTENDED, Tagged, file_methods, read_fields};

@@ -95,6 +95,12 @@ impl TopK {
         Self::with_dimensions(k, 8, 7, 0.9)
     }
 
+    /// Redis's default width of 8 loses most of any real top list.
+    #[doc(hidden)]
+    pub fn as_accurate_as_native(k: u32) -> Result<Self> {
+        Self::with_dimensions(k, crate::TopK::with_k(k)?.counters() / 2, 5, 0.9)
+    }
+
     /// Lists `k` items. A colliding insert lowers a count c with probability `decay`^c.
     ///
     /// # Errors

@@ -1,0 +1,68 @@
+"""Sketches answer how many, seen before, how often, which are heaviest and what is p99, in a little
+memory and with a known error.
+
+An item is bytes: text is its UTF-8, and an integer its decimal text. So 42, "42" and b"42" are one
+item, here as in the shell and the server.
+
+>>> import nigh
+>>> visitors = nigh.HyperLogLog()
+>>> visitors.update([42, "42", b"42", None, "ada"])
+>>> visitors.estimate()
+2
+"""
+
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from ._answers import Answers
+from ._counts import CountMin, Estimate, HyperLogLog, TDigest, Theta, TopItem, TopK
+from ._errors import CorruptError, Error, FullError, MismatchError
+from ._filters import Bloom, Bloomier, CountingBloom, Cuckoo, ScalableBloom
+from ._groups import Groups, group_by
+from ._sketch import Sketch, StrPath
+from ._windows import RecentFilter, Windowed
+
+__all__ = [
+    "Answers",
+    "Bloom",
+    "Bloomier",
+    "CorruptError",
+    "CountMin",
+    "CountingBloom",
+    "Cuckoo",
+    "Error",
+    "Estimate",
+    "FullError",
+    "Groups",
+    "HyperLogLog",
+    "MismatchError",
+    "RecentFilter",
+    "ScalableBloom",
+    "Sketch",
+    "TDigest",
+    "Theta",
+    "TopItem",
+    "TopK",
+    "Windowed",
+    "from_bytes",
+    "group_by",
+    "load",
+]
+__version__ = metadata.version("nigh")
+
+
+def from_bytes(data: bytes, *, max_bytes: int | None = None) -> Any:
+    """Reads a sketch of any kind, or `Groups`.
+
+    A few bytes can describe a huge sketch. So they may expand to 256 MiB, or to 256 times their length
+    if that is more, unless `max_bytes` sets another limit. Beyond it comes a MemoryError.
+    """
+    core = _native.decode(bytes(memoryview(data)), max_bytes)
+    return Sketch._holding(core) if isinstance(core, _native.Core) else Groups._holding(core)
+
+
+def load(path: StrPath, *, max_bytes: int | None = None) -> Any:
+    """As `from_bytes`, for a file."""
+    return from_bytes(Path(path).read_bytes(), max_bytes=max_bytes)

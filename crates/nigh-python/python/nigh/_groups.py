@@ -1,0 +1,132 @@
+"""A sketch for each key of a column."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Self, TypeVar, cast
+
+from . import _native
+from ._columns import Column, Item, columns, moments, text
+from ._errors import MismatchError
+from ._sketch import Sketch, StrPath, save
+
+S = TypeVar("S", bound=Sketch)
+
+
+class Groups(Mapping[Any, S]):
+    """A read-only mapping from each key to a copy of its sketch, which starts as the empty `sketch`.
+
+    `by` names the column of the keys, or several. A key comes back as a str, or a tuple of them. The
+    file is that of `nigh distinct --by ... --save`.
+
+    >>> visitors = nigh.group_by(["NG", "DE", "NG"], ["ada", "ben", "cai"], nigh.HyperLogLog())
+    >>> {land: len(sketch) for land, sketch in visitors.items()}
+    {'DE': 1, 'NG': 2}
+    """
+
+    __slots__ = ("_core",)
+
+    def __init__(self, sketch: S, by: str | Sequence[str] = "group") -> None:
+        names = [by] if isinstance(by, str) else list(by)
+        if not names:
+            raise ValueError("name at least one column to group by")
+        self._core = _native.GroupsCore(names, sketch)
+
+    @classmethod
+    def _holding(cls, core: object) -> Self:
+        if not isinstance(core, _native.GroupsCore):
+            raise MismatchError("the file holds one sketch, and no groups")
+        groups = cls.__new__(cls)
+        groups._core = core
+        return groups
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        """The names of the columns that make a key."""
+        return tuple(self._core.columns())
+
+    def update(
+        self,
+        keys: Column | Sequence[Column],
+        items: Column,
+        *,
+        weights: Column | None = None,
+        time: datetime | Column | None = None,
+    ) -> None:
+        """Adds each item to the sketch of its key. With several names, `keys` is a column for each."""
+        cells = [keys] if len(self.by) == 1 else list(cast(Sequence[Column], keys))
+        if len(cells) != len(self.by):
+            raise ValueError(f"give a column of keys for each of {self.by}")
+        values, counts, times, *ready = columns(items, weights, moments(time), *cells)
+        self._core.update(ready, values, counts, times)
+
+    def __getitem__(self, key: Item) -> S:
+        if (core := self._core.get(key)) is None:
+            raise KeyError(key)
+        return cast(S, Sketch._holding(core))
+
+    def __iter__(self) -> Iterator[Any]:
+        keys = (tuple(map(text, cells)) for cells in self._core.keys())  # noqa: SIM118
+        return (key if len(key) > 1 else key[0] for key in keys)
+
+    def __len__(self) -> int:
+        return self._core.count()
+
+    def merge(self, other: Self) -> None:
+        """Adds the groups of `other`, and merges those that both have. A refusal changes nothing."""
+        if not isinstance(other, Groups):
+            raise TypeError(f"expected Groups, and found {type(other).__name__}")
+        self._core.merge(other._core)
+
+    def __ior__(self, other: Self) -> Self:
+        self.merge(other)
+        return self
+
+    def __or__(self, other: Self) -> Self:
+        return self.copy().__ior__(other)
+
+    def copy(self) -> Self:
+        """Groups of their own with the same contents."""
+        return self._holding(self._core.copy())
+
+    @classmethod
+    def from_bytes(cls, data: bytes, *, max_bytes: int | None = None) -> Self:
+        """As `nigh.from_bytes`, for a file that must hold groups."""
+        return cls._holding(_native.decode(bytes(memoryview(data)), max_bytes))
+
+    def to_bytes(self) -> bytes:
+        """The file of groups."""
+        return self._core.to_bytes()
+
+    def save(self, path: StrPath) -> None:
+        """Writes that file, and replaces any that is there in one step."""
+        save(path, self.to_bytes())
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
+        return self._unpickle, (self.to_bytes(),)
+
+    @classmethod
+    def _unpickle(cls, data: bytes) -> Self:
+        return cls.from_bytes(data, max_bytes=sys.maxsize)
+
+    def __eq__(self, other: object) -> bool:
+        return self.to_bytes() == other.to_bytes() if isinstance(other, Groups) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"<nigh.Groups by={','.join(self.by)} groups={len(self)}>"
+
+
+def group_by(
+    keys: Column | Sequence[Column],
+    items: Column,
+    sketch: S,
+    *,
+    by: str | Sequence[str] | None = None,
+    weights: Column | None = None,
+    time: datetime | Column | None = None,
+) -> Groups[S]:
+    """The `Groups` of these rows. `by` is by default the name of a pandas or Polars column of keys."""
+    name = getattr(keys, "name", None)
+    groups = Groups(sketch, by or (name if isinstance(name, str) and name else "group"))
+    groups.update(keys, items, weights=weights, time=time)
+    return groups

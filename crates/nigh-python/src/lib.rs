@@ -1,0 +1,22 @@
+//! The compiled half of the Python package. It translates objects and columns, and `python/nigh` gives
+//! each kind of sketch its class.
+
+mod columns;
+mod create;
+mod error;
+mod feed;
+mod groups;
+mod objects;
+mod sketch;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::columns::export::export_arrow;
+    #[pymodule_export]
+    use crate::create::{bloomier, create, decode, decode_datasketches, windowed};
+    #[pymodule_export]
+    use crate::groups::GroupsCore;
+    #[pymodule_export]
+    use crate::sketch::Core;
+}
