@@ -161,6 +161,9 @@ impl<'a> Times<'a> {
         if !is_plain {
             return Err("has no clear unit: pass --time-format s, ms, us or ns".into());
         }
+        if digits == 5 && text.len() > "45000.123".len() {
+            return Err("may be a spreadsheet's count of days: export it as a date, or pass --time-format s".into());
+        }
         self.doubtful += u64::from(digits < 9);
         epoch(text, scale).ok_or("is after the year 9999".into())
     }

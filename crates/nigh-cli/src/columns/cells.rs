@@ -158,6 +158,7 @@ macro_rules! tally {
 tally! {
     values,
     empty,
+    blank,
     /// Rows without an item, which a filter has been given all the same.
     keyless,
     invalid,
@@ -173,6 +174,7 @@ impl Tally {
     pub(crate) fn notes(self) -> impl Iterator<Item = String> {
         let counts = [
             (self.empty, "skipped # empty value~"),
+            (self.blank, "skipped # empty row~"),
             (self.keyless, "# row~ had no value to look up"),
             (self.invalid, "skipped # invalid row~"),
             (self.headers, "skipped # repeated header~; --keep-headers counts such rows as data"),

@@ -256,6 +256,17 @@ impl Search<'_> {
             }
             notes.push(format!("skipped what is above the header on line {}", above + 1));
         }
+        // Spreadsheets put the names of groups of columns above the header.
+        let has_gaps = first.cells[1..].iter().any(|cell| cell.is_empty());
+        let is_header =
+            |row: &Sampled<'_>| row.filled() == width && !row.cells.iter().any(|it| is_number(it));
+        let is_open = self.selection.is_everything && !input.header && !input.no_header;
+        if is_open && has_gaps && reading.rows.get(reading.first + 1).is_some_and(is_header) {
+            return Err(fault(format!(
+                "the header may be the next row: if so, pass --skip {}; if not, pass --header",
+                above + 1
+            )));
+        }
         if !(reading.has_names || input.header || input.no_header) {
             if let Some(number) = first.cells.iter().find(|cell| is_number(cell)) {
                 return Err(fault(format!(
@@ -301,6 +312,7 @@ impl Search<'_> {
             header,
             widths: [width, data.first().map_or(width, |row| row.cells.len().max(width))],
             ragged: input.ragged,
+            profiles: self.request.profiles,
             // A command that prints rows has printed the last one before it knows it to be last.
             totals: input.totals.or(self.request.streaming.then_some(Totals::Keep)),
         };

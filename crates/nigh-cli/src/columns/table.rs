@@ -24,6 +24,8 @@ pub(crate) struct Table {
     /// The cells of the header, and of the first row if it adds only empty ones.
     pub(super) widths: [usize; 2],
     pub(super) ragged: bool,
+    /// A row counts although some of its cells are empty.
+    pub(super) profiles: bool,
     /// Without a choice, a last row of totals is refused.
     pub(super) totals: Option<Totals>,
 }
@@ -51,7 +53,7 @@ impl Table {
         if let Some(start) = self.labelled_end(chunk.text).filter(|_| chunk.is_last)
             && totals::is_totals(
                 (self.dialect, self.totals),
-                (&self.columns, self.names.len()),
+                (&self.columns, self.profiles),
                 chunk,
                 start,
                 rereading,
@@ -126,6 +128,11 @@ impl Table {
         }
         match (&self.columns[..], &mut cells.columns[..]) {
             ([Some(place)], [column]) => column.cells.push(row.cell(*place, arena)),
+            // Elsewhere a row with nothing in it has no item, and so is skipped too.
+            _ if self.profiles && self.is_blank(row.text) => {
+                cells.tally.blank += 1;
+                return Ok(());
+            }
             (places, columns) => {
                 for (place, column) in places.iter().zip(columns) {
                     column.cells.push(row.cell(place.unwrap_or(usize::MAX), arena));
@@ -134,6 +141,10 @@ impl Table {
         }
         cells.end_row(row.text);
         Ok(())
+    }
+
+    fn is_blank(&self, row: &[u8]) -> bool {
+        row.iter().all(|byte| *byte == self.dialect.separator || *byte == b'"' || *byte <= b' ')
     }
 
     #[cold]

@@ -74,7 +74,7 @@ pub(super) fn labelled_end(text: &[u8], dialect: Dialect) -> Option<usize> {
 /// Whether to skip the table's last row, which has a label and starts at `start` of its last chunk.
 pub(super) fn is_totals(
     (dialect, choice): (Dialect, Option<Totals>),
-    (columns, width): (&[Option<usize>], usize),
+    (columns, profiles): (&[Option<usize>], bool),
     chunk: Chunk<'_>,
     start: usize,
     rereading: Rereading<'_>,
@@ -85,7 +85,7 @@ pub(super) fn is_totals(
     last.add(&chunk.text[start..], true);
     let _ = each_row(&chunk.text[start..], dialect, |row| {
         let mut read = columns.iter().flatten().map(|at| !row.cell(*at, chunk.arena).is_empty());
-        is_read |= if columns.len() == width { read.any(|it| it) } else { read.all(|it| it) };
+        is_read |= if profiles { read.any(|it| it) } else { read.all(|it| it) };
         Ok(())
     });
     if !is_read && choice.is_none() {
@@ -103,6 +103,10 @@ pub(super) fn is_totals(
             (sum.value - total.value, if sum.has_fraction { ROUNDING } else { 1e-12 });
         total.count > 0 && sum.count > 1 && (above - total.value).abs() <= slack * above.abs()
     };
+    // A label that starts other rows too is a value like any other, unless the flag says otherwise.
+    if choice.is_none() && sums.labelled > 1 && !last.has_certain {
+        return Ok(false);
+    }
     let is_totals =
         !is_known || last.has_certain || sums.columns.iter().zip(&last.columns).any(adds_up);
     if is_totals && choice != Some(Totals::Skip) {
@@ -133,11 +137,12 @@ struct Sums {
     decimal: Option<Decimal>,
     columns: Vec<Sum>,
     has_certain: bool,
+    labelled: u64,
 }
 
 impl Sums {
     fn new(dialect: Dialect, decimal: Option<Decimal>) -> Self {
-        Self { dialect, decimal, columns: Vec::new(), has_certain: false }
+        Self { dialect, decimal, columns: Vec::new(), has_certain: false, labelled: 0 }
     }
 
     /// Subtotals are left out, unless `all` rows are asked for.
@@ -145,7 +150,9 @@ impl Sums {
         let arena = Bump::new();
         let usual = if self.dialect.separator == b';' { Decimal::Comma } else { Decimal::Point };
         let _ = each_row(text, self.dialect, |row| {
-            let is_certain = label(row, &arena) == Some(Label::Certain);
+            let label = label(row, &arena);
+            let is_certain = label == Some(Label::Certain);
+            self.labelled += u64::from(label == Some(Label::Possible));
             self.has_certain |= is_certain;
             self.columns.resize(self.columns.len().max(row.width()), Sum::default());
             for (at, sum) in self.columns.iter_mut().enumerate().filter(|_| all || !is_certain) {

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use nigh::host::Rows;
 use nigh::{Bloomier, Kind, Layout, Sketch};
 
 use super::{item_count, rate};
@@ -157,7 +158,10 @@ impl Build {
             Sketch::ScalableBloom(filter) => filter.insert_hashes(&gathered.hashes)?,
             Sketch::CountingBloom(filter) => filter.insert_hashes(&gathered.hashes),
             Sketch::Cuckoo(filter) => filter.insert_hashes(&gathered.hashes)?,
-            other => fill::insert_items(other, &Vec::from_iter(gathered.items()))?,
+            other => fill::insert(
+                other,
+                Rows { items: &Vec::from_iter(gathered.items()), ..Rows::default() },
+            )?,
         }
         Ok(sketch)
     }

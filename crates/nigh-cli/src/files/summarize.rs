@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use nigh::host::parse_span;
-use nigh::{Groups, Kind, Sketch, Window};
+use nigh::host::{Variant, parse_span};
+use nigh::{Groups, Kind, Sketch, Window, Windowed};
 
 use super::item_count;
 use crate::items::paced::Pace;
@@ -104,7 +104,7 @@ impl Summarize {
         // The input settles how many columns --by names.
         let loaded_columns = groups.columns().to_vec();
         let columns = || grouping.as_ref().map_or(loaded_columns.clone(), Grouping::columns);
-        let mut printer = Printer { of: self, report, table: None };
+        let mut printer = Printer { of: self, report, table: None, last_time: None };
         if reads && (window.is_some() || self.every.is_some()) {
             let pace =
                 Pace { window, every: self.every, max_gap: self.windowing.max_gap, start: now };
@@ -169,6 +169,7 @@ struct Printer<'a> {
     of: &'a Summarize,
     report: &'a dyn Report,
     table: Option<Table>,
+    last_time: Option<u64>,
 }
 
 impl Printer<'_> {
@@ -180,7 +181,9 @@ impl Printer<'_> {
         is_last: bool,
     ) -> Result<()> {
         let Summarize { output, every, input, .. } = self.of;
-        let label = time::label(now.cast_signed(), &input.timezone);
+        // A step has the rows before its time, so the last answer comes just after one of the same time.
+        let is_repeat = self.last_time.replace(now) == Some(now);
+        let label = time::label(now.cast_signed() + i64::from(is_repeat), &input.timezone);
         // By the times of the rows, steps may come too fast to be seen.
         let redraws = every.is_some() && input.time.is_none() && output.is_for_people();
         let time = (every.is_some() && !redraws).then_some(label.as_str());
@@ -191,10 +194,10 @@ impl Printer<'_> {
                 time.map(|_| "time".to_owned()).into_iter().chain(keys.into_iter().flatten());
             output.table(leading.chain(self.report.columns(are_many)))
         });
-        let group = |(key, sketch)| {
-            let sketch = match sketch {
-                &Sketch::Windowed(ref ring) => Cow::Owned(ring.merged(now)?),
-                plain => Cow::Borrowed(plain),
+        let group = |(key, sketch)| -> Result<Group<'_>> {
+            let sketch = match Windowed::<Sketch>::of(sketch) {
+                Some(ring) => Cow::Owned(ring.merged(now)?),
+                None => Cow::Borrowed(sketch),
             };
             Ok(Group {
                 time,

@@ -1,11 +1,10 @@
 //! The items of one chunk, borrowed from its text.
 
-use std::ops::Range;
-
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 use foldhash::HashMap;
 use memchr::memchr_iter;
+use nigh::host::Rows;
 
 use crate::columns::{Cells, Column, Request};
 use crate::records::{Fault, with_ending};
@@ -24,29 +23,13 @@ pub(crate) struct Values<'a> {
     pub(crate) rows: ArenaVec<'a, usize>,
 }
 
-/// Some of the [`Values`].
-#[derive(Clone, Copy)]
-pub(crate) struct Slice<'v> {
-    pub(crate) items: &'v [&'v [u8]],
-    pub(crate) numbers: &'v [f64],
-    pub(crate) amounts: &'v [u64],
-}
-
 impl<'a> Values<'a> {
     pub(crate) fn hashes(&self, seed: u64) -> Vec<u64> {
         nigh::hash_many(&self.items, seed)
     }
 
-    pub(crate) fn all(&self) -> Slice<'_> {
-        self.slice(0..self.items.len())
-    }
-
-    pub(crate) fn slice(&self, rows: Range<usize>) -> Slice<'_> {
-        Slice {
-            items: &self.items[rows.clone()],
-            numbers: self.numbers.get(rows.clone()).unwrap_or_default(),
-            amounts: self.amounts.get(rows).unwrap_or_default(),
-        }
+    pub(crate) fn all(&self) -> Rows<'_> {
+        Rows { items: &self.items, numbers: &self.numbers, weights: &self.amounts }
     }
 
     pub(super) fn new(group: &'a [u8], arena: &'a Bump, request: Request<'_>, rows: usize) -> Self {

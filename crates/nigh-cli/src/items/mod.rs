@@ -8,7 +8,7 @@ mod threads;
 
 use anyhow::{Context, Result, ensure};
 
-pub(crate) use self::batch::{Batch, Slice, Values};
+pub(crate) use self::batch::{Batch, Values};
 use self::convert::Conversion;
 use self::schemas::Schemas;
 use self::threads::Job;

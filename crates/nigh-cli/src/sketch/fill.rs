@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail, ensure};
-use nigh::host::{Either, Insertion};
+use anyhow::{Context, Result, ensure};
+use nigh::host::{Either, Insertion, Rows};
 use nigh::{Cuckoo, Groups, Sketch, TDigest, either, redis};
 
 use crate::items::paced::{self, Pace, Subject};
-use crate::items::{self, Batch, Consumer, Request, Slice, Values};
+use crate::items::{self, Batch, Consumer, Request, Values};
 use crate::options::Input;
 
 /// Fewer rows of a group are quicker to insert directly than to prepare apart.
@@ -111,15 +111,11 @@ impl Subject for Timed<'_, '_> {
             if self.groups.len() as u64 >= self.max_groups && self.groups.get(key).is_none() {
                 advance(self.groups, now)?;
             }
-            let slice = values.slice(run.clone());
-            match group(self.groups, key, self.max_groups)? {
-                Sketch::Windowed(ring) => {
-                    ring.advance(now)?;
-                    ring.update(time, run.len() as u64, |pane| insert(pane, slice))?;
-                }
-                Sketch::RecentFilter(filter) => filter.insert_many(time, slice.items)?,
-                plain => insert(plain, slice)?,
+            let sketch = group(self.groups, key, self.max_groups)?;
+            if sketch.timeline().is_some() {
+                sketch.advance(now, 0)?;
             }
+            sketch.add_rows(time, values.all().slice(run.clone()))?;
             rows.start = run.end;
         }
         Ok(())
@@ -202,38 +198,13 @@ impl Consumer for Fill {
     }
 }
 
-fn weighted<T: Copy>(items: &[T], weights: &[u64]) -> Vec<(T, u64)> {
-    items.iter().copied().zip(weights.iter().copied()).collect()
-}
-
-fn insert(sketch: &mut Sketch, Slice { items, numbers, amounts }: Slice<'_>) -> Result<()> {
-    let (layout, kind) = (sketch.layout(), sketch.kind());
-    let no_weights = || format!("a {layout} {kind} sketch takes no weights");
-    match (Either::<&mut TDigest, &mut redis::TDigest>::of_mut(sketch), amounts.is_empty()) {
-        (Some(digest), true) => either!(digest, digest => digest.insert_many(numbers))?,
-        (Some(Either::Native(digest)), false) => {
-            digest.insert_weighted_many(&weighted(numbers, amounts))?
-        }
-        (Some(Either::Redis(_)), false) => bail!(no_weights()),
-        (None, true) => insert_items(sketch, items)?,
-        (None, false) => sketch
-            .as_insert()
-            .with_context(no_weights)?
-            .insert_weighted_items(&weighted(items, amounts))?,
-    }
-    Ok(())
-}
-
-pub(crate) fn insert_items(sketch: &mut Sketch, items: &[&[u8]]) -> Result<()> {
-    let kind = sketch.kind();
+pub(crate) fn insert(sketch: &mut Sketch, rows: Rows<'_>) -> Result<()> {
     let Some(filter) = Either::<&mut Cuckoo, &mut redis::Cuckoo>::of_mut(sketch) else {
-        let sketch =
-            sketch.as_insert().with_context(|| format!("a {kind} sketch takes no more items"))?;
-        return Ok(sketch.insert_items(items)?);
+        return Ok(sketch.add_rows(0, rows)?);
     };
     // A cuckoo filter has room for only a few copies of an item.
     let mut full = false;
-    either!(filter, filter => filter.offer_each(items, true, |outcome| full |= outcome == Insertion::Refused))?;
+    either!(filter, filter => filter.offer_each(rows.items, true, |outcome| full |= outcome == Insertion::Refused))?;
     ensure!(!full, "the filter is full: raise --capacity, or leave it out to fit the input");
     Ok(())
 }

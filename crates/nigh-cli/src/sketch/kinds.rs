@@ -21,8 +21,6 @@ pub(crate) const DEFAULT_K: u32 = 10;
 pub(super) const RANK_ERROR: f64 = 0.01;
 /// Where a filter that grows starts.
 const FIRST_CAPACITY: u64 = 1_000_000;
-/// Redis's default width of 8 loses most of any real top list.
-const REDIS_TOP_DEPTH: u32 = 5;
 
 pub(crate) fn kind() -> impl TypedValueParser<Value = Kind> {
     // That one is another kind with --window.
@@ -258,10 +256,7 @@ impl Parameters {
             K::Cuckoo => redis::Cuckoo::new((2 * capacity).max(4))?.into(),
             K::HyperLogLog => redis::HyperLogLog::new().into(),
             K::CountMin => redis::CountMin::new(error, COUNT_MIN_PROBABILITY)?.into(),
-            K::TopK => {
-                let width = TopK::with_k(k)?.counters() / 2;
-                redis::TopK::with_dimensions(k, width, REDIS_TOP_DEPTH, 0.9)?.into()
-            }
+            K::TopK => redis::TopK::as_accurate_as_native(k)?.into(),
             K::TDigest => {
                 redis::TDigest::with_compression(TDigest::new(error)?.compression())?.into()
             }

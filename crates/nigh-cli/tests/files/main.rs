@@ -4,10 +4,15 @@
 mod support;
 
 mod dedup;
+mod folders;
+mod groups;
 mod large;
+mod logs;
+mod misreads;
 mod output;
 mod overlaps;
 mod plan;
+mod profile;
 mod replacing;
 mod shell;
 mod sketches;
@@ -15,4 +20,6 @@ mod streams;
 mod summaries;
 mod tables;
 mod text;
+mod times;
 mod visits;
+mod windows;

@@ -22,6 +22,18 @@ fn a_terminal_gets_an_aligned_table_with_bars() {
 }
 
 #[test]
+fn a_table_fits_the_terminal() {
+    let shell = Shell::with("t", format!("{}\nb\n", "東".repeat(40)));
+    let shown = shell.on_terminal("stty cols 30 rows 9; nigh top t");
+    let rows = [
+        "item          count  low  high",
+        "b                 1    1     1",
+        "東東東東東…       1    1     1\n",
+    ];
+    assert_eq!(shown, rows.join("\n"));
+}
+
+#[test]
 fn users_text_stays_text() {
     let shell =
         Shell::with("t.csv", b"item,n\n\"a\x1b[2J\tb\nc\\\xc2\x9b\xe2\x80\xae\xff\",x\x07\n");
@@ -93,7 +105,7 @@ fn every_example_in_the_help_of_the_file_commands_runs() {
          nigh convert staff.nigh --format datasketches -o from-druid.bin",
     );
     for command in
-        "distinct top quantiles dedup build query merge intersect subtract compare convert inspect plan".split(' ')
+        "distinct top quantiles profile dedup build query merge intersect subtract compare convert inspect plan".split(' ')
     {
         let help = shell.output(&format!("nigh {command} --help"));
         let (_, examples) = help.split_once("Examples:\n").unwrap();

@@ -19,6 +19,19 @@ fn compressed_input_is_known_by_its_content_and_may_have_several_members() {
 }
 
 #[test]
+fn long_windows_padding_and_a_few_layers_are_read() {
+    let shell = Shell::new();
+    for pack in ["zstd --long=31", "{ gzip; head -c 9000 /dev/zero; }", "gzip | zstd | gzip | gzip"]
+    {
+        assert_eq!(shell.output(&format!("seq 900 | {pack} | nigh distinct")), "900\t900\t900\n");
+    }
+    shell.refuses(
+        "seq 9 | gzip | gzip | gzip | gzip | gzip | nigh distinct",
+        &["4 layers", "limit"],
+    );
+}
+
+#[test]
 fn cut_off_or_damaged_data_is_an_error_and_never_a_smaller_answer() {
     let shell = Shell::new();
     shell.output("seq 300000 > n; gzip -1k n; zstd -q n");
@@ -40,13 +53,15 @@ fn other_containers_are_named() {
     let shell = Shell::new();
     for (start, what) in [
         (&b"PK\x03\x04\x14\0\0\0"[..], "workbook"),
-        (b"\xFD7zXZ\0\0\x04", "xzcat"),
-        (b"BZh91AY&SY", "bzcat"),
         (b"PAR1\x15\x04\x15\x10", "Parquet"),
+        (b"ORC\x11\0\0\n\x06", "ORC"),
+        (b"Obj\x01\x04", "Avro"),
+        (b"\x1B\xA2\x01\x80\x04\x9C\x03\xFF", "binary"),
     ] {
         shell.write("data", start).refuses("nigh distinct data", &["data", what]);
     }
-    shell.refuses("nigh distinct .", &["cannot read ."]);
+    shell.refuses("seq 9 > n; tar cz n | nigh distinct", &["tar archive"]);
+    assert_eq!(shell.output("echo ORCHID | nigh distinct"), "1\t1\t1\n");
     shell.refuses("yes | nigh distinct - absent.txt", &["cannot read absent.txt"]);
 }
 

@@ -105,5 +105,5 @@ fn what_is_not_json_lines_is_refused() {
     );
     let kept = shell.noted("nigh top -c a --skip-invalid t.jsonl", "skipped 2 invalid rows");
     assert_eq!(kept, "1\t1\t1\t1\n");
-    shell.write("t.json", "[\n{\"a\": 1}\n]\n").refuses("nigh top -c a t.json", &["jq -c '.[]'"]);
+    shell.write("t.json", "[\n{\"a\": 1}\n]\n").refuses("nigh top t.json", &["JSON array", "-c"]);
 }

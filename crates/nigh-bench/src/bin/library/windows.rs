@@ -75,8 +75,8 @@ pub(crate) fn compare(inputs: &Inputs<&[u8]>, report: &mut Report) {
     macro_rules! ring {
         ($work:literal, $new:expr, $items:expr) => {{
             let (items, mut time) = (&$items[..], 0);
-            let (mut race, mut ring) =
-                (Race::new(items.len()), Windowed::new($new, window()).unwrap());
+            let mut ring = Windowed::new($new, window()).unwrap();
+            let mut race = Race::new(items.len());
             race.enter(PLAIN, |watch| {
                 let mut sketch = $new;
                 let _ = watch.time(|| sketch.insert_many(items));

@@ -66,7 +66,7 @@ pub(super) fn column<'a>(
         DataType::BinaryView => cells!(Text, array.as_binary_view().iter(), |it| it),
         DataType::Binary => cells!(Text, array.as_binary::<i32>().iter(), |it| it),
         DataType::LargeBinary => cells!(Text, array.as_binary::<i64>().iter(), |it| it),
-        DataType::FixedSizeBinary(16) => cells!(Text, array.as_fixed_size_binary().iter(), |it| copied(&uuid(it))),
+        DataType::FixedSizeBinary(16) => cells!(Text, array.as_fixed_size_binary().iter(), |it| copied(&nigh::items::uuid(it.try_into().expect("it has 16 bytes")))),
         DataType::FixedSizeBinary(_) => cells!(Text, array.as_fixed_size_binary().iter(), |it| it),
         DataType::Boolean => cells!(Text, array.as_boolean().iter(), |it| if it { &b"true"[..] } else { b"false" }),
         DataType::Null => cells!(Text, (0..array.len()).map(|_| None), |it| it),
@@ -131,14 +131,4 @@ fn nanoseconds(array: &dyn Array) -> Box<dyn Iterator<Item = Option<i128>> + '_>
         DataType::Date32 => scaled!(Date32Type, i128::from(DAY) * NANOSECONDS_A_MILLISECOND),
         _ => scaled!(Date64Type, NANOSECONDS_A_MILLISECOND),
     }
-}
-
-/// Parquet and Arrow keep a UUID as 16 bytes.
-fn uuid(bytes: &[u8]) -> [u8; 36] {
-    const PLACES: [usize; 16] = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
-    let (mut text, digit) = ([b'-'; 36], |value: u8| b"0123456789abcdef"[usize::from(value)]);
-    for (place, byte) in PLACES.into_iter().zip(bytes) {
-        (text[place], text[place + 1]) = (digit(byte >> 4), digit(byte & 15));
-    }
-    text
 }

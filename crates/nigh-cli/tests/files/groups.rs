@@ -1,0 +1,60 @@
+//! Keys and groups of several columns, and the file of groups.
+
+use serde_json::json;
+
+use crate::shell::Shell;
+
+const MONDAY: &str = "day,land,user,page\nmon,DE,a,bc\nmon,DE,ab,c\nmon,FR,a,bc\n";
+
+#[test]
+fn several_columns_make_one_key() {
+    let shell = Shell::with("t.csv", MONDAY);
+    assert_eq!(shell.output("nigh top -c user -c page t.csv"), "a\tbc\t2\t2\t2\nab\tc\t1\t1\t1\n");
+    let row = &shell.json("nigh top -c user -c page --by day,land t.csv")[2];
+    assert_eq!((&row["group"], &row["item"]), (&json!(["mon", "FR"]), &json!(["a", "bc"])));
+    shell.output("nigh build bloom -c user -c page -o pairs.nigh t.csv");
+    assert_eq!(
+        shell.output("printf 'ab\\tc\\nb\\tc\\n' | nigh query pairs.nigh --matching"),
+        "ab\tc\n"
+    );
+    shell.write("t.csv", "\"day,land\",user\nx,a\n");
+    assert_eq!(shell.output("nigh distinct -c user --by day,land t.csv"), "x\t1\t1\t1\n");
+}
+
+#[test]
+fn daily_files_of_groups_roll_up() {
+    let shell = Shell::with("1.csv", MONDAY);
+    shell.write("2.csv", "day,land,user,page\ntue,DE,z,1\ntue,NG,a,2\n");
+    for command in ["distinct -c user", "top -c page"] {
+        shell.output(&format!("for n in 1 2; do nigh {command} --by land --save $n.nigh $n.csv; done; nigh merge [12].nigh -o all.nigh"));
+        let (whole, name) = (
+            shell.output(&format!("nigh {command} --by land 1.csv 2.csv")),
+            &command[..command.len() - 8],
+        );
+        assert_eq!(shell.output(&format!("nigh {name} --load all.nigh")), whole);
+        assert_eq!(shell.output(&format!("nigh {command} --by land --load 1.nigh 2.csv")), whole);
+    }
+    let described = &shell.json("nigh inspect all.nigh")[0];
+    assert_eq!(
+        [&described["kind"], &described["groups"], &described["by"]],
+        [&json!("top-k"), &json!(3), &json!("land")]
+    );
+    shell.refuses("nigh top -c page --by day --load all.nigh 1.csv", &["grouped by land"]);
+    shell.refuses("nigh top -c page --load all.nigh 1.csv", &["grouped by land"]);
+    shell.refuses("nigh distinct --load all.nigh", &["top-k"]);
+    shell.refuses("echo a | nigh query all.nigh", &["groups"]);
+    shell.output("nigh top -c page --by day --save days.nigh 1.csv");
+    shell.refuses("nigh merge all.nigh days.nigh -o x.nigh", &["land", "day"]);
+}
+
+#[test]
+fn a_hundred_thousand_small_groups_stay_small() {
+    let shell = Shell::new();
+    shell.output("seq 300000 | awk '{ print $1 % 100000, $1 }' > t");
+    for command in ["distinct", "top", "quantiles"] {
+        shell.output(&format!("nigh {command} -f 2 --by 1 --save g.nigh t > /dev/null"));
+        let memory = shell.json("nigh inspect g.nigh")[0]["bytes"].as_u64().unwrap();
+        let stored = shell.read("g.nigh").len();
+        assert!(stored < 14_000_000 && memory < 90_000_000, "{command}: {stored}, {memory}");
+    }
+}

@@ -1,0 +1,79 @@
+//! Logs by field name, units, and JSON's arrays.
+
+use crate::shell::Shell;
+
+const ACCESS: &str = r#"203.0.113.9 - - [01/Apr/2026:10:59:00 +0200] "GET /a?b=\"c\" HTTP/1.1" 200 512 "-" "say \"hi\" \\"
+2001:db8::1 - ann lee [01/Apr/2026:09:00:00 +0000] "POST /a HTTP/2.0" 304 - "http://x/" "say \x22hi\x22 \x5C" 0.3
+host:80 203.0.113.9 - - [01/Apr/2026:09:30:00 +0000] "\x16\x03\x01" 400 7
+"#;
+
+#[test]
+fn an_access_log_has_named_fields() {
+    let shell = Shell::with("access.log", ACCESS);
+    let top = |flags: &str| shell.run(&format!("nigh top {flags} access.log | cut -f 1,2")).stdout;
+    assert_eq!(top("--format combined -c ip --weight bytes"), "203.0.113.9\t519\n");
+    assert_eq!(top("-c agent"), "say \"hi\" \\\\\t2\n");
+    assert_eq!(top("-c path"), "/a\t1\n/a?b=\"c\"\t1\n");
+    assert_eq!(
+        top("-c method") + &top("-c user") + &top("-c referer"),
+        "GET\t1\nPOST\t1\nann lee\t1\nhttp://x/\t1\n"
+    );
+    let hours = shell.output("nigh distinct -c status --time time --bucket 1h access.log");
+    assert_eq!(hours, "2026-04-01T08:00:00Z\t1\t1\t1\n2026-04-01T09:00:00Z\t2\t2\t2\n");
+    shell.refuses("nigh top --format combined -c url access.log", &["\"path\""]);
+    shell.refuses(
+        "head -c 150 access.log | nigh top -c ip",
+        &["line 2", "access log", "--skip-invalid"],
+    );
+}
+
+#[test]
+fn logfmt_and_patterns_have_named_fields_and_units() {
+    let log = "level=info msg=\"took=9h \\\"x\\\"\" took=1.5s size=2KiB\nlevel=warn took=900us size=1kB\nlevel=warn took=1m2s size=7\n";
+    let (shell, answer) =
+        (Shell::with("app.log", log), "count\t3\nmin\t0.9\np50\t1500\nmax\t62000\n");
+    assert_eq!(
+        shell.output("nigh quantiles -q .5 --format logfmt -c took --unit ms app.log"),
+        answer
+    );
+    assert_eq!(
+        shell.output(r"nigh quantiles -q .5 --regex ' took=(?<t>\S+) s' -c t --unit ms app.log"),
+        answer
+    );
+    let sizes = shell.output("nigh top -c level --weight size --unit B app.log | cut -f 1,2");
+    assert_eq!(sizes, "info\t2048\nwarn\t1007\n");
+    shell.refuses("nigh quantiles -c took app.log", &["line 1", "--unit ms"]);
+    shell.refuses("nigh quantiles -c size --unit ms app.log", &["line 1", "2KiB", "units"]);
+    shell.refuses("nigh top -c lvl app.log", &["\"level\", \"msg\""]);
+    shell.refuses("nigh top --regex '(?<l>info)' -c l app.log", &["line 2", "--skip-invalid"]);
+    shell.refuses("nigh top --regex 'info' -c l app.log", &["name a group"]);
+    shell.refuses(r"nigh top --regex '(?<l>(\w{99}){999})' -c l app.log", &["size limit"]);
+}
+
+#[test]
+fn a_json_array_is_read_as_its_objects_and_an_array_field_as_its_elements() {
+    let rows = [
+        r#"{"tags": ["a", "}\""], "items": [{"sku": "x", "n": 2}, {"sku": "y", "n": 3}]}"#,
+        r#"{"tags": ["a"], "items": []}"#,
+    ];
+    let shell = Shell::new();
+    for text in [
+        format!("[{}]", rows.join(",")),
+        format!("[\n{}\n]\n", rows.join(",\n").replace(", ", ",\n  ")),
+        rows.join("\n"),
+    ] {
+        shell.write("data", &text);
+        assert_eq!(shell.output("nigh top -c tags data"), "a\t2\t2\t2\n}\"\t1\t1\t1\n");
+        let weighted =
+            shell.noted("nigh top -c items.sku --weight items.n data", "skipped 1 empty");
+        assert_eq!(weighted, "y\t3\t3\t3\nx\t2\t2\t2\n");
+    }
+    shell.output(
+        r#"{ echo -n [; seq -s , -f '{"id":%.0f}' 1200000 | tr -d '\n'; echo -n ]; } > long"#,
+    );
+    assert!(shell.output("nigh quantiles -c id long").starts_with("count\t1200000\n"));
+    for cut in [1, 4] {
+        shell.refuses(&format!("head -c -{cut} long | nigh distinct -c id"), &["cut off"]);
+    }
+    shell.refuses(r#"echo '[{"a":1}, 2]' | nigh top -c a"#, &["not a JSON object"]);
+}

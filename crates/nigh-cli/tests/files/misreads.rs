@@ -1,0 +1,160 @@
+//! Files that have a wrong reading which looks right.
+
+use crate::shell::Shell;
+
+#[test]
+fn whole_rows_are_compared_and_a_stray_quote_leaves_lines() {
+    let rows = "id,note\n1,\"a\nsame\nb\"\n2,\"c\nsame\nd\"\n";
+    let shell = Shell::with("q.csv", format!("{rows}1,\"a\nsame\nb\"\n"));
+    for script in ["nigh dedup q.csv", "cat q.csv | nigh dedup"] {
+        assert_eq!(shell.output(script), rows);
+    }
+    assert_eq!(shell.output("nigh distinct q.csv"), "3\t3\t3\n");
+    let log = "started, \"oops\nsame\nsame\nsaid \"hi\" there\n";
+    for name in ["app.log", "app.csv"] {
+        let printed = shell.write(name, log).output(&format!("nigh dedup {name}"));
+        assert_eq!(printed, log.replacen("same\n", "", 1));
+    }
+    shell.output("seq 99999 | sed 's/.*/&,\"x\\nsame\\ny\"/' > big.csv; nigh dedup big.csv big.csv | cmp - big.csv");
+}
+
+#[test]
+fn marks_that_would_swallow_whole_rows_are_refused() {
+    let shell = Shell::new();
+    for rows in [
+        "a\tO\n\"\tO\nb\tX\n\"\tO\n",
+        "a\tO\n\"The\tO\n\nb\tX\nend\"\tO\n",
+        "a,O\n\",O\nb,X\n\",O\n",
+    ] {
+        shell
+            .write("t", rows)
+            .refuses("nigh top -c 2 --no-header t", &["line 2", "--no-quotes", "--quotes"]);
+        let top = |flag| shell.output(&format!("nigh top -c 2 --no-header {flag} t"));
+        assert_eq!(
+            (top("--no-quotes"), top("--quotes")),
+            ("O\t3\t3\t3\nX\t1\t1\t1\n".into(), "O\t2\t2\t2\n".into())
+        );
+    }
+    assert_eq!(
+        shell.write("t", "n,note\n1,\"a\nb, c\"\n").output("nigh top -c n t"),
+        "1\t1\t1\t1\n"
+    );
+}
+
+#[test]
+fn a_decimal_comma_is_no_separator() {
+    let shell = Shell::new();
+    for separator in [";", "\t", "|"] {
+        shell.write("t.csv", "a;1,5\nb;2,5\n".replace(';', separator));
+        let printed = shell.output("nigh quantiles -q 0 -c 2 --no-header --decimal comma t.csv");
+        assert_eq!(printed, "count\t2\nmin\t1.5\np0\t1.5\nmax\t2.5\n");
+        assert_eq!(shell.output("nigh top -c 1 --no-header t.csv"), "a\t1\t1\t1\nb\t1\t1\t1\n");
+        shell.write("t.csv", "a;x,y\nb;z,w\n".replace(';', separator));
+        shell.refuses("nigh top -c 2 --no-header t.csv", &["two possible separators", "-d"]);
+    }
+    shell
+        .write("t.csv", "1,5\n2,5\n")
+        .refuses("nigh quantiles -c 1 --no-header --decimal comma t.csv", &["-d"]);
+    assert_eq!(
+        shell.write("t.csv", "1,\"a;b\"\n2,\"a;b\"\n").output("nigh top -c 2 --no-header t.csv"),
+        "a;b\t2\t2\t2\n"
+    );
+}
+
+#[test]
+fn a_number_may_be_the_name_of_a_column() {
+    let shell = Shell::with("t.csv", "team,2021,2022\na,1,7\nb,2,7\n");
+    assert_eq!(shell.output("nigh top -c 2022 t.csv"), "7\t2\t2\t2\n");
+    shell
+        .write("t.csv", "team,3,2\na,1,7\n")
+        .refuses("nigh top -c 2 --by team t.csv", &["name:2", "position:2"]);
+    let top = |column| shell.output(&format!("nigh top -c {column} --by team t.csv"));
+    assert_eq!([top("name:2"), top("position:2")], ["a\t7\t1\t1\t1\n", "a\t1\t1\t1\t1\n"]);
+}
+
+#[test]
+fn a_filter_loses_no_row_without_a_key() {
+    let shell = Shell::with("t.csv", "id,n\n1,a\n,b\n1,c\n,d\n");
+    shell
+        .write("t.jsonl", "{\"id\":1}\n{\"id\":null}\n{}\n")
+        .output("echo 1 | nigh build bloom -o f.nigh");
+    let printed = |script: &str| shell.noted(script, "2 rows had no value");
+    assert_eq!(printed("nigh dedup -c id t.csv"), "id,n\n1,a\n,b\n,d\n");
+    assert_eq!(printed("nigh dedup -c id --window 1h t.csv"), "id,n\n1,a\n,b\n,d\n");
+    assert_eq!(printed("nigh query f.nigh --missing -c id t.csv"), "id,n\n,b\n,d\n");
+    assert_eq!(printed("nigh query f.nigh --matching -c id t.csv"), "id,n\n1,a\n1,c\n");
+    assert_eq!(printed("nigh query f.nigh --missing -c id t.jsonl"), "{\"id\":null}\n{}\n");
+}
+
+#[test]
+fn an_unclosed_quote_costs_only_its_own_row() {
+    let shell = Shell::new();
+    for rows in ["a,1\nb,2\nc,\"cut o", "a,1\nc,\"stray\nb,2\n"] {
+        shell
+            .write("t.csv", format!("id,n\n{rows}"))
+            .refuses("nigh distinct -c id t.csv", &["--skip-invalid"]);
+        assert_eq!(
+            shell.noted("nigh distinct -c id --skip-invalid t.csv", "skipped 1 invalid row"),
+            "2\t2\t2\n"
+        );
+    }
+}
+
+#[test]
+fn a_label_is_data_unless_its_row_is_the_last_and_adds_up() {
+    let shell = Shell::with("t.csv", "name,age\nAnn,31\nBob,40\nSum,28\n");
+    assert_eq!(shell.output("nigh distinct -c name t.csv"), "3\t3\t3\n");
+    assert_eq!(shell.noted("nigh distinct -c name --totals skip t.csv", "kept 1 row"), "3\t3\t3\n");
+    shell.write("t.csv", "firm,n\nBP,1.5\nTotal,2\nSubtotal,3.5\nEni,4\nTotal,7.5\n");
+    let printed =
+        shell.noted("nigh quantiles -q 0 -c n --totals skip t.csv", "skipped 2 totals rows");
+    assert_eq!(printed, "count\t3\nmin\t1.5\np0\t1.5\nmax\t4\n");
+    // These take many chunks.
+    shell.output("{ echo name,n; yes a,2 | head -500000; } > rows; { cat rows; echo Sum,7; } | gzip -1 > t.gz");
+    assert_eq!(shell.output("nigh distinct -c name t.gz"), "2\t2\t2\n");
+    shell.refuses(
+        "echo Sum,1000000 >> rows; nigh distinct -c name rows",
+        &["line 500002", "--totals skip"],
+    );
+}
+
+#[test]
+fn a_row_that_equals_the_header_can_be_counted() {
+    let shell = Shell::with("t.csv", "word,tag\nword,tag\nthe,det\n");
+    assert_eq!(shell.noted("nigh distinct -c word t.csv", "--keep-headers"), "1\t1\t1\n");
+    assert_eq!(shell.output("nigh distinct -c word --keep-headers t.csv"), "2\t2\t2\n");
+}
+
+#[test]
+fn rows_without_any_value_are_an_error_and_an_empty_input_is_not() {
+    let shell = Shell::with("t.csv", "a,b\n1,\n2,\n");
+    for script in
+        ["distinct -c b", "top -f 9", "quantiles --skip-invalid", "build bloom -o f.nigh -c b"]
+    {
+        shell.refuses(&format!("nigh {script} t.csv"), &["no row has a value"]);
+    }
+    for script in
+        ["nigh distinct < /dev/null", "echo | nigh distinct", "head -1 t.csv | nigh distinct -c b"]
+    {
+        assert_eq!(shell.run(script).stdout, "0\t0\t0\n", "{script}");
+    }
+}
+
+#[test]
+fn nulls_spaces_last_fields_nul_bytes_and_fractions_have_their_flags() {
+    let shell = Shell::with("t.csv", "id,price\nNA,1\n a,0.07\na,19.99\n");
+    assert_eq!(shell.noted("nigh top -c id --null NA t.csv", "skipped 1 empty"), "a\t2\t2\t2\n");
+    assert_eq!(shell.output("nigh distinct -c id --keep-spaces t.csv"), "3\t3\t3\n");
+    shell.refuses("nigh top -c id --weight price t.csv", &["line 3", "--weight-scale 100"]);
+    assert_eq!(
+        shell.output("nigh top -k 1 -c id --weight price --weight-scale 100 t.csv"),
+        "a\t2006\t2006\t2006\n"
+    );
+    assert_eq!(
+        shell.output("printf 'a b 3\\nb 4\\n' | nigh top -f -2 --weight -1"),
+        "b\t7\t7\t7\n"
+    );
+    shell.write("names", "a\nb\0c\0a\nb\0").write("found", "./a\0./b\0./c\0");
+    assert_eq!(shell.output("nigh dedup -z names"), "a\nb\0c\0");
+    shell.refuses("nigh distinct found", &["-z"]);
+}

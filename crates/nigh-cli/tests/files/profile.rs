@@ -1,0 +1,54 @@
+use serde_json::{Value, json};
+
+use crate::shell::{Shell, count, real};
+
+#[test]
+fn each_column_has_its_type_and_counts_in_every_format() {
+    let csv = "id,ms,zip,ok,at,none\n1,1.5,01234,true,2026-01-02,\n2,,01234,false,2026-01-03,\n3,4,9,true,2026-01-02,\n";
+    let json = r#"{"id":1,"ms":1.5,"zip":"01234","ok":true,"at":"2026-01-02","none":null}
+{"id":2,"zip":"01234","ok":false,"at":"2026-01-03"}
+{"id":3,"ms":4,"zip":"9","ok":true,"at":"2026-01-02"}"#;
+    let shell = Shell::with("t.csv", csv);
+    let rows = shell.write("t.jsonl", json).json("nigh profile t.csv");
+    assert_eq!(rows, shell.json("nigh profile t.jsonl"));
+    let all = |key: &str| Value::from_iter(rows.iter().map(|row| row[key].clone()));
+    assert_eq!(all("column"), json!(["id", "ms", "zip", "ok", "at", "none"]));
+    assert_eq!(all("type"), json!(["integer", "number", "text", "boolean", "time", "empty"]));
+    assert_eq!(
+        (all("nulls"), all("distinct")),
+        (json!([0, 1, 0, 0, 0, 3]), json!([3, 2, 2, 2, 2, 0]))
+    );
+    assert_eq!(all("max"), json!([3, 4, null, null, null, null]));
+    assert_eq!(rows[2]["top"], json!([{"item": "01234", "count": 2}, {"item": "9", "count": 1}]));
+    assert_eq!(shell.json("nigh profile -c ms t.csv"), [rows[1].clone()]);
+}
+
+#[test]
+fn a_long_table_is_within_the_errors_on_any_number_of_threads() {
+    let shell = Shell::new();
+    shell.output("{ echo n,mixed,,n; seq 400000 | awk '{ print $1 \",\" ($1 % 10 ? $1 : \"x\") \",1,2\" }'; } > t.csv");
+    let rows = shell.json("nigh profile t.csv");
+    assert_eq!(rows, shell.json("nigh profile --threads 1 t.csv"));
+    assert!(
+        count(&rows[0]["distinct"]).abs_diff(400_000) < 12_000
+            && (real(&rows[0]["p50"]) - 2e5).abs() < 4e3
+    );
+    assert_eq!(
+        (&rows[0]["top"], &rows[1]["top"]),
+        (&json!([]), &json!([{"item": "x", "count": 40_000}]))
+    );
+    assert_eq!(
+        [&rows[1]["type"], &rows[2]["column"], &rows[3]["column"]],
+        ["text", "(3)", "n (4)"]
+    );
+    shell.refuses("seq -s , -f c%.0f 1001 | nigh profile", &["1000 columns", "-c"]);
+}
+
+#[test]
+fn empty_rows_are_no_rows_and_a_header_of_two_rows_is_refused() {
+    let shell = Shell::with("t.csv", "id,ms,n\n1,2,3\n,,\n \n");
+    assert!(shell.noted("nigh profile t.csv", "2 empty rows").starts_with("id\tinteger\t1\t0"));
+    shell
+        .write("t.csv", "Who,,Cost\nid,ms,n\n1,2,3\n")
+        .refuses("nigh profile t.csv", &["--skip 1"]);
+}
