@@ -1,7 +1,7 @@
 //! Redis's patterns, over any bytes: `*`, `?`, `[a-c]`, `[^a]` and `\` to escape.
 
 /// Only the last `*` is ever retried, so the time is at most the product of the two lengths.
-pub(crate) fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
+pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
     let mut retry = None;
     loop {
         if let [b'*', rest @ ..] = pattern {

@@ -11,7 +11,7 @@ mod commands;
 mod config;
 mod engine;
 mod error;
-mod glob;
+pub mod glob;
 mod net;
 mod persist;
 mod recovery;
