@@ -3,8 +3,11 @@
 //! ```text
 //! type u8 | value | version u16 | CRC-64/REDIS of all before it
 //! ```
+//!
+//! An RDB [`file`](mod@file) holds the same types and values.
 
 mod compact_sets;
+pub mod file;
 mod reader;
 mod writer;
 
@@ -22,7 +25,9 @@ const TYPE_INTEGER_SET: u8 = 11;
 const TYPE_LISTPACK_SET: u8 = 20;
 
 const FIELD_END: u64 = 0;
+const FIELD_SIGNED: u64 = 1;
 const FIELD_UNSIGNED: u64 = 2;
+const FIELD_FLOAT: u64 = 3;
 const FIELD_DOUBLE: u64 = 4;
 const FIELD_STRING: u64 = 5;
 
@@ -159,6 +164,13 @@ fn name_id(module_type: ModuleType) -> u64 {
         _ => 63,
     };
     module_type.name().bytes().fold(0, |id, byte| id << 6 | u64::from(digit(byte)))
+}
+
+/// The name in a module value's first length, of any module.
+fn name_of(id: u64) -> String {
+    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    let digit = |place: u32| DIGITS[(id >> (VERSION_BITS + 6 * place)) as usize % 64];
+    (0..9).rev().map(digit).map(char::from).collect()
 }
 
 fn malformed() -> Error {
