@@ -43,6 +43,14 @@ impl Dialect {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    /// The sketch as it was at one moment.
+    Exact,
+    /// A Bloom filter may also have some bits of the items that were added meanwhile.
+    AtLeast,
+}
+
 #[derive(PartialEq)]
 pub(super) struct Chunk {
     pub(super) next: u64,
@@ -110,14 +118,41 @@ impl Chunks<'_> {
         }
     }
 
-    /// Builds the sketch in memory. It is `None` if the key changed meanwhile, or has no chunks.
-    pub(super) fn assemble(&mut self, progress: &ProgressBar) -> Result<Option<Sketch>> {
+    /// Whether the filter still has every bit of `copy`, and no more sub-filters.
+    ///
+    /// Adds only set bits, so such a copy has every item that was added before it was begun.
+    fn covers(&mut self, copy: &redis::Bloom, progress: &ProgressBar) -> Result<bool> {
+        let mut cursor = 1;
+        loop {
+            match (per_key(self.at(cursor))?, copy.dump_chunk(cursor - 1)) {
+                (Ok(Some(now)), Some(old))
+                    if now.bytes.len() == old.len()
+                        && std::iter::zip(old, &now.bytes).all(|(old, now)| old & !now == 0) =>
+                {
+                    progress.inc(old.len() as u64);
+                    cursor = now.next;
+                }
+                (Ok(None), None) => return Ok(true),
+                _ => return Ok(false),
+            }
+        }
+    }
+
+    /// Builds the sketch in memory. It is `None` if the key has no chunks, or has changed meanwhile
+    /// in a way that `reading` does not allow.
+    pub(super) fn assemble(
+        &mut self,
+        reading: Reading,
+        progress: &ProgressBar,
+    ) -> Result<Option<Sketch>> {
         let Some(header) = self.header()? else { return Ok(None) };
         let Ok(mut assembly) = Assembly::start(self.dialect(), &header.bytes) else {
             return Ok(None);
         };
         let mut cursor = header.next;
-        while let Ok(Some(chunk)) = per_key(self.at(cursor))? {
+        loop {
+            let Ok(found) = per_key(self.at(cursor))? else { return Ok(None) };
+            let Some(chunk) = found else { break };
             if !assembly.add(cursor - 1, &chunk.bytes) {
                 return Ok(None);
             }
@@ -125,6 +160,10 @@ impl Chunks<'_> {
             cursor = chunk.next;
         }
         let sketch: Sketch = match assembly {
+            Assembly::Bloom(filter) if reading == Reading::AtLeast => {
+                let is_whole = filter.dump_chunk(cursor - 1).is_none();
+                return Ok((is_whole && self.covers(&filter, progress)?).then(|| filter.into()));
+            }
             Assembly::Bloom(filter) => filter.into(),
             Assembly::Cuckoo(filter) => filter.into(),
             // The file's checksum shows any change.

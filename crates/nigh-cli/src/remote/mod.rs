@@ -1,4 +1,4 @@
-//! The commands that move sketches to, from and between servers.
+//! The commands that list a server's sketches, and move them to, from and between servers.
 //!
 //! A value travels whole, by DUMP and RESTORE in pipelines ([`values`], [`payload`]), or if it is
 //! large, by SCANDUMP and LOADCHUNK ([`chunks`]). [`target`] holds every write, so nothing else can
@@ -6,18 +6,22 @@
 
 mod abilities;
 mod chunks;
-mod copy;
 mod endpoint;
+mod fetch;
 mod flags;
+mod keys;
 mod migrate;
 mod node;
 mod payload;
+mod policy;
 mod pull;
 mod push;
 mod report;
 mod server;
 mod slots;
+mod survey;
 mod target;
+mod union;
 mod values;
 
 use std::process::ExitCode;
@@ -27,6 +31,7 @@ pub(crate) enum Command {
     Migrate(Box<migrate::Migrate>),
     Push(Box<push::Push>),
     Pull(Box<pull::Pull>),
+    Keys(Box<keys::Keys>),
 }
 
 impl Command {
@@ -35,6 +40,7 @@ impl Command {
             Self::Migrate(migrate) => migrate.run(),
             Self::Push(push) => push.run().map(|()| ExitCode::SUCCESS),
             Self::Pull(pull) => pull.run().map(|()| ExitCode::SUCCESS),
+            Self::Keys(keys) => keys.run(),
         }
     }
 }
@@ -43,13 +49,24 @@ impl Command {
 #[derive(Clone, Debug)]
 struct Skip {
     reason: String,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
     /// The server's memory is full, so trying again would not help.
-    out_of_memory: bool,
+    OutOfMemory,
+    /// The target has the key with another value.
+    OtherValue,
+    /// The target has the key with an equal value, and another expiry.
+    OtherExpiry,
+    WrongType,
+    Unclassified,
 }
 
 impl Skip {
     fn new(reason: String) -> Self {
-        Self { reason, out_of_memory: false }
+        Self { reason, cause: Cause::Unclassified }
     }
 }
 

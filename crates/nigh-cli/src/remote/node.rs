@@ -14,6 +14,7 @@ pub(super) struct Node {
     pub(super) address: Address,
     /// It is opened on first use, since one key needs only one node of a cluster.
     link: Option<Link>,
+    pub(super) links_opened: u64,
 }
 
 struct Link {
@@ -24,7 +25,7 @@ struct Link {
 
 impl Node {
     pub(super) fn new(address: Address) -> Self {
-        Self { address, link: None }
+        Self { address, link: None, links_opened: 0 }
     }
 
     /// Makes it ready to send. Gives the server's error if it has no such database.
@@ -37,6 +38,7 @@ impl Node {
             Some(link) => link,
             vacant => {
                 let connection = endpoint.connect(&self.address)?;
+                self.links_opened += 1;
                 vacant.insert(Link { connection, database: 0, last_used: Instant::now() })
             }
         };

@@ -33,6 +33,13 @@ pub(super) fn to_sketch(payload: &[u8]) -> PerKey<Sketch> {
     }
 }
 
+pub(super) fn to_members(payload: &[u8]) -> PerKey<Vec<Vec<u8>>> {
+    match decode(payload)? {
+        Restored::Set(members) => Ok(members),
+        _ => Err(Skip::new("it is not a set".into())),
+    }
+}
+
 pub(super) fn of_sketch(sketch: Sketch) -> Vec<u8> {
     match sketch {
         Sketch::RedisHyperLogLog(counter) => dump::of_string(counter.as_redis_value()),

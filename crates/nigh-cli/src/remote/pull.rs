@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use nigh::Sketch;
 
 use super::abilities::Abilities;
-use super::chunks::{Chunks, Dialect};
+use super::chunks::Reading;
+use super::fetch;
 use super::flags::ConnectionFlags;
-use super::payload;
 use super::report::{show_transfer, transfer_bar};
 use super::server::Server;
 use super::values::{self, KeyType};
@@ -42,27 +42,21 @@ pub(crate) struct Pull {
 impl Pull {
     pub(crate) fn run(self) -> Result<()> {
         let (mut server, key) = (self.connection.connect(&self.url)?, self.key.as_bytes());
-        let sketch = fetch(&mut server, key)
+        let sketch = read(&mut server, key)
             .with_context(|| format!("cannot pull the key {}", escaped(key)))?;
         file::save(&self.file, &sketch)
     }
 }
 
-fn fetch(server: &mut Server, key: &[u8]) -> Result<Sketch> {
+fn read(server: &mut Server, key: &[u8]) -> Result<Sketch> {
     let shape = values::shape(server, key)?.context(MISSING)?;
     let may_be_sketch = matches!(shape.key_type, KeyType::String | KeyType::Module(_));
     ensure!(may_be_sketch, "its type is {}, which is not a sketch", shape.key_type.name());
-    if shape.is_large()
-        && let Some(dialect) = Dialect::of(&shape.key_type, &Abilities::of(server)?)
-    {
-        let progress = transfer_bar();
+    let (abilities, progress) = (Abilities::of(server)?, transfer_bar());
+    if shape.is_large() {
         show_transfer(&progress, key, shape.bytes);
-        let assembled = Chunks::Key(server, key, dialect).assemble(&progress);
-        progress.finish_and_clear();
-        if let Some(sketch) = assembled? {
-            return Ok(sketch);
-        }
     }
-    // Unlike chunks, DUMP holds up the server's other clients, so it works on a busy key too.
-    Ok(payload::to_sketch(&values::dump(server, key)?.context(MISSING)?.payload)?)
+    let fetched = fetch::sketch(server, &abilities, key, &shape, Reading::Exact, &progress);
+    progress.finish_and_clear();
+    fetched?.context(MISSING)
 }

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use nigh::{Layout, Sketch};
 
-use super::chunks::Chunks;
 use super::flags::ConnectionFlags;
 use super::payload;
+use super::policy::{Action, OnConflict, Policy};
 use super::report::{show_transfer, transfer_bar};
-use super::target::{Target, Transfer};
-use super::values::{Dump, Shape};
+use super::target::Target;
+use super::values::Shape;
 use crate::message::escaped;
 use crate::sketch::file::Loader;
 
@@ -53,7 +53,9 @@ impl Push {
         if shape.is_large() {
             show_transfer(&progress, key, shape.bytes);
         }
-        let mut target = Target::new(server, self.replace, false, progress.clone())?;
+        let on_conflict = if self.replace { OnConflict::Replace } else { OnConflict::Keep };
+        let policy = Policy { on_conflict, action: Action::Write, deletes: false };
+        let mut target = Target::new(server, policy, progress.clone())?;
         let stored = store(&mut target, key, sketch, shape);
         progress.finish_and_clear();
         stored.with_context(|| format!("cannot push to the key {}", escaped(key)))
@@ -65,12 +67,5 @@ fn store(target: &mut Target, key: &[u8], sketch: Sketch, shape: Shape) -> Resul
         Layout::Native => anyhow::anyhow!("{skip}: load it, or build with --layout redis"),
         _ => skip.into(),
     })?;
-    if let Some(dialect) = target.dialect(&shape).filter(|_| shape.is_large())
-        && target.store_chunks(key, &shape, &mut Chunks::Memory(&sketch, dialect), None)?.is_some()
-    {
-        return Ok(());
-    }
-    let dump = Dump { payload: payload::of_sketch(sketch), expiry: None };
-    target.store(&[Transfer { key, shape, dump }])?.remove(0)?;
-    Ok(())
+    target.store_sketch(key, shape, sketch, None).map(drop)
 }

@@ -1,4 +1,4 @@
-//! What a migration tells: skipped keys on standard output, the rest on standard error.
+//! What a migration tells: the keys that were skipped or that differ on standard output, the rest on standard error.
 
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 
 use super::PerKey;
+use super::policy::{Action, Policy};
 use super::target::Outcome;
 use crate::message::escaped;
 
@@ -32,11 +33,13 @@ pub(super) fn show_transfer(bar: &ProgressBar, key: &[u8], bytes: u64) {
 pub(super) struct Report {
     /// The database in the source.
     pub(super) database: u32,
-    dry_run: bool,
+    policy: Policy,
     copied: u64,
+    merged: u64,
+    deleted: u64,
     already_there: u64,
     vanished: u64,
-    skipped: u64,
+    listed: u64,
     unprinted: String,
     last_logged: Instant,
     bars: MultiProgress,
@@ -46,7 +49,7 @@ pub(super) struct Report {
 
 impl Report {
     /// `expected` is the number of keys, if that is known.
-    pub(super) fn new(expected: Option<u64>, dry_run: bool) -> Self {
+    pub(super) fn new(expected: Option<u64>, policy: Policy) -> Self {
         let bars = MultiProgress::new();
         let keys = bars.add(match expected {
             Some(len) => ProgressBar::new(len)
@@ -58,11 +61,13 @@ impl Report {
         keys.enable_steady_tick(TICK);
         Self {
             database: 0,
-            dry_run,
+            policy,
             copied: 0,
+            merged: 0,
+            deleted: 0,
             already_there: 0,
             vanished: 0,
-            skipped: 0,
+            listed: 0,
             unprinted: String::new(),
             last_logged: Instant::now(),
             transfer: bars.add(transfer_bar()),
@@ -86,20 +91,31 @@ impl Report {
     }
 
     pub(super) fn record(&mut self, key: &[u8], outcome: PerKey<Outcome>) {
+        let verifies = self.policy.action == Action::Verify;
         match outcome {
+            Ok(Outcome::Copied) if verifies => self.list(key, "the target lacks this key"),
+            Ok(Outcome::Merged) if verifies => {
+                self.list(key, "the target's key lacks some of its items, or expires sooner");
+            }
+            Ok(Outcome::Deleted) if verifies => self.list(key, "only the target has this key"),
             Ok(Outcome::Copied) => self.copied += 1,
+            Ok(Outcome::Merged) => self.merged += 1,
+            Ok(Outcome::Deleted) => self.deleted += 1,
             Ok(Outcome::AlreadyThere) => self.already_there += 1,
             Ok(Outcome::Vanished) => self.vanished += 1,
-            Err(reason) => {
-                self.skipped += 1;
-                _ = writeln!(self.unprinted, "{}\t{}\t{reason}", self.database, escaped(key));
-            }
+            Err(skip) => self.list(key, &skip.reason),
         }
+    }
+
+    fn list(&mut self, key: &[u8], reason: &str) {
+        self.listed += 1;
+        _ = writeln!(self.unprinted, "{}\t{}\t{reason}", self.database, escaped(key));
     }
 
     /// Shows what has been recorded. A closed pipe must not stop a migration half-way.
     pub(super) fn flush(&mut self) {
-        self.keys.set_position(self.copied + self.already_there + self.vanished + self.skipped);
+        let done = self.copied + self.merged + self.already_there + self.vanished + self.listed;
+        self.keys.set_position(done);
         if !self.unprinted.is_empty() {
             _ = self.bars.suspend(|| io::stdout().write_all(self.unprinted.as_bytes()));
             self.unprinted.clear();
@@ -110,24 +126,38 @@ impl Report {
         }
     }
 
-    /// Prints the totals, and tells whether any key was skipped.
+    /// Prints the totals, and tells whether any key was listed.
     pub(super) fn finish(mut self) -> bool {
         self.last_logged = Instant::now();
         self.flush();
         self.transfer.finish_and_clear();
         self.keys.finish_and_clear();
         _ = writeln!(io::stderr(), "{}", self.totals());
-        self.skipped > 0
+        self.listed > 0
     }
 
     fn totals(&self) -> String {
-        let copied = if self.dry_run { "to copy" } else { "copied" };
-        format!(
-            "{} {copied}, {} already there, {} vanished, {} skipped",
-            HumanCount(self.copied),
-            HumanCount(self.already_there),
-            HumanCount(self.vanished),
-            HumanCount(self.skipped)
-        )
+        let Policy { action, deletes, .. } = self.policy;
+        let verb = |done, planned| if action == Action::Write { done } else { planned };
+        let counts = match action {
+            Action::Verify => vec![
+                Some((self.already_there, "matching")),
+                Some((self.vanished, "vanished")),
+                Some((self.listed, "different")),
+            ],
+            Action::Write | Action::DryRun => vec![
+                Some((self.copied, verb("copied", "to copy"))),
+                self.policy.merges().then(|| (self.merged, verb("merged", "to merge"))),
+                deletes.then(|| (self.deleted, verb("deleted", "to delete"))),
+                Some((self.already_there, "already there")),
+                Some((self.vanished, "vanished")),
+                Some((self.listed, "skipped")),
+            ],
+        };
+        let shown = counts
+            .into_iter()
+            .flatten()
+            .map(|(count, what)| format!("{} {what}", HumanCount(count)));
+        Vec::from_iter(shown).join(", ")
     }
 }

@@ -9,9 +9,11 @@ use redis::{FromRedisValue, InfoDict, Value};
 use super::endpoint::{Address, Endpoint};
 use super::node::Node;
 use super::slots::{SLOTS, slot};
-use super::{PerKey, Skip};
+use super::{Cause, PerKey, Skip};
 use crate::message::escaped;
 
+/// Enough keys to hide the round trips, and few enough that the server's other clients hardly wait.
+const PAGE_KEYS: &[u8] = b"2000";
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// A request may meet MOVED and then ASK. Any more means that the cluster is unsettled.
 const PROMPT_ROUNDS: u32 = 3;
@@ -58,6 +60,12 @@ struct Delivery {
     request: usize,
     node: usize,
     asking: bool,
+}
+
+/// The connection on which a key is watched.
+pub(super) struct Watch {
+    node: usize,
+    link: u64,
 }
 
 pub(super) struct Server {
@@ -139,6 +147,53 @@ impl Server {
         self.primaries().into_iter().map(|node| self.ask(node, &[b"INFO"])).collect()
     }
 
+    /// Gives each page of the database's keys that match. A key may be in more than one.
+    pub(super) fn scan(
+        &mut self,
+        pattern: &[u8],
+        mut visit: impl FnMut(&mut Self, &[&[u8]]) -> Result<()>,
+    ) -> Result<()> {
+        for node in self.primaries() {
+            let mut cursor = b"0".to_vec();
+            loop {
+                let mut page: Vec<Vec<u8>>;
+                (cursor, page) =
+                    self.ask(node, &[b"SCAN", &cursor, b"MATCH", pattern, b"COUNT", PAGE_KEYS])?;
+                page.sort_unstable();
+                page.dedup();
+                visit(self, &Vec::from_iter(page.iter().map(Vec::as_slice)))?;
+                if cursor == b"0" {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn watch(&mut self, key: &[u8]) -> Result<Watch> {
+        self.call::<()>(Request::new(key, &[b"WATCH", key]))?;
+        let node = self.owner(key);
+        Ok(Watch { node, link: self.nodes[node].links_opened })
+    }
+
+    pub(super) fn unwatch(&mut self, watch: &Watch) -> Result<()> {
+        self.ask(watch.node, &[b"UNWATCH"])
+    }
+
+    /// Runs a transaction unless the watched key has changed, and tells whether it ran.
+    ///
+    /// It follows no redirection and takes no new connection, since either would lose the watch.
+    pub(super) fn commit(&mut self, watch: &Watch, transaction: Request<'_>) -> Result<bool> {
+        let node = &mut self.nodes[watch.node];
+        node.prepare(&self.endpoint, self.database)?;
+        if node.links_opened != watch.link {
+            return Ok(false);
+        }
+        let delivery = Delivery { request: 0, node: watch.node, asking: false };
+        let reply = self.deliver(&[transaction], &[delivery])?.remove(0);
+        Ok(self.judge::<Value>(reply)?? != Value::Nil)
+    }
+
     /// Runs a command without a key on one node. An error reply is a [`Skip`].
     pub(super) fn ask<T: FromRedisValue>(&mut self, node: usize, words: &[&[u8]]) -> Result<T> {
         let reply = self.exchange(node, words)?;
@@ -214,9 +269,12 @@ impl Server {
         replies.into_iter().map(|reply| self.judge(reply)).collect()
     }
 
+    fn owner(&self, key: &[u8]) -> usize {
+        if self.is_cluster() { self.owners[slot(key)] } else { 0 }
+    }
+
     fn routed(&self, index: usize, request: &Request<'_>) -> Delivery {
-        let node = if self.is_cluster() { self.owners[slot(request.key)] } else { 0 };
-        Delivery { request: index, node, asking: false }
+        Delivery { request: index, node: self.owner(request.key), asking: false }
     }
 
     /// Where to send a request again, if its reply asks for that.
@@ -286,7 +344,13 @@ impl Server {
         let message = format!("{role} replied: {}", escaped(text.trim_end().as_bytes()));
         let is_forbidden = error.code() == "NOPERM" && text.ends_with(" command");
         ensure!(!is_forbidden && !FATAL.iter().any(|start| text.starts_with(start)), message);
-        Ok(Err(Skip { reason: message, out_of_memory: error.code() == "OOM" }))
+        let cause = match error.code() {
+            "OOM" => Cause::OutOfMemory,
+            "BUSYKEY" => Cause::OtherValue,
+            "WRONGTYPE" => Cause::WrongType,
+            _ => Cause::Unclassified,
+        };
+        Ok(Err(Skip { reason: message, cause }))
     }
 }
 

@@ -34,6 +34,12 @@ pub(super) fn partial_name(key: &[u8]) -> Vec<u8> {
     [&stem, number.expect("six digits reach every slot").as_bytes()].concat()
 }
 
+/// A name beside the key, for a value that lasts only as long as one transaction.
+pub(super) fn transient_name(key: &[u8], is_cluster: bool) -> Vec<u8> {
+    // The search for a slot takes far longer than the transaction.
+    if is_cluster { partial_name(key) } else { [key, PARTIAL, b"0"].concat() }
+}
+
 pub(super) fn is_partial_name(name: &[u8]) -> bool {
     let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
     name[..name.len() - digits].strip_suffix(PARTIAL).is_some_and(|key| partial_name(key) == name)

@@ -122,6 +122,21 @@ impl Run {
         self
     }
 
+    /// The last line of standard error, and the exit code that goes with the keys listed.
+    #[track_caller]
+    pub(crate) fn ends(self, totals: &str) -> Self {
+        assert_eq!(self.stderr.lines().last(), Some(totals), "{self:?}");
+        assert_eq!(self.code, i32::from(!self.stdout.is_empty()), "{self:?}");
+        self
+    }
+
+    /// The lines of standard output, sorted.
+    pub(crate) fn lines(&self) -> Vec<&str> {
+        let mut lines: Vec<_> = self.stdout.lines().collect();
+        lines.sort_unstable();
+        lines
+    }
+
     /// Every key that was skipped has this in its line.
     #[track_caller]
     pub(crate) fn because(self, reason: &str) {

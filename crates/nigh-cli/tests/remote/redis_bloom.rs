@@ -157,3 +157,14 @@ fn a_cuckoo_filter_too_long_to_restore_needs_a_target_without_replicas_or_aof() 
     migrate(&source.url(), &plain(&target), &["--replace"]).totals([1, 0, 0, 0]);
     target.assert_same_as(&mut source);
 }
+
+#[test]
+fn a_merge_needs_no_union_command() {
+    let (source, mut target) = (Host::with("BF.ADD bf a"), Host::with("BF.ADD bf b"));
+    let to = redis_bloom(&target, |words| {
+        if starts(words, "BF.UNIONSTORE") { Action::Cut } else { Action::Forward }
+    });
+    migrate(&source.url(), &to, &["--merge"])
+        .ends("0 copied, 1 merged, 0 already there, 0 vanished, 0 skipped");
+    assert_eq!(target.say("BF.MEXISTS bf a b c"), "[:1 :1 :0]");
+}

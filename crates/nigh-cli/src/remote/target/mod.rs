@@ -1,25 +1,33 @@
 //! The server that is written to. A key appears there complete, with its expiry, or not at all.
 
+mod merging;
 mod staging;
 
 use anyhow::{Result, bail};
 use indicatif::{HumanBytes, ProgressBar};
+use nigh::Sketch;
 use nigh_commands::ModuleType;
 
 use super::abilities::{Abilities, Provider};
 use super::chunks::{Chunks, Dialect};
+use super::policy::{Action, OnConflict, Policy};
 use super::server::{Request, Server};
-use super::values::{self, Dump, KeyType, Shape};
-use super::{PerKey, Skip, payload, per_key};
+use super::slots::is_partial_name;
+use super::values::{self, Dump, Expiry, KeyType, Shape};
+use super::{Cause, PerKey, Skip, payload, per_key};
 
 /// What became of a key that was not skipped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
     Copied,
-    /// The target had an equal key.
+    /// The target's key has gained its items, or its later expiry.
+    Merged,
+    /// The target had an equal key or, in a merge, one that holds all that it does.
     AlreadyThere,
     /// It was deleted, or expired, before it could be copied.
     Vanished,
+    /// Only the target had it.
+    Deleted,
 }
 
 /// A key on its way, whole.
@@ -33,21 +41,23 @@ pub(super) struct Transfer<'a> {
 pub(super) struct Target {
     pub(super) server: Server,
     pub(super) abilities: Abilities,
-    replace: bool,
-    dry_run: bool,
+    pub(super) policy: Policy,
     /// Counts the bytes of chunks.
     progress: ProgressBar,
 }
 
 impl Target {
-    pub(super) fn new(
-        mut server: Server,
-        replace: bool,
-        dry_run: bool,
-        progress: ProgressBar,
-    ) -> Result<Self> {
+    pub(super) fn new(mut server: Server, policy: Policy, progress: ProgressBar) -> Result<Self> {
         let abilities = Abilities::of(&mut server)?;
-        Ok(Self { server, abilities, replace, dry_run, progress })
+        Ok(Self { server, abilities, policy, progress })
+    }
+
+    /// Whether a source's key can be sent at all.
+    pub(super) fn admit(&self, key: &[u8], key_type: &KeyType) -> PerKey<()> {
+        if is_partial_name(key) {
+            return Err(Skip::new("it is part of an unfinished transfer to the source".into()));
+        }
+        self.require_type(key_type)
     }
 
     pub(super) fn require_type(&self, key_type: &KeyType) -> PerKey<()> {
@@ -91,7 +101,7 @@ impl Target {
                 *outcome = Err(skip);
             } else if transfer.dump.payload.len() > self.abilities.argument_limit {
                 *outcome = per_key(self.store_oversized(transfer))?;
-            } else if !self.dry_run {
+            } else if self.policy.writes() {
                 requests.push(self.restore(transfer));
                 restored.push(outcome);
             }
@@ -99,7 +109,32 @@ impl Target {
         for (outcome, reply) in restored.into_iter().zip(self.server.pipeline::<()>(&requests)?) {
             *outcome = reply.map(|()| Outcome::Copied);
         }
+        self.merge_transfers(transfers, &mut outcomes)?;
         Ok(outcomes)
+    }
+
+    /// Like [`Self::store`], for one sketch of any size.
+    pub(super) fn store_sketch(
+        &mut self,
+        key: &[u8],
+        shape: Shape,
+        sketch: Sketch,
+        expiry: Expiry,
+    ) -> Result<Outcome> {
+        if let Some(dialect) = self.dialect(&shape).filter(|_| shape.is_large()) {
+            let chunks = &mut Chunks::Memory(&sketch, dialect);
+            match per_key(self.store_chunks(key, &shape, chunks, expiry))? {
+                Ok(Some(outcome)) => return Ok(outcome),
+                Ok(None) => {}
+                Err(refusal) => return self.merge_sketch(key, &shape, sketch, expiry, refusal),
+            }
+        }
+        let dump = Dump { payload: payload::of_sketch(sketch), expiry };
+        Ok(self.store(&[Transfer { key, shape, dump }])?.remove(0)?)
+    }
+
+    fn replaces(&self) -> bool {
+        self.policy.on_conflict == OnConflict::Replace
     }
 
     /// [`Outcome::Copied`] for each transfer that is to be written.
@@ -135,11 +170,17 @@ impl Target {
     fn meet(&self, same_value: bool, same_expiry: bool) -> PerKey<Outcome> {
         match (same_value, same_expiry) {
             (true, true) => Ok(Outcome::AlreadyThere),
-            _ if self.replace => Ok(Outcome::Copied),
+            _ if self.replaces() => Ok(Outcome::Copied),
             _ => {
-                let (role, what) =
-                    (self.server.role(), if same_value { "expiry" } else { "value" });
-                Err(Skip::new(format!("{role} has this key with another {what}: use --replace")))
+                let (what, cause) = match same_value {
+                    true => ("expiry", Cause::OtherExpiry),
+                    false => ("value", Cause::OtherValue),
+                };
+                let advice =
+                    if self.policy.action == Action::Verify { "" } else { ": use --replace" };
+                let reason =
+                    format!("{} has this key with another {what}{advice}", self.server.role());
+                Err(Skip { reason, cause })
             }
         }
     }
@@ -161,7 +202,7 @@ impl Target {
         let expiry = expiry.unwrap_or(0).to_string();
         let words: [&[u8]; 6] =
             [b"RESTORE", key, expiry.as_bytes(), payload, b"ABSTTL", b"REPLACE"];
-        Request::new(key, &words[..5 + usize::from(self.replace)])
+        Request::new(key, &words[..5 + usize::from(self.replaces())])
     }
 
     /// A value that came whole, but is too long for RESTORE.
@@ -186,6 +227,20 @@ impl Target {
             HumanBytes(bytes)
         ))
     }
+}
+
+/// Removes keys from the target's server. One that has gone by itself counts too.
+pub(super) fn delete(
+    server: &mut Server,
+    policy: Policy,
+    keys: &[&[u8]],
+) -> Result<Vec<PerKey<Outcome>>> {
+    if !policy.writes() {
+        return Ok(vec![Ok(Outcome::Deleted); keys.len()]);
+    }
+    let requests: Vec<_> = keys.iter().map(|key| Request::new(key, &[b"UNLINK", key])).collect();
+    let replies = server.pipeline(&requests)?.into_iter();
+    Ok(replies.map(|reply| reply.map(|()| Outcome::Deleted)).collect())
 }
 
 /// It spares reading a huge filter only to find that it is not the small one at hand.

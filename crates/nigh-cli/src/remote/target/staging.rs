@@ -8,7 +8,7 @@ use crate::remote::chunks::{Chunk, Chunks, Dialect};
 use crate::remote::server::Request;
 use crate::remote::slots::partial_name;
 use crate::remote::values::{self, Expiry, Shape};
-use crate::remote::{PerKey, Skip, payload, per_key};
+use crate::remote::{Cause, PerKey, Skip, payload, per_key};
 
 /// How often a sketch that changes while it is read is started.
 const ATTEMPTS: u32 = 3;
@@ -45,7 +45,7 @@ impl Target {
         self.load(key, shape, chunks, expiry).map(Some)
     }
 
-    fn holds(&mut self, key: &[u8], chunks: &mut Chunks<'_>) -> Result<bool> {
+    pub(super) fn holds(&mut self, key: &[u8], chunks: &mut Chunks<'_>) -> Result<bool> {
         let dialect = chunks.dialect();
         if self.loses_chunks(dialect)
             && Chunks::Key(&mut self.server, key, dialect).header()?.is_none()
@@ -70,7 +70,7 @@ impl Target {
             let obstacle = "RedisBloom would keep its chunks from replicas and the AOF";
             bail!(self.too_large(shape.bytes, obstacle));
         }
-        if self.dry_run {
+        if !self.policy.writes() {
             return Ok(Outcome::Copied);
         }
         let partial = partial_name(key);
@@ -97,7 +97,7 @@ impl Target {
         Ok(info.iter().any(|info| is_set(info, "aof_enabled") || is_set(info, "connected_slaves")))
     }
 
-    fn discard(&mut self, partial: &[u8]) -> Result<()> {
+    pub(super) fn discard(&mut self, partial: &[u8]) -> Result<()> {
         self.server.call(Request::new(partial, &[b"UNLINK", partial]).then(&[b"UNWATCH"]))
     }
 
@@ -115,7 +115,7 @@ impl Target {
                 self.server.call::<()>(Request::new(partial, &[b"WATCH", partial]))?;
                 (!self.holds(partial, chunks)?).then_some(Attempt::Differs)
             }
-            Err(skip) if skip.out_of_memory => bail!(skip),
+            Err(skip) if skip.cause == Cause::OutOfMemory => bail!(skip),
             Err(skip) => Some(Attempt::Refused(skip)),
         };
         if let Chunks::Key(source, key, _) = chunks {
@@ -127,7 +127,7 @@ impl Target {
         setback.map_or_else(|| self.publish(key, partial, expiry), Ok)
     }
 
-    fn load_chunks(&mut self, partial: &[u8], chunks: &mut Chunks<'_>) -> Result<()> {
+    pub(super) fn load_chunks(&mut self, partial: &[u8], chunks: &mut Chunks<'_>) -> Result<()> {
         let mut cursor = 0;
         while let Some(chunk) = chunks.at(cursor)? {
             self.load_chunk(partial, chunks.dialect(), &chunk)?;
@@ -154,7 +154,7 @@ impl Target {
     }
 
     fn publish(&mut self, key: &[u8], partial: &[u8], expiry: Expiry) -> Result<Attempt> {
-        let rename: &[u8] = if self.replace { b"RENAME" } else { b"RENAMENX" };
+        let rename: &[u8] = if self.replaces() { b"RENAME" } else { b"RENAMENX" };
         let start = Request::new(key, &[b"MULTI"]);
         let timed = match expiry {
             Some(time) => start.then(&[b"PEXPIREAT", partial, time.to_string().as_bytes()]),

@@ -22,7 +22,8 @@ pub(super) enum KeyType {
 }
 
 impl KeyType {
-    fn named(name: String) -> Option<Self> {
+    /// From the reply to TYPE. It is `None` for a missing key.
+    pub(super) fn named(name: String) -> Option<Self> {
         let module_type = ModuleType::ALL.into_iter().find(|known| known.name() == name);
         match name.as_str() {
             "none" => None,
@@ -64,11 +65,16 @@ pub(super) struct Dump {
 }
 
 /// `None` for a missing key.
-pub(super) fn shapes(server: &mut Server, keys: &[&[u8]]) -> Result<Vec<PerKey<Option<Shape>>>> {
+pub(super) fn types(server: &mut Server, keys: &[&[u8]]) -> Result<Vec<PerKey<Option<KeyType>>>> {
     let requests: Vec<_> = keys.iter().map(|key| Request::new(key, &[b"TYPE", key])).collect();
-    let unsized_shape = |name| KeyType::named(name).map(|key_type| Shape { key_type, bytes: 0 });
+    Ok(server.pipeline(&requests)?.into_iter().map(|name| name.map(KeyType::named)).collect())
+}
+
+/// `None` for a missing key.
+pub(super) fn shapes(server: &mut Server, keys: &[&[u8]]) -> Result<Vec<PerKey<Option<Shape>>>> {
+    let unsized_shape = |found: Option<_>| found.map(|key_type| Shape { key_type, bytes: 0 });
     let mut shapes: Vec<_> =
-        server.pipeline(&requests)?.into_iter().map(|name| name.map(unsized_shape)).collect();
+        types(server, keys)?.into_iter().map(|found| found.map(unsized_shape)).collect();
 
     let reports_memory = server.reports_memory()?;
     let is_readable = |shape: &Shape| !matches!(shape.key_type, KeyType::Other(_));

@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 
-use super::abilities::Abilities;
-use super::chunks::{Chunks, Dialect};
-use super::report::Report;
-use super::server::Server;
-use super::slots::is_partial_name;
-use super::target::{Outcome, Target, Transfer};
-use super::values::{self, Dump, Shape};
-use super::{PerKey, Skip, payload, per_key};
+use crate::remote::abilities::Abilities;
+use crate::remote::chunks::{Chunks, Dialect, Reading};
+use crate::remote::report::Report;
+use crate::remote::server::Server;
+use crate::remote::target::{Outcome, Target, Transfer};
+use crate::remote::values::{self, Dump, KeyType, Shape};
+use crate::remote::{fetch, payload, per_key};
 
 pub(super) struct Copier<'a> {
     pub(super) source: &'a mut Server,
@@ -22,7 +21,8 @@ impl Copier<'_> {
     pub(super) fn copy(&mut self, keys: &[&[u8]]) -> Result<()> {
         let (mut small, mut large) = (Vec::new(), Vec::new());
         for (&key, found) in keys.iter().zip(values::shapes(self.source, keys)?) {
-            match found.and_then(|found| found.map(|shape| self.admit(key, shape)).transpose()) {
+            let admit = |shape: Shape| self.target.admit(key, &shape.key_type).map(|()| shape);
+            match found.and_then(|found| found.map(admit).transpose()) {
                 Ok(Some(shape)) if shape.is_large() => large.push((key, shape)),
                 Ok(Some(shape)) => small.push((key, shape)),
                 Ok(None) => self.report.record(key, Ok(Outcome::Vanished)),
@@ -34,20 +34,19 @@ impl Copier<'_> {
         }
         for (key, shape) in large {
             self.report.begin_large(key, shape.bytes);
-            match per_key(self.copy_chunks(key, &shape))?.transpose() {
+            let copied = match shape.key_type {
+                KeyType::Module(_) if self.target.policy.merges() => {
+                    self.copy_through_memory(key, &shape).map(Some)
+                }
+                _ => self.copy_chunks(key, &shape),
+            };
+            match per_key(copied)?.transpose() {
                 Some(outcome) => self.report.record(key, outcome),
                 None => self.copy_whole(&[(key, shape)])?,
             }
             self.report.end_large();
         }
         Ok(())
-    }
-
-    fn admit(&self, key: &[u8], shape: Shape) -> PerKey<Shape> {
-        if is_partial_name(key) {
-            return Err(Skip::new("it is part of an unfinished transfer to the source".into()));
-        }
-        self.target.require_type(&shape.key_type).map(|()| shape)
     }
 
     fn copy_whole(&mut self, batch: &[(&[u8], Shape)]) -> Result<()> {
@@ -68,6 +67,18 @@ impl Copier<'_> {
             self.report.record(transfer.key, outcome);
         }
         Ok(())
+    }
+
+    /// A union needs the whole sketch, and reading it this way also works while it is written to.
+    fn copy_through_memory(&mut self, key: &[u8], shape: &Shape) -> Result<Outcome> {
+        let (abilities, progress) = (self.source_abilities, self.report.transfer());
+        let found = fetch::sketch(self.source, abilities, key, shape, Reading::AtLeast, &progress)?;
+        let (Some(sketch), Some(expiry)) = (found, values::expiry(self.source, key)?) else {
+            return Ok(Outcome::Vanished);
+        };
+        // The key may have been replaced since its type was read.
+        let shape = Shape { key_type: payload::key_type_of(&sketch), bytes: shape.bytes };
+        self.target.store_sketch(key, shape, sketch, expiry)
     }
 
     /// `None` if the key must go whole.
