@@ -1,5 +1,6 @@
-"""migrate, push and pull with real Valkey and Redis. `crates/nigh-cli/tests/remote` has the rest."""
+"""migrate, keys, push and pull with Valkey and Redis. `crates/nigh-cli/tests/remote` has more."""
 
+import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from contextlib import ExitStack
 import kinds
 import pytest
 from engines import (
+    HOSTS,
     cluster,
     cluster_client,
     cluster_of_one,
@@ -15,7 +17,8 @@ from engines import (
     plain_client,
     replica_of,
 )
-from servers import built, free_port, nigh_server, program, wait_until
+from migrations import migrate, nigh, totals, url
+from servers import free_port, nigh_server, program, wait_until
 
 DEADLINE = 4_102_444_800_123
 # Each goes in chunks, by another pair of commands. No hash tag can hold the name of the last.
@@ -27,25 +30,6 @@ LARGE = {
 # The ACL rules that docs/scaling.md gives.
 READER = "~* +@read +@connection +info"
 WRITER = f"{READER} +@write +@transaction"
-
-
-def nigh(*words, code=0):
-    command = [built("NIGH_BIN"), *map(str, words)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
-    assert done.returncode == code, done.stdout + done.stderr
-    return done
-
-
-def url(port, login=""):
-    return f"redis://{login}127.0.0.1:{port}"
-
-
-def migrate(source, target, *flags, code=0):
-    return nigh("migrate", "--from", source, "--to", target, *flags, code=code)
-
-
-def totals(copied=0, there=0, skipped=0):
-    return f"{copied} copied, {there} already there, 0 vanished, {skipped} skipped\n"
 
 
 def fill(call):
@@ -116,6 +100,63 @@ def test_every_kind_goes_into_a_cluster_and_back(serve, nodes):
 
     assert migrate(url(nodes[5].port), end).stderr.endswith(totals(copied=keys))
     assert contents(last) == expected
+
+
+def test_a_cluster_is_merged_into_checked_and_cleared(serve, nodes):
+    (source, call), target = serve(), url(nodes[0].port)
+    adds = ["PFADD pf", "DISTINCT.ADD distinct", "THETA.ADD theta", "SADD set", "BF.MADD bf"]
+    adds += ["BF.MADD large}bf", "BF.MADD grown"]
+    with cluster_client(nodes[0]) as theirs:
+        for side, own in [(call, "ours"), (theirs, "theirs")]:
+            side("BF.RESERVE", "large}bf", 0.01, 14_000_000)
+            side("BF.MADD", "grown", *range(200))
+            for add in adds:
+                side(*add.split(), own)
+        assert "0 copied, 7 merged" in migrate(source, target, "--merge").stderr
+        migrate(source, target, "--merge", "--verify")
+        counts = ["PFCOUNT pf", "DISTINCT.COUNT distinct", "THETA.COUNT theta", "SCARD set"]
+        assert [theirs(*count.split()) for count in counts] == [2] * 4
+        for key in ["bf", "large}bf", "grown"]:
+            assert theirs("BF.MEXISTS", key, "ours", "theirs") == [1, 1]
+        assert sum(primary.say("DBSIZE") for primary in nodes[:3]) == len(adds)
+        for primary, replica in zip(nodes[:3], nodes[3:], strict=True):
+            primary.wait_for(replica)
+            assert replica.say("DEBUG DIGEST") == primary.say("DEBUG DIGEST")
+
+        # No run brings a list, so none removes one.
+        theirs("RPUSH", "list", "a")
+        call("FLUSHALL")
+        assert len(migrate(source, target, "--verify", code=1).stdout.splitlines()) == len(adds)
+        assert "7 deleted" in migrate(source, target, "--delete").stderr
+        assert [key for primary in nodes[:3] for key in primary.say("KEYS *")] == [b"list"]
+
+
+def test_keys_lists_the_same_on_every_host(serve, nodes):
+    def listing(place):
+        rows = json.loads(nigh("keys", "--json", place).stdout)
+        errors = [row["error"] or 0 for row in rows]
+        assert errors == sorted(errors, reverse=True)
+        return {row["key"]: (row["kind"], row["layout"], row["items"]) for row in rows}
+
+    source, call = serve()
+    kinds.create(call)
+    call("SET", "text", "words")
+    expected = listing(source)
+    assert expected.keys() == kinds.KINDS.keys()
+    with engine("redis") as redis, engine("valkey", options=None) as bare:
+        redis.say("RPUSH list a")
+        redis.say(f"ACL SETUSER reader on >word {READER}")
+        for place in (url(redis.port), url(nodes[4].port)):
+            migrate(source, place)
+        assert listing(url(redis.port, "reader:word@")) == listing(url(nodes[4].port)) == expected
+        assert "the nigh module" in nigh("keys", url(bare.port), code=2).stderr
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_modules_settings_are_compared(serve, host):
+    with engine(host, "--nigh.cf-bucket-size", 4) as node:
+        warning, _ = migrate(url(node.port), serve()[0]).stderr.splitlines()
+    assert "cf-bucket-size is 4 on the source and 2 on the target" in warning
 
 
 def test_a_cluster_has_only_database_0(serve, nodes):
