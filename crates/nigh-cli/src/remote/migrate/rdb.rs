@@ -66,6 +66,11 @@ impl Source for FileSource {
             let Some((key, payload)) = reader.next_key(is_wanted).context(CHANGED)? else {
                 return batch.send(job);
             };
+            let life = remaining_life(&key);
+            // Those outside the pattern too, in case the target reads a pattern otherwise.
+            if life.is_some() && job.target.policy.seeks_extra_keys() {
+                self.seen.insert(key.database, &key.name);
+            }
             let Some(route) = route_of(&key) else { continue };
             let place = match &entered {
                 Some((database, place)) if *database == key.database => place.clone(),
@@ -74,13 +79,10 @@ impl Source for FileSource {
                     entered.insert((key.database, job.enter(route)?)).1.clone()
                 }
             };
-            let Some(expiry) = remaining_life(&key) else {
+            let Some(expiry) = life else {
                 batch.settle(job, &key.name, Ok(Outcome::Vanished))?;
                 continue;
             };
-            if job.target.policy.seeks_extra_keys() {
-                self.seen.insert(key.database, &key.name);
-            }
             let key_type = type_of(&key);
             match place.and_then(|()| job.target.admit(&key.name, &key_type)) {
                 Ok(()) => {

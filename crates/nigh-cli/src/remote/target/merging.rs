@@ -33,6 +33,9 @@ struct Conflict<'a> {
     expiry: Expiry,
 }
 
+/// The target's value, where ours differs, and its expiry.
+type Rival = (Option<Mergeable>, Expiry);
+
 enum Step<'a> {
     Done(Outcome),
     /// A transaction, which can share a round trip with others.
@@ -125,11 +128,10 @@ impl Target {
         Ok(outcomes)
     }
 
-    /// The target's value, where ours differs, and its expiry.
     fn read_rivals(
         &mut self,
         batch: &[(usize, &Conflict<'_>, &Shape)],
-    ) -> Result<Vec<PerKey<(Option<Mergeable>, Expiry)>>> {
+    ) -> Result<Vec<PerKey<Rival>>> {
         if let [(_, conflict, shape @ Shape { key_type: KeyType::Module(_), .. })] = *batch {
             let mut read = || {
                 let sketch = conflict.value.as_ref().map(|_| self.read(conflict.key, shape));
@@ -160,7 +162,7 @@ impl Target {
     fn step<'a>(
         &mut self,
         conflict: &Conflict<'a>,
-        (theirs, their_expiry): (Option<Mergeable>, Expiry),
+        (theirs, their_expiry): Rival,
     ) -> Result<Step<'a>> {
         let (key, mut transaction) = (conflict.key, Request::new(conflict.key, &[b"MULTI"]));
         let mut gains = later(conflict.expiry, their_expiry) != their_expiry;
