@@ -7,6 +7,7 @@ use nigh_server::testing::{EVERY_KIND, FakeDisk, TestServer, USES, records};
 
 const KEY_COMMANDS: &str = "MULTI; SET a 1 EX 99; RENAME a b; COPY b c DB 1; EXEC; WATCH b; \
     HELLO 3; SELECT 1; PEXPIRE c 5 GT; SCAN 0 MATCH * COUNT 5; CONFIG SET default-layout native";
+const RDB_RECORDS: &str = include_str!("../../crates/nigh-commands/src/dump/file/records.txt");
 
 fn main() {
     let disk = FakeDisk::default();
@@ -35,12 +36,19 @@ fn main() {
     }
     for &(key, uses) in USES {
         write("requests", key, (uses.replace('@', key).replace("; ", "\n") + "\n").as_bytes());
-        write("restore", key, unseal(last_bulk(&server.call(&[b"DUMP", key.as_bytes()]))).unwrap());
+        let reply = server.call(&[b"DUMP", key.as_bytes()]);
+        let body = unseal(last_bulk(&reply)).unwrap();
+        write("restore", key, body);
+        write("rdb", key, &[b"VALKEY080", &body[..1], b"\x01k", &body[1..], b"\xff"].concat());
         for (family, name) in ["BF", "CF", "SKETCH"].into_iter().enumerate() {
             let chunks = chunks(&mut server, &format!("{name}.SCANDUMP"), key);
             write("loadchunk", format!("{name}-{key}"), &[&[family as u8], &chunks[..]].concat());
         }
     }
+    let hex: String = RDB_RECORDS.lines().filter(|line| !line.starts_with('#')).collect();
+    let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
+    let every_type = Vec::from_iter((0..hex.len()).step_by(2).map(byte));
+    write("rdb", "every-type", &[b"REDIS0014", &every_type[..], b"\xff"].concat());
     let image = server.call(&[b"SKETCH.EXPORT", b"n:theta", b"FORMAT", b"DATASKETCHES"]);
     write("datasketches", "plain", last_bulk(&image));
     write("datasketches", "compressed", b"\x01\x04\x03\x08\x01\x1a\xcc\x93\x02ab");

@@ -1,7 +1,7 @@
 //! What each fuzz target does with its input. Checksums are made valid, and whatever the server
 //! accepts is put to use, saved and loaded again.
 
-use nigh_commands::dump::seal;
+use nigh_commands::dump::{file, seal};
 use nigh_server::testing::{
     EVERY_KIND, FakeDisk, TestServer, USES, every_use, records, with_payloads,
 };
@@ -23,6 +23,29 @@ pub fn restore(body: &[u8]) {
     with_server(|server| {
         if server.call(&[b"RESTORE", b"x", b"0", &seal(body.to_vec())]) == b"+OK\r\n" {
             use_key(server);
+        }
+    });
+}
+
+/// An RDB file without its checksum, for which 0 stands. Both readings must find the same keys.
+pub fn rdb(input: &[u8]) {
+    let bytes = [input, &[0; 8]].concat();
+    let read = || -> nigh::Result<_> {
+        let (mut file, mut payloads) = (file::File::open(&bytes[..])?, Vec::new());
+        while let Some((_, payload)) = file.next_key(|_| true)? {
+            payloads.extend(payload);
+        }
+        Ok(payloads)
+    };
+    let checked = file::check(&bytes[..]);
+    let Ok(payloads) = nigh::with_memory_budget(TestServer::MEMORY, read) else { return };
+    let contents = checked.expect("a file that can be read passes the check");
+    assert_eq!(contents.keys.values().sum::<u64>(), payloads.len() as u64);
+    with_server(|server| {
+        for payload in payloads {
+            if server.call(&[b"RESTORE", b"x", b"0", &payload, b"REPLACE"]) == b"+OK\r\n" {
+                server.say("SKETCH.INFO x; DUMP x");
+            }
         }
     });
 }
