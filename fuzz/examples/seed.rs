@@ -21,7 +21,7 @@ fn main() {
         );
     }
     commands.iter().for_each(|command| drop(server.say(command)));
-    let log = disk.files().into_values().next().unwrap();
+    let (_, log) = disk.files().into_iter().find(|(name, _)| name.starts_with("log-")).unwrap();
     let entries: Vec<_> = records(&log).into_iter().map(|(_, payload)| payload).collect();
     for (index, pair) in entries.windows(2).enumerate() {
         write("log", index, &pair.concat());
