@@ -149,6 +149,9 @@ pub trait Reply {
         self.error(failure.text());
     }
 
+    /// A full filter has refused this many adds. It writes nothing, and a host may count them.
+    fn note_full(&mut self, _refusals: usize) {}
+
     /// As [`bulk`](Self::bulk), which a host may do without a copy.
     fn owned_bulk(&mut self, bytes: Vec<u8>) {
         self.bulk(&bytes);

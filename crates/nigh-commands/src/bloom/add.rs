@@ -76,6 +76,9 @@ fn add(
         _ => return Err(Failure::WRONG_TYPE),
     };
     let outcome = add_to(sketch, items, &mut hashes, added);
+    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Full) {
+        cx.reply.note_full(1);
+    }
     let refusal = outcome.err().map(|error| refusal(sketch, error, &items[added.len() + 1..]));
     // A host that takes no effects must be told of just the items that went in.
     let wants_items = !cx.journal.takes_effects();

@@ -50,6 +50,7 @@ fn add_one(context: &mut Context<'_>, args: Args<'_>, only_if_absent: bool) -> O
     let mut insertion = [Insertion::Refused];
     apply(context, &Request { args, first_item: 2, only_if_absent, plan }, &mut insertion)?;
     if insertion == [Insertion::Refused] {
+        context.reply.note_full(1);
         return Err(FULL.into());
     }
     context.reply.boolean(insertion == [Insertion::Stored]);
@@ -118,6 +119,7 @@ fn apply(
         }
     };
     if either!(&filter, filter => filter.sub_filters()) >= limit {
+        context.reply.note_full(1);
         return Err("Maximum expansions reached".into());
     }
     let report = |insertion| {
@@ -169,6 +171,7 @@ pub(super) fn fused<const IF_ABSENT: bool>(
     let mut replied = 0;
     for index in &refused {
         context.reply.booleans(&stored[replied..*index]);
+        context.reply.note_full(1);
         context.reply.error(FULL);
         replied = index + 1;
     }
@@ -185,6 +188,7 @@ fn reply_insertions(reply: &mut dyn Reply, insertions: &[Insertion], only_if_abs
             reply.booleans(&[true; RUN][..run.len()]);
             continue;
         }
+        reply.note_full(run.iter().filter(|insertion| **insertion == Insertion::Refused).count());
         for insertion in run {
             match insertion {
                 _ if as_booleans => reply.boolean(*insertion == Insertion::Stored),
