@@ -17,13 +17,15 @@ Module = tuple[str, ...]
 # From the bottom up. Each line may import only from the lines before it.
 LAYERS = {
     "nigh-server": [
-        "allocator clock config glob stats",
-        "error resp",
+        "allocator clock config glob process",
+        "error slow_log",
+        "passwords stats",
+        "resp",
         "store",
         "persist",
         "engine",
         "commands",
-        "session",
+        "census metrics session",
         "background net recovery",
         "server testing",
     ],

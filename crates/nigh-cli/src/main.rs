@@ -46,6 +46,7 @@ enum Command {
     Files(Box<files::Command>),
     Serve(Box<server::Serve>),
     Check(server::Check),
+    Restore(server::Restore),
     #[command(flatten)]
     Remote(remote::Command),
     /// Print a shell's completions for nigh
@@ -63,6 +64,7 @@ fn main() -> ExitCode {
         Command::Files(command) => command.run(),
         Command::Serve(serve) => serve.run(),
         Command::Check(check) => check.run(),
+        Command::Restore(restore) => restore.run(),
         Command::Remote(command) => command.run(),
         Command::Completions { shell } => completions(shell),
     };

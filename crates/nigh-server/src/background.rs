@@ -1,16 +1,16 @@
-//! The work that no client asks for, or waits for on its own thread: expiry, freeing, syncs and
-//! snapshots.
+//! The work that no client asks for, or waits for on its own thread: expiry, freeing, syncs,
+//! snapshots and the census.
 
 use std::io;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::Fsync;
 use crate::allocator::Trimmer;
 use crate::engine::{Engine, TICK};
 use crate::persist::Persistence;
 use crate::session::reap_expired;
+use crate::{Fsync, census};
 
 /// After a failed snapshot the next waits this long, doubling up to the second figure.
 const RETRY_WAIT: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
@@ -39,6 +39,9 @@ impl BackgroundTasks {
         tasks.spawn("nigh-snapshot", |engine| {
             engine.persistence.get().into_iter().for_each(|disk| keep_compact(engine, disk))
         })?;
+        if engine.config.metrics.is_some() {
+            tasks.spawn("nigh-census", census::keep_counting)?;
+        }
         Ok(tasks)
     }
 
@@ -76,6 +79,7 @@ fn keep_synced(engine: &Engine, persistence: &Persistence) {
         if verified.elapsed() >= VERIFY_EVERY {
             verified = Instant::now();
             persistence.verify_folder();
+            persistence.log.probe();
         }
         let _ = persistence.log.retry();
         let due = match engine.config.fsync {

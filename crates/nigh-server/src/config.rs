@@ -23,10 +23,48 @@ pub struct Config {
     /// machine's or container's memory if that is less.
     pub max_client_memory: Option<usize>,
     pub limits: Limits,
-    pub password: Option<Vec<u8>>,
+    pub password: Option<Password>,
     pub allow_anonymous: bool,
     pub tls: Option<TlsFiles>,
+    /// The PEM authorities of which TLS clients must have a certificate.
+    pub tls_client_ca: Option<PathBuf>,
+    /// Besides the port.
+    pub unix_socket: Option<UnixSocket>,
+    /// The address or host name, and the port, for `/metrics`, `/healthz` and `/readyz`.
+    pub metrics: Option<(String, u16)>,
+    pub slow_log: SlowLogLimits,
     pub settings: Settings,
+}
+
+#[derive(Clone)]
+pub enum Password {
+    Fixed(Vec<u8>),
+    /// It may hold several, and is read again at each reload.
+    File(PathBuf),
+}
+
+impl From<&str> for Password {
+    fn from(password: &str) -> Self {
+        Self::Fixed(password.into())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct UnixSocket {
+    pub path: PathBuf,
+    /// Its permission bits.
+    pub mode: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlowLogLimits {
+    /// In microseconds. 0 logs every command, and -1 none.
+    pub slower_than: i64,
+    pub max_len: usize,
+}
+
+impl SlowLogLimits {
+    pub const DEFAULT: Self = Self { slower_than: 10_000, max_len: 128 };
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +141,10 @@ impl Default for Config {
             password: None,
             allow_anonymous: false,
             tls: None,
+            tls_client_ca: None,
+            unix_socket: None,
+            metrics: None,
+            slow_log: SlowLogLimits::DEFAULT,
             settings: Settings::DEFAULT,
         }
     }

@@ -9,6 +9,12 @@ pub enum Error {
     PortInUse(SocketAddr),
     #[error("cannot listen on {address} (see --bind and --port): {cause}")]
     Listen { address: String, cause: io::Error },
+    #[error("cannot serve metrics on {address} (see --metrics-bind and --metrics-port): {cause}")]
+    Metrics { address: String, cause: io::Error },
+    #[error("cannot listen on --unixsocket {}: {cause}", .path.display())]
+    UnixSocket { path: PathBuf, cause: io::Error },
+    #[error("--password-file {}: {cause}", .path.display())]
+    PasswordFile { path: PathBuf, cause: String },
     #[error(
         "--bind {0} is reachable from other machines: set a password with NIGH_PASSWORD or \
          --password-file, or pass --allow-anonymous"
@@ -32,6 +38,12 @@ pub enum Error {
     Misnamed { path: PathBuf, advice: String },
     #[error("{} holds no nigh data", .0.display())]
     NoData(PathBuf),
+    #[error("{} is not a backup or snapshot of nigh", .0.display())]
+    NotABackup(PathBuf),
+    #[error("{} already holds nigh data: restore into a new folder", .0.display())]
+    HasData(PathBuf),
+    #[error(transparent)]
+    DamagedBackup(Damage),
     #[error("{}: {cause}", .path.display())]
     File { path: PathBuf, cause: io::Error },
     #[error("{0}; nothing was changed, and `nigh check --repair` can keep what is intact")]

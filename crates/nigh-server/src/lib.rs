@@ -6,25 +6,33 @@
 
 mod allocator;
 mod background;
+mod census;
 mod clock;
 mod commands;
 mod config;
 mod engine;
 mod error;
 pub mod glob;
+mod metrics;
 mod net;
+mod passwords;
 mod persist;
+mod process;
 mod recovery;
 mod resp;
 mod server;
 mod session;
+mod slow_log;
 mod stats;
 mod store;
 pub mod testing;
 
 pub use commands::specs;
-pub use config::{Config, Fsync, Limits, TlsFiles, parse_size};
+pub use config::{
+    Config, Fsync, Limits, Password, SlowLogLimits, TlsFiles, UnixSocket, parse_size,
+};
 pub use error::{Damage, Error};
 pub use persist::CheckReport;
+pub use persist::backup::{check_backup, restore_backup, verify_backup};
 pub use recovery::check;
 pub use server::Server;

@@ -17,7 +17,7 @@ pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand
     "TIME", 1, Read, None, time, "The Unix time, as seconds and microseconds.";
 });
 
-fn persistence<'c>(context: &ServerContext<'c>) -> Outcome<&'c Persistence> {
+pub(super) fn persistence<'c>(context: &ServerContext<'c>) -> Outcome<&'c Persistence> {
     context.persistence.ok_or("ERR this server runs with --in-memory, and saves nothing".into())
 }
 

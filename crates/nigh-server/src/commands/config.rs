@@ -12,7 +12,7 @@ use crate::{Fsync, glob, parse_size};
 
 pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Server {
     "CONFIG GET pattern ...|SET name value ...|RESETSTAT", -2, Read, None, config,
-        "Reads settings, or changes those of the sketches and `maxmemory` until the server stops.";
+        "Reads settings, or changes those of the sketches, the slow log and `maxmemory` until the server stops.";
 });
 
 fn config(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
@@ -29,8 +29,9 @@ fn config(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// What the command line has set, under the names that tools ask Redis for.
-fn server_settings(context: &ServerContext<'_>) -> [(&'static str, String); 13] {
-    let config = context.config;
+fn server_settings(context: &ServerContext<'_>) -> [(&'static str, String); 16] {
+    let (config, slow_log) = (context.config, context.stats.slow_log.limits());
+    let socket = config.unix_socket.as_ref().map(|socket| socket.path.display().to_string());
     let fsync = match config.fsync {
         Fsync::Always => "always",
         Fsync::EverySecond => "everysec",
@@ -45,6 +46,9 @@ fn server_settings(context: &ServerContext<'_>) -> [(&'static str, String); 13] 
         ("client-query-buffer-limit", config.limits.request_buffer.to_string()),
         ("bind", config.bind.clone()),
         ("port", config.port.to_string()),
+        ("unixsocket", socket.unwrap_or_default()),
+        ("slowlog-log-slower-than", slow_log.slower_than.to_string()),
+        ("slowlog-max-len", slow_log.max_len.to_string()),
         ("databases", DATABASES.to_string()),
         ("dir", config.dir.as_ref().map_or(String::new(), |dir| dir.display().to_string())),
         ("save", String::new()),
@@ -67,15 +71,28 @@ fn get(context: &mut ServerContext<'_>, patterns: Args<'_>) {
     }
 }
 
+fn at_least(least: i64, word: &[u8]) -> Result<i64, String> {
+    match args::integer(word) {
+        Some(value) if value >= least => Ok(value),
+        Some(_) => Err(format!("argument must be between {least} and {} inclusive", i64::MAX)),
+        None => Err("argument couldn't be parsed into an integer".into()),
+    }
+}
+
 /// Sets all or none.
 fn set(context: &mut ServerContext<'_>, pairs: Args<'_>) -> Outcome {
     let mut shared = context.shared_settings.lock();
     let (mut changed, mut max_memory) = (*shared, None);
+    let mut slow_log = context.stats.slow_log.limits();
     for &[name, value] in pairs.as_chunks().0 {
         let result = if let Some(setting) = settings::find(name) {
             (setting.set)(&mut changed, value)
         } else if args::is(name, "maxmemory") {
             parse_size(&args::quoted(value)).map(|bytes| max_memory = Some(bytes))
+        } else if args::is(name, "slowlog-log-slower-than") {
+            at_least(-1, value).map(|micros| slow_log.slower_than = micros)
+        } else if args::is(name, "slowlog-max-len") {
+            at_least(0, value).map(|len| slow_log.max_len = len.try_into().unwrap_or(usize::MAX))
         } else if server_settings(context).iter().any(|(fixed, _)| args::is(name, fixed)) {
             Err("can't set immutable config".into())
         } else {
@@ -91,6 +108,7 @@ fn set(context: &mut ServerContext<'_>, pairs: Args<'_>) -> Outcome {
         })?;
     }
     (*shared, *context.connection.settings) = (changed, changed);
+    context.stats.slow_log.set_limits(slow_log);
     if let Some(bytes) = max_memory {
         context.memory.limit.store(bytes, Relaxed);
     }

@@ -1,13 +1,13 @@
 //! Commands about the connection itself.
 
 use nigh_commands::{Args, Failure, Outcome, Reply, args};
-use subtle::ConstantTimeEq;
 
 use super::client::client_name;
 use super::context::ServerContext;
 use super::introspection::write_modules;
 use super::{REDIS_VERSION, ServerCommand, database, keyword};
 use crate::engine::Interrupt;
+use crate::passwords::Rights;
 
 pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Connection {
     "PING [message]", -1, Read, None, ping, "PONG, or the message.";
@@ -52,23 +52,16 @@ fn auth(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn log_in(context: &mut ServerContext<'_>, user: &[u8], offered: &[u8]) -> Outcome {
-    let right =
-        context.config.password.as_ref().is_none_or(|password| is_password(offered, password));
-    if !right || user != b"default" {
+    let rights = match context.config.password {
+        Some(_) => context.clients.passwords.read().rights_of(offered),
+        None => Some(Rights::Full),
+    };
+    let Some(rights) = rights.filter(|_| user == b"default") else {
         return Err("WRONGPASS invalid username-password pair or user is disabled.".into());
-    }
-    context.connection.client.authenticated = true;
+    };
+    let client = &mut *context.connection.client;
+    (client.authenticated, client.read_only) = (true, rights == Rights::ReadOnly);
     Ok(())
-}
-
-/// The time depends only on the length of what was offered.
-fn is_password(offered: &[u8], password: &[u8]) -> bool {
-    let same_length = (offered.len() as u64).ct_eq(&(password.len() as u64));
-    offered
-        .iter()
-        .zip(password.iter().cycle())
-        .fold(same_length, |same, (a, b)| same & a.ct_eq(b))
-        .into()
 }
 
 fn hello(context: &mut ServerContext<'_>, args: Args<'_>) -> Outcome {

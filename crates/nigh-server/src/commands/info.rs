@@ -5,22 +5,22 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use nigh_commands::args::is;
 use nigh_commands::{Args, Outcome, machine};
-use nix::sys::resource::{UsageWho, getrusage};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::admin::last_save_time;
 use super::context::ServerContext;
 use super::{BLOOM_MODULE_VERSION, REDIS_VERSION, ServerCommand, rows};
+use crate::engine::Paused;
+use crate::process;
 
 pub(super) const COMMANDS: &[ServerCommand] = nigh_commands::rows!(ServerCommand: Server {
     "INFO [section ...]", -1, Read, None, info,
-        "Server, clients, memory, persistence, stats, replication, cpu, modules, cluster and keyspace; \
+        "Server, clients, memory, persistence, stats, replication, cpu, modules, errorstats, cluster and keyspace; \
          `commandstats` or `all` adds counts for each command.";
 });
 
 type Section = (&'static str, fn(&mut Report, &ServerContext<'_>));
 
-const SECTIONS: [Section; 10] = [
+const SECTIONS: [Section; 11] = [
     ("Server", server),
     ("Clients", clients),
     ("Memory", memory),
@@ -30,6 +30,7 @@ const SECTIONS: [Section; 10] = [
     ("CPU", cpu),
     ("Modules", modules),
     ("Commandstats", command_stats),
+    ("Errorstats", error_stats),
     ("Cluster", |report, _| report.field("cluster_enabled", 0)),
 ];
 
@@ -103,18 +104,18 @@ fn clients(report: &mut Report, context: &ServerContext<'_>) {
     report.field("connected_clients", context.clients.len());
     report.field("maxclients", context.config.limits.connections);
     report.field("blocked_clients", 0);
+    let paused = match context.clients.pause.current() {
+        None => "none",
+        Some(Paused::Writes) => "write",
+        Some(Paused::All) => "all",
+    };
+    report.field("paused_actions", paused);
 }
 
 fn memory(report: &mut Report, context: &ServerContext<'_>) {
-    let (memory, pid, mut system) =
-        (context.memory, Pid::from_u32(std::process::id()), System::new());
-    let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, only_memory);
+    let memory = context.memory;
     report.size("used_memory", memory.used());
-    report.size(
-        "used_memory_rss",
-        system.process(pid).map_or(0, |process| process.memory() as usize),
-    );
+    report.size("used_memory_rss", process::resident_bytes());
     report.size("used_memory_peak", memory.peak());
     report.field("used_memory_dataset", memory.dataset());
     report.size("total_system_memory", machine::memory().unwrap_or(0));
@@ -158,8 +159,7 @@ fn persistence(report: &mut Report, context: &ServerContext<'_>) {
 
 fn stats(report: &mut Report, context: &ServerContext<'_>) {
     let stats = context.stats;
-    let calls =
-        rows().iter().map(|row| stats.total(|counters| &counters.commands[row.index].calls));
+    let calls = rows().iter().map(|row| stats.calls(row.index));
     report.field("total_connections_received", stats.total(|counters| &counters.connections));
     report.field("total_commands_processed", calls.sum::<u64>());
     report.field("total_net_input_bytes", stats.total(|counters| &counters.bytes_in));
@@ -169,7 +169,14 @@ fn stats(report: &mut Report, context: &ServerContext<'_>) {
     report.field("evicted_keys", 0);
     report.field("keyspace_hits", stats.total(|counters| &counters.hits));
     report.field("keyspace_misses", stats.total(|counters| &counters.misses));
-    report.field("total_error_replies", stats.total(|counters| &counters.errors));
+    report.field("total_error_replies", stats.errors().map(|(_, count)| count).sum::<u64>());
+    report.field("full_filter_refusals", stats.total(|counters| &counters.full_filter_refusals));
+}
+
+fn error_stats(report: &mut Report, context: &ServerContext<'_>) {
+    for (code, count) in context.stats.errors().filter(|(_, count)| *count > 0) {
+        report.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+    }
 }
 
 fn replication(report: &mut Report, _: &ServerContext<'_>) {
@@ -178,12 +185,8 @@ fn replication(report: &mut Report, _: &ServerContext<'_>) {
 }
 
 fn cpu(report: &mut Report, _: &ServerContext<'_>) {
-    if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
-        for (name, time) in
-            [("used_cpu_sys", usage.system_time()), ("used_cpu_user", usage.user_time())]
-        {
-            report.field(name, format_args!("{}.{:06}", time.tv_sec(), time.tv_usec()));
-        }
+    for (name, time) in ["used_cpu_sys", "used_cpu_user"].into_iter().zip(process::cpu_times()) {
+        report.field(name, format_args!("{}.{:06}", time.as_secs(), time.subsec_micros()));
     }
 }
 
@@ -198,7 +201,7 @@ fn modules(report: &mut Report, _: &ServerContext<'_>) {
 
 fn command_stats(report: &mut Report, context: &ServerContext<'_>) {
     for row in rows() {
-        let calls = context.stats.total(|counters| &counters.commands[row.index].calls);
+        let calls = context.stats.calls(row.index);
         let micros = context.stats.total(|counters| &counters.commands[row.index].micros);
         let rejected = context.stats.total(|counters| &counters.commands[row.index].rejected);
         let failed = context.stats.total(|counters| &counters.commands[row.index].failed);

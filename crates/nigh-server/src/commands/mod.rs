@@ -6,12 +6,15 @@ mod config;
 mod connection;
 mod context;
 mod control;
+mod diagnosis;
 mod dump;
 mod expiry;
 mod info;
 mod introspection;
 mod keys;
+mod object;
 mod sets;
+mod snapshot;
 mod strings;
 
 use std::sync::LazyLock;
@@ -64,6 +67,8 @@ pub(crate) struct Row {
     pub(crate) sees_all_keys: bool,
     /// It shows the time, the counters or its own client, so those are brought up to date first.
     pub(crate) reports: bool,
+    /// It shares no reading of the clock with its neighbours in a pipeline.
+    pub(crate) is_timed_alone: bool,
     /// It changes its first key in place, which the keyspace cannot see for itself.
     pub(crate) changes_first_key: bool,
     /// Its time grows with the size of its keys' values.
@@ -82,6 +87,9 @@ impl Row {
             _ => 0,
         };
         let combines = matches!(handler, Handler::Sketch(_)) && spec.keys != Keys::First;
+        let sees_all_keys =
+            (spec.group == Group::Keyspace && spec.keys == Keys::None) || name == "INFO";
+        let reports = matches!(name, "INFO" | "CLIENT" | "TIME" | "SLOWLOG" | "LATENCY");
         Self {
             largest_copy,
             walks_values: combines
@@ -92,20 +100,33 @@ impl Row {
                 Group::Connection | Group::Transaction | Group::Server
             ) && !matches!(
                 name,
-                "PING" | "WATCH" | "SAVE" | "BGSAVE" | "SHUTDOWN"
+                "PING" | "WATCH" | "SAVE" | "BGSAVE" | "SNAPSHOT" | "SHUTDOWN"
             ),
             fusion: nigh_commands::fusions().find(|fusion| fusion.name == name),
             lowercase: name.to_lowercase(),
             runs_before_auth: matches!(name, "AUTH" | "HELLO" | "QUIT" | "RESET"),
             skips_queue: matches!(name, "MULTI" | "EXEC" | "DISCARD" | "WATCH" | "QUIT" | "RESET"),
-            sees_all_keys: (spec.group == Group::Keyspace && spec.keys == Keys::None)
-                || name == "INFO",
-            reports: matches!(name, "INFO" | "CLIENT" | "TIME"),
+            sees_all_keys,
+            reports,
+            is_timed_alone: sees_all_keys || reports,
             changes_first_key: spec.group != Group::Keyspace,
             spec,
             handler,
             index,
             name,
+        }
+    }
+
+    /// Whether a read-only client may run it. Of the server's commands only those listed pass, so
+    /// that a new one is refused until it has been judged.
+    #[cold]
+    pub(crate) fn only_reads(&self, args: Args<'_>) -> bool {
+        let subcommand = args.get(1).map_or(String::new(), |word| keyword(word));
+        match (self.name, subcommand.as_str()) {
+            ("CLIENT", "KILL" | "PAUSE" | "UNPAUSE") => false,
+            ("CONFIG", "GET") | ("SLOWLOG", "GET" | "LEN") | ("LATENCY", "HISTOGRAM") => true,
+            ("INFO" | "COMMAND" | "MODULE" | "TIME" | "LASTSAVE" | "ROLE" | "WAIT", _) => true,
+            _ => self.spec.group != Group::Server && !self.spec.access.writes(),
         }
     }
 
@@ -134,9 +155,11 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     let all = [
         nigh_commands::commands().map(|command| (command.spec, Handler::Sketch(command))).collect(),
         rows_of(&on_keys, Handler::Keys),
+        rows_of(&[object::COMMANDS], Handler::Keys),
         rows_of(&[connection::COMMANDS, client::COMMANDS], Handler::Server),
         rows_of(&[control::COMMANDS], Handler::Session),
         rows_of(&on_server, Handler::Server),
+        rows_of(&[diagnosis::COMMANDS, snapshot::COMMANDS], Handler::Server),
     ];
     all.into_iter().flatten().enumerate().map(|(index, command)| Row::new(index, command)).collect()
 });
@@ -162,6 +185,13 @@ pub(crate) fn find(name: &[u8]) -> Option<&'static Row> {
 
 fn integer(word: &[u8]) -> Outcome<i64> {
     args::integer(word).ok_or(Failure::NOT_INTEGER)
+}
+
+/// Milliseconds to wait from `now`, which is in microseconds.
+fn timeout(word: &[u8], now: u64) -> Outcome<u64> {
+    let millis = args::integer(word).ok_or("ERR timeout is not an integer or out of range")?;
+    millis.checked_add((now / 1000) as i64).ok_or("ERR timeout is out of range")?;
+    Ok(u64::try_from(millis).or(Err("ERR timeout is negative"))?)
 }
 
 fn database(word: &[u8]) -> Outcome<u8> {

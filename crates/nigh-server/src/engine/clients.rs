@@ -1,15 +1,17 @@
-//! The connected clients, as CLIENT LIST shows them, and the limit on their buffers.
+//! The connected clients, as CLIENT LIST shows them: who may log in, and the limit on their buffers.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio::task::AbortHandle;
 
 use super::Shutdown;
+use super::pause::Pause;
 use crate::clock;
+use crate::passwords::Passwords;
+use crate::persist::disk::DiskFile;
 
 pub(crate) struct Clients {
     /// The buffers of all that have not been evicted.
@@ -17,6 +19,8 @@ pub(crate) struct Clients {
     pub(crate) buffer_limit: usize,
     last_id: AtomicU64,
     connected: Mutex<BTreeMap<u64, Arc<Mutex<ClientInfo>>>>,
+    pub(crate) passwords: RwLock<Passwords>,
+    pub(crate) pause: Pause,
 }
 
 /// What commands see of their own client.
@@ -24,6 +28,9 @@ pub(crate) struct Clients {
 pub(crate) struct Client {
     pub(crate) info: Arc<Mutex<ClientInfo>>,
     pub(crate) authenticated: bool,
+    pub(crate) read_only: bool,
+    /// The snapshot that it is copying, which stays readable when a newer one replaces it.
+    pub(crate) snapshot: Option<Arc<dyn DiskFile>>,
     /// Ends the turn, and leaves the rest to the connection.
     pub(crate) interrupt: Option<Interrupt>,
 }
@@ -33,6 +40,8 @@ pub(crate) enum Interrupt {
     Close,
     /// The reply waits for a snapshot.
     Save,
+    /// The reply waits for the commands that began before a pause.
+    Pause,
     Shutdown(Shutdown),
 }
 
@@ -40,9 +49,10 @@ pub(crate) enum Interrupt {
 #[derive(Default)]
 pub(crate) struct ClientInfo {
     pub(crate) id: u64,
-    addresses: String,
+    pub(crate) address: String,
+    pub(crate) local_address: String,
     /// Microseconds since 1970.
-    connected: u64,
+    pub(crate) connected: u64,
     pub(crate) active: u64,
     pub(crate) name: String,
     pub(crate) library_name: String,
@@ -54,8 +64,9 @@ pub(crate) struct ClientInfo {
     pub(crate) last_command: &'static str,
     buffers: Buffers,
     /// What ends its connection.
-    pub(crate) task: Option<AbortHandle>,
-    evicted: bool,
+    task: Option<AbortHandle>,
+    /// It has been evicted or killed.
+    closed: bool,
 }
 
 /// The memory that a client holds.
@@ -71,8 +82,8 @@ pub(crate) struct Buffers {
 
 impl Clients {
     pub(crate) fn new(buffer_limit: usize) -> Self {
-        let (buffered, last_id, connected) = Default::default();
-        Self { buffered, buffer_limit, last_id, connected }
+        let (buffered, last_id, connected, passwords, pause) = Default::default();
+        Self { buffered, buffer_limit, last_id, connected, passwords, pause }
     }
 
     pub(crate) fn buffered(&self) -> usize {
@@ -83,7 +94,7 @@ impl Clients {
     /// whether this one may go on.
     pub(crate) fn account(&self, info: &Mutex<ClientInfo>, buffers: Buffers) -> bool {
         let mut own = info.lock();
-        if own.evicted {
+        if own.closed {
             return false;
         }
         self.buffered.fetch_add(buffers.counted.wrapping_sub(own.buffers.counted), Relaxed);
@@ -91,7 +102,7 @@ impl Clients {
         drop(own);
         self.buffered() <= self.buffer_limit || {
             self.evict();
-            !info.lock().evicted
+            !info.lock().closed
         }
     }
 
@@ -102,22 +113,39 @@ impl Clients {
             && let Some(largest) = connected.values().max_by_key(|info| info.lock().buffers.counted)
         {
             let mut largest = largest.lock();
-            let bytes = std::mem::take(&mut largest.buffers).counted;
-            self.buffered.fetch_sub(bytes, Relaxed);
-            largest.evicted = true;
-            largest.task.iter().for_each(AbortHandle::abort);
+            let bytes = self.close(&mut largest);
             tracing::warn!(
                 "closing the client {} that holds {bytes} bytes: all hold over {limit} (see --maxmemory-clients)",
-                largest.addresses
+                largest.address
             );
         }
+    }
+
+    /// Tells how much it held.
+    fn close(&self, info: &mut ClientInfo) -> usize {
+        let bytes = std::mem::take(&mut info.buffers).counted;
+        self.buffered.fetch_sub(bytes, Relaxed);
+        info.closed = true;
+        info.task.iter().for_each(AbortHandle::abort);
+        bytes
+    }
+
+    /// Closes the clients that are `wanted`, and tells how many there were.
+    pub(crate) fn kill(&self, wanted: impl Fn(&ClientInfo) -> bool) -> usize {
+        let mut connected = self.connected.lock();
+        let before = connected.len();
+        connected.retain(|_, info| {
+            let mut info = info.lock();
+            wanted(&info).then(|| self.close(&mut info)).is_none()
+        });
+        before - connected.len()
     }
 
     /// `None` if there are `limit` clients already.
     pub(crate) fn admit(
         &self,
-        peer: SocketAddr,
-        local: SocketAddr,
+        address: String,
+        local_address: String,
         limit: usize,
     ) -> Option<Arc<Mutex<ClientInfo>>> {
         let mut connected = self.connected.lock();
@@ -125,10 +153,10 @@ impl Clients {
             return None;
         }
         let (id, now) = (self.last_id.fetch_add(1, Relaxed) + 1, clock::micros());
-        let addresses = format!("addr={peer} laddr={local}");
         let info = ClientInfo {
             id,
-            addresses,
+            address,
+            local_address,
             connected: now,
             active: now,
             last_command: "NULL",
@@ -160,11 +188,20 @@ impl Clients {
 }
 
 impl ClientInfo {
+    /// It may have been closed while it had no task, or was moving to this one.
+    pub(crate) fn set_task(&mut self, task: AbortHandle) {
+        if self.closed {
+            task.abort();
+        }
+        self.task = Some(task);
+    }
+
     /// Clients parse the fields that nigh has no use for as integers, so they are there as zeros.
     pub(crate) fn line(&self, now: u64) -> String {
         let Self {
             id,
-            addresses,
+            address,
+            local_address,
             name,
             db,
             watched,
@@ -176,7 +213,7 @@ impl ClientInfo {
         } = self;
         let seconds_since = |micros| now.saturating_sub(micros) / 1_000_000;
         format!(
-            "id={id} {addresses} name={name} age={} idle={} flags={} db={db} sub=0 psub=0 ssub=0 multi={} \
+            "id={id} addr={address} laddr={local_address} name={name} age={} idle={} flags={} db={db} sub=0 psub=0 ssub=0 multi={} \
              watch={watched} qbuf={input} qbuf-free=0 argv-mem=0 multi-mem={transaction} obl=0 oll=0 \
              omem={output} tot-mem={} cmd={last_command} \
              user=default resp={} lib-name={library_name} lib-ver={library_version}\n",

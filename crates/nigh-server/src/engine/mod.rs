@@ -1,6 +1,7 @@
 //! What all clients and background threads share. It owns no socket and no thread.
 
 mod clients;
+mod pause;
 mod signals;
 
 use std::sync::OnceLock;
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub(crate) use self::clients::{Buffers, Client, ClientInfo, Clients, Interrupt};
+pub(crate) use self::pause::Paused;
 pub(crate) use self::signals::{Signals, TICK};
 use crate::persist::Persistence;
 use crate::stats::Stats;
@@ -32,6 +34,10 @@ pub(crate) struct Engine {
     pub(crate) stats: Stats,
     pub(crate) signals: Signals,
     pub(crate) shutdown: watch::Sender<Option<Shutdown>>,
+    /// That of the last walk over the keys, if metrics are on.
+    pub(crate) census: Mutex<Option<Census>>,
+    /// Whether the last reload had to keep an old certificate or password.
+    pub(crate) reload_failed: AtomicBool,
     /// Microseconds since 1970.
     pub(crate) started: u64,
     /// Tells this run from others, for monitors.
@@ -41,6 +47,16 @@ pub(crate) struct Engine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shutdown {
     pub(crate) snapshot: bool,
+}
+
+/// How the filters are doing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Census {
+    pub(crate) filters: u64,
+    pub(crate) full: u64,
+    pub(crate) past_error: u64,
+    /// When it ended, in microseconds since 1970.
+    pub(crate) taken: u64,
 }
 
 impl Engine {
@@ -62,9 +78,11 @@ impl Engine {
             persistence: OnceLock::new(),
             loading: AtomicBool::new(config.dir.is_some()),
             clients: Clients::new(config.max_client_memory.unwrap_or(for_clients)),
-            stats: Stats::new(config.threads, commands),
+            stats: Stats::new(config.threads, commands, config.slow_log),
             signals: Signals::default(),
             shutdown: watch::Sender::default(),
+            census: Mutex::default(),
+            reload_failed: AtomicBool::new(false),
             started: clock::micros(),
             run_id: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()),
             config,
@@ -81,6 +99,17 @@ impl Engine {
         self.persistence.get_or_init(|| persistence);
         self.stats.reset();
         self.loading.store(false, Release);
+    }
+
+    /// Why it is not taking writes, if so.
+    pub(crate) fn obstacle(&self) -> Option<&'static str> {
+        if self.is_loading() {
+            Some("loading")
+        } else if self.persistence.get().is_some_and(|disk| !disk.log.is_writable()) {
+            Some("the log cannot be written")
+        } else {
+            self.clients.pause.current().map(|_| "paused")
+        }
     }
 
     /// Asks the server to stop. The first request decides how.

@@ -15,6 +15,7 @@ type SaveWaiter = oneshot::Sender<Result<(), String>>;
 pub(crate) struct Signals {
     pub(crate) sync: Wakeup,
     pub(crate) save: Wakeup,
+    pub(crate) census: Wakeup,
     pub(crate) stop: Wakeup,
     save_waiters: Mutex<Vec<SaveWaiter>>,
     stopping: AtomicBool,
@@ -65,6 +66,6 @@ impl Signals {
 
     pub(crate) fn stop_all(&self) {
         self.stopping.store(true, Relaxed);
-        [&self.sync, &self.save, &self.stop].into_iter().for_each(Wakeup::notify);
+        [&self.sync, &self.save, &self.census, &self.stop].into_iter().for_each(Wakeup::notify);
     }
 }

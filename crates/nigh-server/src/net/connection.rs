@@ -23,6 +23,8 @@ use crate::session::{KEPT_BUFFER, Pace, Session, Turn, grow};
 
 const FIRST_READ: usize = 2 << 10;
 const PAUSE_AT_UNSENT: usize = 16 << 20;
+/// Enough to see a client hang up, while one that only streams is slowed by its socket.
+const READ_WHILE_PAUSED: usize = 1 << 20;
 /// After a turn of more than this, the thread's other clients go first.
 const LONG_TURN: usize = 4 << 10;
 /// How long a closing client has to take its last replies.
@@ -112,6 +114,7 @@ impl Connection {
             match self.session.state.client.interrupt.take() {
                 None => {}
                 Some(Interrupt::Save) => self.save().await,
+                Some(Interrupt::Pause) => self.settle_pause().await?,
                 Some(Interrupt::Close) => return self.close(stream).await.map(|()| None),
                 Some(Interrupt::Shutdown(shutdown)) => {
                     let _ =
@@ -127,6 +130,14 @@ impl Connection {
                 self.engine.store.garbage.wake();
                 sleep(CROWDED_WAIT).await;
             }
+            if turn.paused {
+                // Boxed, so that only a paused connection has room for the timer.
+                Box::pin(self.sit_out_pause(&mut stream)).await?;
+                // Its client has given up, and must not find later that the write was made.
+                if self.ended {
+                    return poll_fn(|cx| self.poll_send(cx, &mut stream)).await.map(|()| None);
+                }
+            }
             if moves {
                 self.session.state.thread = self.thread();
                 return Ok(Some(self));
@@ -136,6 +147,29 @@ impl Connection {
                 tokio::task::yield_now().await;
             }
         }
+    }
+
+    async fn settle_pause(&self) -> io::Result<()> {
+        let engine = Arc::clone(&self.engine);
+        Ok(tokio::task::spawn_blocking(move || engine.clients.pause.settle(&engine.store)).await?)
+    }
+
+    /// Sends earlier replies meanwhile, and returns early if the input ends.
+    async fn sit_out_pause(
+        &mut self,
+        stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    ) -> io::Result<()> {
+        let engine = Arc::clone(&self.engine);
+        let mut changed = pin!(engine.clients.pause.changed());
+        poll_fn(|cx| {
+            let _ = self.poll_send(cx, stream)?;
+            while !self.ended
+                && self.input.len() - self.consumed < READ_WHILE_PAUSED
+                && self.poll_receive(cx, stream)?.is_ready()
+            {}
+            if self.ended { Poll::Ready(Ok(())) } else { changed.as_mut().poll(cx).map(Ok) }
+        })
+        .await
     }
 
     /// On a thread of its own, while this one serves its other clients.

@@ -1,32 +1,78 @@
+//! The server's certificate, which can be replaced while it runs.
+
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
 use crate::{Error, TlsFiles};
+
+pub(crate) struct Tls {
+    files: TlsFiles,
+    client_ca: Option<PathBuf>,
+    current: Mutex<TlsAcceptor>,
+}
+
+impl Tls {
+    pub(super) fn load(files: &TlsFiles, client_ca: Option<&Path>) -> Result<Self, Error> {
+        let current = acceptor(files, client_ca)?.into();
+        Ok(Self { files: files.clone(), client_ca: client_ca.map(Path::to_owned), current })
+    }
+
+    /// Reads the files again for the connections to come. If any is bad, nothing changes.
+    pub(crate) fn reload(&self) -> Result<(), Error> {
+        acceptor(&self.files, self.client_ca.as_deref()).map(|new| *self.current.lock() = new)
+    }
+
+    pub(super) fn acceptor(&self) -> TlsAcceptor {
+        self.current.lock().clone()
+    }
+}
 
 #[allow(
     deprecated,
     reason = "ring lacks post-quantum key exchange, but builds anywhere in seconds"
 )]
-pub(super) fn acceptor(TlsFiles { certificate, key }: &TlsFiles) -> Result<TlsAcceptor, Error> {
-    let chain =
-        CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let chain = chain.map_err(|cause| unusable(certificate, cause))?;
-    if chain.is_empty() {
-        return Err(unusable(certificate, "it holds no PEM certificate"));
-    }
+fn acceptor(
+    TlsFiles { certificate, key }: &TlsFiles,
+    client_ca: Option<&Path>,
+) -> Result<TlsAcceptor, Error> {
+    let (chain, provider) = (certificates(certificate)?, Arc::new(ring::default_provider()));
     let secret = PrivateKeyDer::from_pem_file(key).map_err(|cause| unusable(key, cause))?;
-    let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
+    let verifier = match client_ca {
+        None => WebPkiClientVerifier::no_client_auth(),
+        Some(path) => {
+            let mut roots = RootCertStore::empty();
+            for authority in certificates(path)? {
+                roots.add(authority).map_err(|cause| unusable(path, cause))?;
+            }
+            WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider))
+                .build()
+                .map_err(|cause| unusable(path, cause))?
+        }
+    };
+    let config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
+        .and_then(|builder| {
+            builder.with_client_cert_verifier(verifier).with_single_cert(chain, secret)
+        })
         .map_err(|cause| unusable(key, cause))?;
     Ok(Arc::new(config).into())
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let all = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    match all.map_err(|cause| unusable(path, cause))? {
+        all if all.is_empty() => Err(unusable(path, "it holds no PEM certificate")),
+        all => Ok(all),
+    }
 }
 
 fn unusable(path: &Path, cause: impl Display) -> Error {

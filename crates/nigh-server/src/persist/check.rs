@@ -65,7 +65,7 @@ fn replace(
     Ok(set_aside)
 }
 
-fn count_keys(store: &Store) -> usize {
+pub(super) fn count_keys(store: &Store) -> usize {
     let mut view = View::new(store, 0, 0);
     view.lock(ALL_SHARDS);
     (0..DATABASES).map(|db| view.count(db).0).sum()

@@ -21,6 +21,8 @@ use super::segment::Segment;
 const MARGIN: u64 = 4 << 10;
 /// A buffer that one huge command has grown past this is let go.
 const KEPT_BUFFER: usize = 4 << 20;
+/// A disk with this much room takes writes again, even if not the largest that it has refused.
+const LARGEST_PROBE: u64 = 1 << 20;
 
 pub(crate) struct Log {
     disk: Arc<dyn Disk>,
@@ -40,7 +42,8 @@ pub(crate) struct Log {
     /// Whether `fault` holds one, for a check without a lock.
     faulty: AtomicBool,
     fault: Mutex<Option<Fault>>,
-    full: AtomicBool,
+    /// The claim that last found no room, or 0 if one has found some since.
+    refused: AtomicU64,
 }
 
 struct Writer {
@@ -79,7 +82,7 @@ impl Log {
             claimed: AtomicU64::new(0),
             faulty: AtomicBool::new(false),
             fault: Mutex::new(None),
-            full: AtomicBool::new(false),
+            refused: AtomicU64::new(0),
         }
     }
 
@@ -92,7 +95,7 @@ impl Log {
     }
 
     pub(crate) fn is_writable(&self) -> bool {
-        !self.faulty.load(Relaxed) && !self.full.load(Relaxed)
+        !self.faulty.load(Relaxed) && self.refused.load(Relaxed) == 0
     }
 
     pub(crate) fn is_abandoned(&self) -> bool {
@@ -118,8 +121,24 @@ impl Log {
         if self.len.load(Relaxed) + claimed + MARGIN <= self.reserved.load(Relaxed) {
             return Ok(());
         }
+        self.reserve_claim(bytes, purpose)
+    }
+
+    /// Looks for room after a refusal. A server that reports itself unready may get no write that would.
+    pub(crate) fn probe(&self) {
+        if let bytes @ 1.. = self.refused.load(Relaxed).min(LARGEST_PROBE) {
+            self.claimed.fetch_add(bytes, Relaxed);
+            if self.reserve_claim(bytes, Purpose::Change).is_ok() {
+                self.release(bytes);
+            }
+        }
+    }
+
+    /// Gives the claim up if there is no room.
+    fn reserve_claim(&self, bytes: u64, purpose: Purpose) -> io::Result<()> {
         let result = self.reserve(purpose);
-        match (&result, self.full.swap(result.is_err(), Relaxed)) {
+        let refused = if result.is_err() { bytes.max(1) } else { 0 };
+        match (&result, self.refused.swap(refused, Relaxed) > 0) {
             (Err(cause), false) => tracing::error!("refusing writes: the log has no room: {cause}"),
             (Ok(()), true) => tracing::info!("the log has room again"),
             _ => {}

@@ -1,5 +1,6 @@
 //! Durability: a write log, and snapshots that replace it. `docs/formats.md` describes the files.
 
+pub(crate) mod backup;
 mod changes;
 mod check;
 pub(crate) mod disk;
@@ -25,10 +26,11 @@ use parking_lot::Mutex;
 pub(crate) use self::changes::{Changes, Recorder, Request, log_failure};
 pub use self::check::CheckReport;
 pub(crate) use self::check::check;
-use self::disk::Disk;
+use self::disk::{Disk, DiskFile};
 use self::findings::Findings;
 pub(crate) use self::folder::Folder;
 use self::log::Log;
+use self::names::Role;
 use self::record::FILE_HEADER_LEN;
 pub(crate) use self::recovery::{Apply, Refusal};
 pub(crate) use self::room::Purpose;
@@ -122,6 +124,21 @@ impl Persistence {
 
     pub(crate) fn status(&self) -> SaveStatus {
         *self.status.lock()
+    }
+
+    pub(crate) fn free_bytes(&self) -> io::Result<u64> {
+        self.disk.free_bytes()
+    }
+
+    /// The newest snapshot file, if there is one.
+    pub(crate) fn open_snapshot(&self) -> io::Result<Option<Arc<dyn DiskFile>>> {
+        let open = || {
+            let newest =
+                names::list(&*self.disk)?.into_iter().rfind(|name| name.role == Role::Snapshot);
+            newest.map(|name| self.disk.open(&name.to_string(), false)).transpose()
+        };
+        // A newer one may replace it between the listing and the opening.
+        open().or_else(|_| open())
     }
 
     /// Marks a save as running ahead of its start, and tells whether one already was.

@@ -3,6 +3,8 @@
 use nigh::host::{EIGHT_DIGITS_END, eight_digits};
 use nigh_commands::{Args, Failure, Reply, double};
 
+use crate::stats::Refusals;
+
 const PADDED_LINE: usize = 16;
 
 #[derive(Default)]
@@ -11,6 +13,8 @@ pub(crate) struct Output {
     pub(crate) resp3: bool,
     /// The last failure that was replied, which a replay must not pass over.
     pub(crate) failure: Option<Failure>,
+    /// What has not yet been counted, if anything.
+    pub(crate) refusals: Option<Box<Refusals>>,
 }
 
 /// Appends a command as a client would send it.
@@ -110,7 +114,14 @@ impl Reply for Output {
     }
 
     fn error(&mut self, text: &str) {
+        self.refusals.get_or_insert_default().add_errors(text, 1);
         self.one_line(b'-', text);
+    }
+
+    fn note_full(&mut self, refusals: usize) {
+        if refusals > 0 {
+            self.refusals.get_or_insert_default().full_filter += refusals as u64;
+        }
     }
 
     fn failure(&mut self, failure: &Failure) {

@@ -18,6 +18,9 @@ pub(crate) fn reap_expired(engine: &Engine) {
             executor.keys.db = db;
             executor.lock(1 << shard);
             for reaped in 1.. {
+                if engine.clients.pause.current().is_some() {
+                    return;
+                }
                 let expired =
                     executor.keys.first_expired().filter(|key| !executor.keys.is_detached(key));
                 let Some(key) = expired.map(<[u8]>::to_vec) else { break };

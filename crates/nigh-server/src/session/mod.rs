@@ -39,12 +39,15 @@ pub(crate) struct Session {
 }
 
 /// How a turn ended.
+#[derive(Default)]
 pub(crate) struct Turn {
     pub(crate) consumed: usize,
     /// Whether it stopped for want of input.
     pub(crate) starved: bool,
     /// Whether it stopped before a command that needs a patient turn.
     pub(crate) deferred: bool,
+    /// Whether it stopped before one that a pause holds back.
+    pub(crate) paused: bool,
     pub(crate) changed: bool,
 }
 
@@ -60,7 +63,7 @@ pub(crate) fn grow(buffer: &mut Vec<u8>, more: usize) -> Result<(), TryReserveEr
 impl Session {
     pub(crate) fn new(engine: &Engine, info: Arc<Mutex<ClientInfo>>, thread: usize) -> Self {
         let client =
-            Client { info, authenticated: engine.config.password.is_none(), interrupt: None };
+            Client { info, authenticated: engine.config.password.is_none(), ..Client::default() };
         Self { state: State { client, thread, ..State::default() }, ..Self::default() }
     }
 
@@ -72,7 +75,7 @@ impl Session {
         let mut executor =
             Executor::new(engine, &mut self.state, &mut self.output, &mut self.changes);
         executor.pace = pace;
-        let mut turn = Turn { consumed: 0, starved: false, deferred: false, changed: false };
+        let mut turn = Turn::default();
         let (mut pipeline, mut changes) = (Pipeline::new(input), 0);
         while turn.consumed < TURN_BYTES
             && executor.reply.bytes.len() < output_end
@@ -115,8 +118,8 @@ impl Session {
         pipeline.flush(&mut executor);
         turn.changed = executor.changes.count > 0;
         if let Some(address) = executor.deferred {
-            (turn.consumed, turn.starved, turn.deferred) =
-                (address - input.as_ptr().addr(), false, true);
+            (turn.consumed, turn.starved) = (address - input.as_ptr().addr(), false);
+            (turn.deferred, turn.paused) = (!executor.is_paused, executor.is_paused);
             self.parser = Parser::default();
         }
         drop(executor);
@@ -141,12 +144,12 @@ impl Session {
     pub(crate) fn acknowledge(&mut self, logged: io::Result<()>) {
         if let Err(cause) = logged {
             let mut error = Output::default();
-            error.error(&format!(
-                "{}; this write may or may not have taken effect",
-                log_failure(&cause)
-            ));
+            let text =
+                format!("{}; this write may or may not have taken effect", log_failure(&cause));
+            error.error(&text);
             for (range, count) in self.state.write_replies.iter().rev() {
                 self.output.bytes.splice(range.clone(), error.bytes.repeat(*count));
+                self.output.refusals.get_or_insert_default().add_errors(&text, *count);
             }
         }
         self.state.write_replies.clear();

@@ -52,7 +52,7 @@ impl TestServer {
         loop {
             let turn = self.session.take_turn(&self.engine, input, Pace::Patient);
             input = &input[turn.consumed..];
-            if turn.starved || self.session.state.client.interrupt.take().is_some() {
+            if turn.starved || turn.paused || self.session.state.client.interrupt.take().is_some() {
                 break;
             }
         }

@@ -1,14 +1,16 @@
 use std::io::BufReader;
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 
-use nigh_server::{Config, Error, Server, TlsFiles};
+use nigh_server::{Config, Error, Password, Server, TlsFiles, UnixSocket};
 use tokio_rustls::rustls::{self, ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use crate::support::{Client, config, start};
+use crate::support::{Client, config, frame, start};
 
 fn with_password() -> Server {
-    Server::start(Config { password: Some(b"abab".into()), ..config() }).unwrap()
+    Server::start(Config { password: Some("abab".into()), ..config() }).unwrap()
 }
 
 #[test]
@@ -45,10 +47,7 @@ fn requests_are_small_before_auth_and_may_be_large_right_behind_it() {
         assert!(client.receive().head.starts_with("-ERR Protocol error") && client.is_closed());
     }
     let mut client = Client::of(&server);
-    client.send(
-        &[b"AUTH abab\r\n".to_vec(), crate::support::frame(&["SET", "k", &"x".repeat(1 << 20)])]
-            .concat(),
-    );
+    client.send(&[b"AUTH abab\r\n".to_vec(), frame(&["SET", "k", &"x".repeat(1 << 20)])].concat());
     assert_eq!([client.receive().head, client.receive().head], ["+OK", "+OK"]);
 }
 
@@ -115,4 +114,74 @@ fn tls_carries_large_replies_and_refuses_plain_clients() {
     plain.send(b"SET k v\r\n");
     let _ = std::io::copy(&mut plain.0, &mut std::io::sink());
     assert_eq!(client.say("DBSIZE"), ":0");
+}
+
+fn with_password_file(dir: &tempfile::TempDir, text: &str) -> Result<Server, Error> {
+    let path = dir.path().join("passwords");
+    std::fs::write(&path, text).unwrap();
+    Server::start(Config { password: Some(Password::File(path)), ..config() })
+}
+
+#[test]
+fn only_marked_lines_are_further_passwords() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = with_password_file(&dir, "new\nremark\n\nalso: old\r\n# also: older\n").unwrap();
+    let accepted = ["new", "old", "remark", "older", "also: old", ""]
+        .map(|password| !Client::of(&server).call(&["AUTH", password]).is_error());
+    assert_eq!(accepted, [true, true, false, false, false, false]);
+    for text in ["", "\nalso: a", "a\nalso: ", "read-only: a\n"] {
+        assert!(
+            matches!(with_password_file(&dir, text), Err(Error::PasswordFile { .. })),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_read_only_password_changes_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = with_password_file(&dir, "main\nread-only: look\n").unwrap();
+    let [mut owner, mut viewer] = [(); 2].map(|()| Client::of(&server));
+    owner.run("AUTH main; BF.ADD f a");
+    let before = owner.state();
+    viewer.run("HELLO 2 AUTH default look; BF.EXISTS f a; SCAN 0; INFO; CONFIG GET *; SLOWLOG GET");
+    viewer.run("CLIENT LIST; SKETCH.INFO f; LATENCY HISTOGRAM; MULTI; DBSIZE; EXEC");
+    let writes = nigh_server::specs().filter(|spec| spec.access.writes());
+    let writes = writes
+        .map(|spec| spec.name().to_owned() + &" f".repeat(spec.arity.unsigned_abs() as usize - 1));
+    let others = "SAVE; BGSAVE; SHUTDOWN; CONFIG SET maxmemory 1; config resetstat; SLOWLOG RESET; \
+                  CLIENT KILL TYPE normal; client pause 1; CLIENT UNPAUSE; SNAPSHOT OPEN";
+    for command in writes.chain(others.split("; ").map(String::from)) {
+        assert!(viewer.say(&command).starts_with("-NOPERM"), "{command}");
+    }
+    viewer.send(&frame(&["BF.ADD", "f", "b"]).repeat(50));
+    assert!((0..50).all(|_| viewer.receive().head.starts_with("-NOPERM")));
+    viewer.run("MULTI");
+    assert!(viewer.ask("DEL f").is_error() && viewer.say("EXEC").starts_with("-EXECABORT"));
+    assert!(viewer.ask("AUTH wrong").is_error() && viewer.ask("DEL f").is_error());
+    assert!(owner.state() == before);
+    viewer.run("AUTH main; DEL f");
+}
+
+#[test]
+fn a_unix_socket_is_private_and_replaces_only_a_stale_one() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("nigh sock");
+    let start = || {
+        let unix_socket = Some(UnixSocket { path: path.clone(), mode: 0o600 });
+        Server::start(Config { unix_socket, ..config() })
+    };
+    std::fs::write(&path, "data").unwrap();
+    assert!(start().err().unwrap().to_string().contains("not a socket"));
+    std::fs::remove_file(&path).unwrap();
+    drop(UnixListener::bind(&path).unwrap());
+    let server = start().unwrap();
+    assert!(start().err().unwrap().to_string().contains("listens there"));
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let mut client = Client(BufReader::new(UnixStream::connect(&path).unwrap()));
+    client.run("SET k v");
+    assert!(client.say("CLIENT INFO").contains("/nigh?sock:0 laddr="));
+    assert_eq!(Client::of(&server).say("GET k"), "v");
+    server.stop().unwrap();
+    assert!(!path.exists());
 }

@@ -8,6 +8,8 @@ mod effects;
 mod folder;
 mod kinds;
 mod limits;
+mod metrics;
+mod pause;
 mod pipelines;
 mod protocol;
 mod reference;
@@ -15,4 +17,5 @@ mod scan;
 mod slow;
 #[path = "../support/mod.rs"]
 mod support;
+mod trouble;
 mod windows;

@@ -21,9 +21,9 @@ pub(crate) use self::slow::Pace;
 use super::state::State;
 use crate::clock;
 use crate::commands::{
-    self, Connection, Handler, KeyContext, KeyCounts, KeyJournal, Row, ServerContext,
+    self, Connection, Control, Handler, KeyContext, KeyCounts, KeyJournal, Row, ServerContext,
 };
-use crate::engine::Engine;
+use crate::engine::{Engine, Paused};
 use crate::persist::{Changes, Persistence, Purpose, Recorder, Request, log_failure};
 use crate::resp::Output;
 use crate::stats::ThreadStats;
@@ -51,6 +51,8 @@ pub(super) struct Executor<'a> {
     pub(super) pace: Pace,
     /// The address of the first frame that was left for a patient turn. None after it runs either.
     pub(super) deferred: Option<usize>,
+    /// Whether that frame waits for the end of a pause instead.
+    pub(super) is_paused: bool,
     has_waited: bool,
     loading: bool,
     persistence: Option<&'a Persistence>,
@@ -88,6 +90,8 @@ impl<'a> Executor<'a> {
     ) -> Self {
         let (started, loading) = (clock::micros(), !state.replaying && engine.is_loading());
         let persistence = engine.persistence.get();
+        let slow_micros =
+            if state.replaying { u64::MAX } else { engine.stats.slow_log.threshold() };
         Self {
             keys: View::new(
                 &engine.store,
@@ -97,6 +101,7 @@ impl<'a> Executor<'a> {
             changes: Changes::new(persistence.map(|persistence| &persistence.log), buffer),
             pace: Pace::Patient,
             deferred: None,
+            is_paused: false,
             has_waited: false,
             loading,
             persistence,
@@ -104,7 +109,7 @@ impl<'a> Executor<'a> {
             has_room: false,
             exec_is_logged: None,
             counters: engine.stats.of_thread(state.thread),
-            run: Run { started, ..Run::default() },
+            run: Run::new(started, slow_micros),
             engine,
             state,
             reply,
@@ -138,6 +143,9 @@ impl<'a> Executor<'a> {
         if !self.state.client.authenticated && !row.runs_before_auth {
             return self.reject(Some(row), "NOAUTH Authentication required.");
         }
+        if self.state.client.read_only && self.state.client.authenticated && !row.only_reads(args) {
+            return self.reject(Some(row), &forbidden(row));
+        }
         if self.loading && !row.runs_while_loading {
             return self.reject(Some(row), "LOADING nigh is loading the dataset in memory");
         }
@@ -146,16 +154,45 @@ impl<'a> Executor<'a> {
         }
         let start = self.reply.bytes.len();
         if self.lock_if_quick(row, args, frame) {
+            if self.defers_for_pause(row, frame) {
+                return;
+            }
             self.run(row, args, frame, Self::call);
         } else if self.pace == Pace::Prompt {
             self.deferred = Some(frame.as_ptr().addr());
             return;
         } else {
+            self.lock(0);
+            let _gate = self.engine.clients.pause.gate();
+            if self.defers_for_pause(row, frame) {
+                return;
+            }
             self.run_slowly(row, args, frame);
+            self.end_run();
         }
         if row.spec.access.writes() && self.has_room {
             self.note_write_replies(start, 1);
         }
+    }
+
+    /// Must be asked with the command's shards, or the gate of the pause, held.
+    #[inline]
+    fn is_held_back(&self, row: &Row) -> bool {
+        let writes = || match (row.handler, &self.state.transaction) {
+            (Handler::Session(Control::Exec), Some(queued)) => queued.writes,
+            _ => row.spec.access.writes(),
+        };
+        let holds = |what| !self.state.replaying && (what == Paused::All || writes());
+        self.engine.clients.pause.current().is_some_and(holds)
+    }
+
+    #[inline]
+    fn defers_for_pause(&mut self, row: &Row, frame: &[u8]) -> bool {
+        let is_held_back = self.is_held_back(row);
+        if is_held_back {
+            (self.deferred, self.is_paused) = (Some(frame.as_ptr().addr()), true);
+        }
+        is_held_back
     }
 
     /// Runs as many of the commands as it can in one call, and tells how many that was. The client
@@ -168,7 +205,10 @@ impl<'a> Executor<'a> {
     ) -> usize {
         let (len, writes) = (commands.items.len(), row.spec.access.writes());
         let request = Request { frames, commands: len, words: len * fusion.words };
-        if !self.lock_key_at_once(commands.key) {
+        if (writes && self.state.client.read_only)
+            || !self.lock_key_at_once(commands.key)
+            || self.is_held_back(row)
+        {
             return 0;
         }
         if writes
@@ -178,7 +218,7 @@ impl<'a> Executor<'a> {
         {
             return 0;
         }
-        self.count_calls(row, 0);
+        self.count_fused(row, commands.key, fusion.words);
         let (start, changes) = (self.reply.bytes.len(), self.changes.count);
         let lookups = self.keys.lookups.each_ref().map(Cell::get);
         // One at a time, each command would see what memory is left. Far from the limit all agree.
@@ -221,13 +261,16 @@ impl<'a> Executor<'a> {
     /// Runs a command whose shards are locked.
     #[inline]
     fn run(&mut self, row: &'static Row, args: Args<'_>, frame: &[u8], call: impl Call<'a>) {
-        self.count_calls(row, 1);
+        self.count_call(row, args, frame);
         let hits = self.keys.lookups[1].get();
         let outcome = match row.spec.access {
             Access::Read => self.read(row, args, frame, call),
             Access::MutatingRead => {
                 let bytes = frame.len() + LOG_SLACK + self.settings_slack();
-                self.has_room = self.make_room(bytes, Purpose::Change).is_ok();
+                // In a pause even the stored bytes stay as they are.
+                self.has_room = (self.state.replaying
+                    || self.engine.clients.pause.current().is_none())
+                    && self.make_room(bytes, Purpose::Change).is_ok();
                 self.read(row, args, frame, call)
             }
             Access::Write | Access::Shrink => self.write(row, args, frame, call),
@@ -417,7 +460,6 @@ impl<'a> Executor<'a> {
         if let Some(row) = row {
             self.counters.commands[row.index].rejected.add(1);
         }
-        self.counters.errors.add(1);
         self.reply.error(text);
     }
 }
@@ -428,8 +470,14 @@ impl Drop for Executor<'_> {
             persistence.changes.fetch_add(self.changes.count, Relaxed);
         }
         self.lock(0);
+        self.end_run();
         self.publish();
     }
+}
+
+#[cold]
+fn forbidden(row: &Row) -> String {
+    format!("NOPERM User default has no permissions to run the '{}' command", row.lowercase)
 }
 
 #[cold]

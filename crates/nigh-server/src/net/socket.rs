@@ -1,0 +1,76 @@
+//! An accepted socket, on its way to the thread that serves it.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpStream, UnixStream};
+use tokio::runtime::Handle;
+use tokio_rustls::TlsAcceptor;
+
+use super::connection::Connection;
+
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
+/// It is registered with no thread.
+pub(super) enum Socket {
+    Tcp(std::net::TcpStream),
+    Tls(std::net::TcpStream, TlsAcceptor),
+    Unix(std::os::unix::net::UnixStream),
+}
+
+impl Socket {
+    pub(super) fn refuse(self, reply: &[u8]) {
+        let _ = match self {
+            Self::Tcp(mut stream) | Self::Tls(mut stream, _) => stream.write(reply),
+            Self::Unix(mut stream) => stream.write(reply),
+        };
+    }
+
+    pub(super) fn spawn(self, connection: Box<Connection>, workers: Arc<[Handle]>) {
+        let (worker, shared) = (workers[connection.thread()].clone(), connection.info());
+        // Locked until the handle is stored, since the task may move on and store a newer one.
+        let mut info = shared.lock();
+        let peer = info.address.clone();
+        let task = worker.spawn(async move {
+            match self.serve(connection).await {
+                Ok(Some((socket, connection))) => socket.spawn(connection, workers),
+                Ok(None) => {}
+                Err(cause) => tracing::debug!("the connection from {peer} ended: {cause}"),
+            }
+        });
+        info.set_task(task.abort_handle());
+    }
+
+    /// Gives both back if the connection has moved to another thread.
+    async fn serve(
+        self,
+        connection: Box<Connection>,
+    ) -> io::Result<Option<(Self, Box<Connection>)>> {
+        match self {
+            Self::Tcp(stream) => {
+                let mut stream = register(stream)?;
+                let Some(moved) = connection.serve(&mut stream).await? else { return Ok(None) };
+                Ok(Some((Self::Tcp(stream.into_std()?), moved)))
+            }
+            Self::Unix(stream) => {
+                let mut stream = UnixStream::from_std(stream)?;
+                let Some(moved) = connection.serve(&mut stream).await? else { return Ok(None) };
+                Ok(Some((Self::Unix(stream.into_std()?), moved)))
+            }
+            Self::Tls(stream, tls) => {
+                // Boxed, or every plain connection would carry the room for TLS's state.
+                let secured = Box::pin(async move {
+                    let handshake = tls.accept(register(stream)?);
+                    connection.serve(tokio::time::timeout(HANDSHAKE_TIME, handshake).await??).await
+                });
+                secured.await.map(|_| None)
+            }
+        }
+    }
+}
+
+fn register(stream: std::net::TcpStream) -> io::Result<TcpStream> {
+    stream.set_nodelay(true)?;
+    TcpStream::from_std(stream)
+}
