@@ -5,6 +5,7 @@
 //! change a server.
 
 mod abilities;
+mod backup;
 mod chunks;
 mod endpoint;
 mod fetch;
@@ -32,6 +33,7 @@ pub(crate) enum Command {
     Push(Box<push::Push>),
     Pull(Box<pull::Pull>),
     Keys(Box<keys::Keys>),
+    Backup(Box<backup::Backup>),
 }
 
 impl Command {
@@ -39,6 +41,7 @@ impl Command {
         match self {
             Self::Migrate(migrate) => migrate.run(),
             Self::Push(push) => push.run().map(|()| ExitCode::SUCCESS),
+            Self::Backup(backup) => backup.run().map(|()| ExitCode::SUCCESS),
             Self::Pull(pull) => pull.run().map(|()| ExitCode::SUCCESS),
             Self::Keys(keys) => keys.run(),
         }
