@@ -72,6 +72,10 @@ enum Setup {
     InMemory,
     /// `nigh serve --default-layout native`, with its log
     Native,
+    /// `nigh serve --metrics-port 0`, with its log and slow log
+    Watched,
+    /// `nigh serve --slowlog-log-slower-than -1`, with its log, as the baseline for that
+    Unwatched,
     /// libnigh_module.so, in the same Redis as the rival
     Module,
 }
@@ -97,6 +101,8 @@ impl Options {
             Setup::Shipped => start(&nigh, &["serve"]),
             Setup::InMemory => start(&nigh, &["serve", "--in-memory"]),
             Setup::Native => start(&nigh, &["serve", "--default-layout", "native"]),
+            Setup::Watched => start(&nigh, &["serve", "--metrics-port", "0"]),
+            Setup::Unwatched => start(&nigh, &["serve", "--slowlog-log-slower-than", "-1"]),
             Setup::Module => self.start_redis(&nigh.with_file_name("libnigh_module.so")),
         }
     }
