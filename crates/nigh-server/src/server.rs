@@ -1,6 +1,7 @@
 //! Starts and stops the whole server.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
@@ -125,8 +126,10 @@ impl Server {
     /// Open connections go on as they are. It logs the outcome, and tells whether all went well.
     pub fn reload(&self) -> bool {
         let tls = self.tls.as_ref().map(|tls| ("certificate", tls.reload()));
-        let file =
-            self.engine.config.password.as_ref().filter(|it| matches!(it, Password::File(_)));
+        // A pipe can be read only once, and opening it again could hang.
+        let is_pipe = |path: &Path| path.metadata().is_ok_and(|found| !found.is_file());
+        let source = self.engine.config.password.as_ref();
+        let file = source.filter(|it| matches!(it, Password::File(path) if !is_pipe(path)));
         let passwords = file.map(|file| {
             let replace = |new| *self.engine.clients.passwords.write() = new;
             ("passwords", Passwords::load(file).map(replace))
