@@ -21,8 +21,28 @@ pub fn format(value: f64) -> String {
     format!("{mantissa}e{leading:+}")
 }
 
+/// A number from 0 to 1, as C's `%g` prints it: to six digits, and with an exponent below 0.0001.
+pub(crate) fn format_rate(rate: f64) -> String {
+    let scientific = format!("{rate:.5e}");
+    let (mantissa, exponent) = scientific.split_once('e').expect("the notation has an exponent");
+    let trimmed = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
+    match exponent.parse::<i32>().expect("an exponent is an integer") {
+        exponent @ ..-4 => format!("{}e-{:02}", trimmed(mantissa), -exponent),
+        exponent => trimmed(&format!("{rate:.*}", (5 - exponent) as usize)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn rates_follow_c() {
+        let printed = [0.0, 0.9999999, 0.123456789, 0.00009999999, 0.00005, 1.5e-120];
+        assert_eq!(
+            printed.map(super::format_rate),
+            ["0", "1", "0.123457", "0.0001", "5e-05", "1.5e-120"]
+        );
+    }
+
     #[test]
     fn follows_redis() {
         let cases = ["nan", "inf", "-inf", "0", "-0", "-12", "2.5", "0.000001", "1.5e-7", "1e+21"];

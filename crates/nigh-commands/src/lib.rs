@@ -114,6 +114,15 @@ pub fn commands() -> impl Iterator<Item = &'static Command> {
     FAMILIES.iter().flat_map(|family| family.commands)
 }
 
+/// How many those are.
+pub const COMMAND_COUNT: usize = {
+    let (mut count, mut families) = (0, FAMILIES);
+    while let [family, rest @ ..] = families {
+        (count, families) = (count + family.commands.len(), rest);
+    }
+    count
+};
+
 /// Every command that can be fused.
 pub fn fusions() -> impl Iterator<Item = &'static fusion::Fusion> {
     FAMILIES.iter().flat_map(|family| family.fusions)
@@ -158,6 +167,7 @@ groups! {
     Sketch "sketch" "Any sketch",
     Keyspace "keyspace" "Keys",
     String "string" "Strings",
+    Bitmap "bitmap" "Bitmaps",
     Set "set" "Exact sets",
     Transaction "transaction" "Transactions",
     Connection "connection" "Connections",

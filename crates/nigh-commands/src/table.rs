@@ -46,6 +46,12 @@ pub enum Keys {
     DestinationAndSources,
     /// `destination count source [source …] …`
     DestinationAndCounted,
+    /// `OPERATION destination source [source …]`
+    FromSecond,
+    /// `key value [key value …]`
+    Pairs,
+    /// `count key [key …] …`
+    Counted,
 }
 
 impl Spec {
@@ -71,28 +77,49 @@ impl Keys {
     /// The first and last positions that are always keys: 0 for none, and -1 for the last word.
     pub fn fixed_range(self) -> (i32, i32) {
         match self {
-            Self::None => (0, 0),
+            Self::None | Self::Counted => (0, 0),
             Self::First | Self::DestinationAndCounted => (1, 1),
             Self::FirstTwo | Self::DestinationAndSource => (1, 2),
             Self::Second => (2, 2),
-            Self::All | Self::DestinationAndSources => (1, -1),
+            Self::All | Self::DestinationAndSources | Self::Pairs => (1, -1),
+            Self::FromSecond => (2, -1),
         }
     }
 
-    /// The keys among `args`. A bad count gives the destination alone, and the command refuses it.
+    /// The distance between the keys of that range, or 0 if it has none.
+    pub fn step(self) -> i32 {
+        if self == Self::Pairs { 2 } else { self.fixed_range().0.min(1) }
+    }
+
+    /// Whether an argument says how many keys there are.
+    pub fn are_counted(self) -> bool {
+        matches!(self, Self::DestinationAndCounted | Self::Counted)
+    }
+
+    /// The position of the first key that a write may create.
+    #[inline]
+    pub fn destination(self) -> usize {
+        if matches!(self, Self::FirstTwo | Self::FromSecond) { 2 } else { 1 }
+    }
+
+    /// The keys among `args`. A bad count gives any destination alone, and the command refuses it.
     pub fn of<'a>(self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> {
+        let counted_after = |position: usize| {
+            let count = args.get(position).and_then(|count| args::integer(count)).unwrap_or(0);
+            position + 1..position + 1 + count.clamp(0, args.len() as i64) as usize
+        };
         let (first, second): (Range<usize>, Range<usize>) = match self {
             Self::None => (0..0, 0..0),
             Self::First => (1..2, 0..0),
             Self::FirstTwo | Self::DestinationAndSource => (1..3, 0..0),
             Self::Second => (2..3, 0..0),
-            Self::All | Self::DestinationAndSources => (1..args.len(), 0..0),
-            Self::DestinationAndCounted => {
-                let count = args.get(2).and_then(|count| args::integer(count)).unwrap_or(0);
-                (1..2, 3..3 + count.clamp(0, args.len() as i64) as usize)
-            }
+            Self::All | Self::DestinationAndSources | Self::Pairs => (1..args.len(), 0..0),
+            Self::DestinationAndCounted => (1..2, counted_after(2)),
+            Self::FromSecond => (2..args.len(), 0..0),
+            Self::Counted => (0..0, counted_after(1)),
         };
-        first.chain(second).filter_map(|index| args.get(index).copied())
+        let step = if self == Self::Pairs { 2 } else { 1 };
+        first.step_by(step).chain(second).filter_map(|index| args.get(index).copied())
     }
 }
 

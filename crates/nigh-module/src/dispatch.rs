@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use std::sync::{LazyLock, OnceLock};
 
 use nigh::Layout;
-use nigh_commands::{Command, Context, Failure, Group, Keys};
+use nigh_commands::{COMMAND_COUNT, Command, Context, Failure, Group, Keys};
 use valkey_module::raw;
 
 use crate::host::{Host, OK, Word, api, find_function, report_panic};
@@ -50,9 +50,10 @@ pub(crate) fn entry_of(row: usize) -> raw::RedisModuleCmdFunc {
         ($($tens:literal)+) => { [$(entries!($tens: 0 1 2 3 4 5 6 7 8 9)),+] };
         ($tens:literal: $($ones:literal)+) => { [$(entry::<{ 10 * $tens + $ones }> as Entry),+] };
     }
-    let entry = entries!(0 1 2 3 4 5 6 7 8 9 10 11).as_flattened()[row];
+    const ENTRIES: &[Entry] = entries!(0 1 2 3 4 5 6 7 8 9 10 11).as_flattened();
+    const _: () = assert!(COMMAND_COUNT <= ENTRIES.len(), "too many commands: extend `ENTRIES`");
     // SAFETY: `Host` and `Word` are transparent wrappers of the pointers in the host's signature.
-    unsafe { transmute::<Entry, raw::RedisModuleCmdFunc>(entry) }
+    unsafe { transmute::<Entry, raw::RedisModuleCmdFunc>(ENTRIES[row]) }
 }
 
 unsafe extern "C" fn entry<const ROW: usize>(host: Host, argv: *const Word, argc: c_int) -> c_int {

@@ -120,7 +120,12 @@ fn key_specs(spec: &Spec) -> Vec<raw::RedisModuleCommandKeySpec> {
             (counted.fk.keynum.firstkey, counted.fk.keynum.keystep) = (1, 1);
             vec![range(1, 0), counted, end]
         }
-        Keys::None | Keys::FirstTwo | Keys::Second => unreachable!("no sketch command has these"),
+        Keys::None
+        | Keys::FirstTwo
+        | Keys::Second
+        | Keys::FromSecond
+        | Keys::Pairs
+        | Keys::Counted => unreachable!("no sketch command has these"),
     }
 }
 

@@ -92,13 +92,7 @@ fn run_case(family: &str, name: &str, case: &Value) {
     for (setting, value) in case["config"].as_object().into_iter().flatten() {
         client.run(&format!("CONFIG SET {setting} {}", value.as_str().unwrap()));
     }
-    // The DEBUG commands are left out of nigh, and the dump shows all that they do.
-    for command in case["commands"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|command| command["args"][0] != "BF.DEBUG")
-    {
+    for command in case["commands"].as_array().unwrap() {
         let reply =
             client.call(&command["args"].as_array().unwrap().iter().map(bytes).collect::<Vec<_>>());
         assert!(is_same(&reply, &command["reply"]), "{name}: {command}: {reply}");

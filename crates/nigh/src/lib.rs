@@ -179,8 +179,9 @@ pub mod host {
     //! What nigh's own server, module and tests need. Like every hidden item, it may change in any
     //! release.
 
+    pub use crate::bloom::FilterPart;
     pub use crate::budget::{Pool, charge, copy_of, draw_on, release_claims};
-    pub use crate::cells::{allow_huge_pages, preserved_bytes};
+    pub use crate::cells::{Undo, allow_huge_pages, preserved_bytes};
     pub use crate::codec::fields::{FieldSink, FieldSource, Loading, RedisFields};
     pub use crate::codec::file::{CHECKSUM_LEN, HEADER_LEN, file_len};
     pub use crate::codec::image::Image;

@@ -8,6 +8,7 @@ mod add;
 mod combine;
 mod counting;
 mod create;
+mod debug;
 mod dump;
 mod read;
 
@@ -15,6 +16,7 @@ use nigh::host::Either;
 use nigh::{Kind, ScalableBloom, Sketch, either, redis};
 
 pub(crate) use self::add::first_inserted;
+pub(crate) use self::debug::reply_debug;
 pub(crate) use self::read::reply_info;
 use crate::effect::{Action, Effect};
 use crate::fusion::{Fusion, fusions};
@@ -46,6 +48,8 @@ const COMMANDS: &[Command] = crate::rows!(Command:
             "Replies with the number of adds that found their item new, or 0 for a missing key. For an imported filter of kind `bloom` it is an estimate, which reads the whole filter.";
         "BF.INFO key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]", -2, Read, First, read::info,
             "Replies with a map of the capacity, size in bytes, sub-filters, items and expansion (null if it cannot grow, or has a window), or with the one named.";
+        "BF.DEBUG key", 2, Read, First, debug::debug,
+            "Replies with a line for the number of items, and one for each sub-filter: its size, hashes, capacity, items, and the error that it is sized for. With a window the lines are for its tables. Those, and an imported filter of kind `bloom`, give their present error.";
         "BF.SCANDUMP key cursor", 3, Read, First, dump::scan,
             "Replies with the next cursor and a chunk of up to 16 MiB. Start at 0, and stop when 0 comes back. The chunks of a native filter load only into nigh.";
         "BF.LOADCHUNK key cursor bytes", 4, Write, First, dump::load,

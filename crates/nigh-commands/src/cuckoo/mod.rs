@@ -48,6 +48,8 @@ const COMMANDS: &[Command] = crate::rows!(Command: Cuckoo {
     "Moves items to older sub-filters, frees those that this empties, and replies `OK`.";
     "CF.INFO key", 2, Read, First, info,
     "Replies with a map of the filter's size, counts and parameters. `SKETCH.INFO` gives its error.";
+    "CF.DEBUG key", 2, Read, First, debug,
+    "Replies with the counts and parameters of `CF.INFO` in one line.";
     "CF.SCANDUMP key iterator", 3, Read, First, dump::scan,
     "Replies with the next iterator and a chunk of the filter. Start at 0, and stop when the \
      iterator is 0 again.";
@@ -160,6 +162,18 @@ fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         context.reply.status(name);
         context.reply.count(value);
     }
+    Ok(())
+}
+
+fn debug(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let filter: Filter<'_> = context.keys.get(args[1]).either()?.ok_or(NOT_FOUND)?;
+    let [_, buckets, filters, items, deletes, bucket_size, expansion, iterations] =
+        either!(filter, filter => filter.info());
+    let line = format!(
+        "bktsize:{bucket_size} buckets:{buckets} items:{items} deletes:{deletes} \
+         filters:{filters} max_iterations:{iterations} expansion:{expansion}"
+    );
+    context.reply.bulk(line.as_bytes());
     Ok(())
 }
 

@@ -57,6 +57,7 @@ const WINDOWED: &[(Kind, &[&str], Windowed)] = &[
     (Kind::RecentFilter, &["BF.EXISTS", "BF.MEXISTS"], recent::exists),
     (Kind::RecentFilter, &["BF.CARD"], recent::card),
     (Kind::RecentFilter, &["BF.INFO"], recent::info),
+    (Kind::RecentFilter, &["BF.DEBUG"], recent::debug),
     (Kind::RecentFilter, &["BF.UNIONSTORE", "BF.INTERSTORE"], recent::combine),
     (Kind::HyperLogLog, &["DISTINCT.ADD"], ring::add::<1>),
     (Kind::HyperLogLog, &["DISTINCT.COUNT", "DISTINCT.INTERCARD"], ring::read),

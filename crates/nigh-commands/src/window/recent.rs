@@ -134,6 +134,13 @@ pub(super) fn info(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Momen
     bloom::reply_info(cx.reply, args, values)
 }
 
+pub(super) fn debug(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    let ((filter, time), len) = (filter(cx, args[1], moment)?, len(cx, args[1], moment)?);
+    let parts: Vec<_> = filter.parts(time).collect();
+    bloom::reply_debug(cx.reply, len, &parts);
+    Ok(())
+}
+
 pub(super) fn combine(_: &Role, _: &mut Context<'_>, _: Args<'_>, _: Moment) -> Outcome {
     Err("ERR a filter with a window cannot be combined with another".into())
 }

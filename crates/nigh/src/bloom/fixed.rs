@@ -6,6 +6,7 @@
 use std::f64::consts::LN_2;
 
 use super::chain::Filter;
+use super::part::FilterPart;
 use super::plan::Plan;
 use super::shape::{BloomStyle, Probing, Shape, collision_rate};
 use super::{bits, scatter};
@@ -206,6 +207,17 @@ impl Bloom {
     /// The number of bits that an item sets.
     pub fn hashes(&self) -> u32 {
         self.plan.shape.hashes()
+    }
+
+    /// The filter as its own one part, with its present error. It reads the whole filter.
+    #[doc(hidden)]
+    pub fn part(&self) -> FilterPart {
+        self.part_with(self.estimate(), self.false_positive_rate())
+    }
+
+    pub(super) fn part_with(&self, len: u64, error: f64) -> FilterPart {
+        let (bytes, hashes, capacity) = (self.bits() / 8, self.hashes(), self.capacity());
+        FilterPart { bytes, hashes, hash_bits: 64, capacity, len, error }
     }
 
     /// Where it puts them.

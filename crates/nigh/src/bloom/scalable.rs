@@ -7,6 +7,7 @@ use std::fmt;
 
 use super::chain::{Chain, Link, non_scaling_is_full};
 use super::fixed::Bloom;
+use super::part::FilterPart;
 use super::plan::Plan;
 use super::shape::Shape;
 use crate::batch::iterators;
@@ -50,8 +51,13 @@ pub struct ScalableBloom {
     expansion: u32,
 }
 
-/// A share of an error, which does not underflow to 0.
-fn share_of(error: f64, share: f64) -> f64 {
+/// The error that the sub-filter at `index` is sized for, which does not underflow to 0.
+fn share_of(error: f64, expansion: u32, index: usize) -> f64 {
+    let share = match index {
+        0 if expansion == 0 => 1.0,
+        0 => 0.5,
+        _ => 0.5 * (1.0 - TIGHTENING) * libm::pow(TIGHTENING, (index - 1) as f64),
+    };
     (error * share).max(f64::MIN_POSITIVE)
 }
 
@@ -75,7 +81,7 @@ impl ScalableBloom {
     /// As [`new`](Self::new).
     pub fn with_expansion(capacity: u64, error: f64, expansion: u32) -> Result<Self> {
         require_rate("error rate", error)?;
-        let first = Bloom::new(capacity, share_of(error, if expansion == 0 { 1.0 } else { 0.5 }))?;
+        let first = Bloom::new(capacity, share_of(error, expansion, 0))?;
         Ok(Self { chain: Chain::new(first), error, expansion })
     }
 
@@ -89,10 +95,9 @@ impl ScalableBloom {
                 return Err(Error::full("the filter is full: it has 4096 sub-filters"));
             }
             let last = &chain.newest.filter;
-            let steps = (chain.link_count() - 1) as f64;
-            let share = 0.5 * (1.0 - TIGHTENING) * libm::pow(TIGHTENING, steps);
+            let share = share_of(error, expansion, chain.link_count());
             let capacity = last.capacity().saturating_mul(expansion.into());
-            let shape = Shape::for_error(capacity, share_of(error, share), None)?;
+            let shape = Shape::for_error(capacity, share, None)?;
             Bloom::from_plan(Plan { seed: last.seed(), ..Plan::new(shape, capacity) })
         }
     }
@@ -256,6 +261,14 @@ impl ScalableBloom {
     /// Forgets every item, and shrinks to the first sub-filter.
     pub fn clear(&mut self) {
         self.chain.restart().clear();
+    }
+
+    /// The sub-filters, oldest first, each with the error that it is sized for.
+    #[doc(hidden)]
+    pub fn parts(&self) -> impl Iterator<Item = FilterPart> {
+        self.chain.links().enumerate().map(|(index, link)| {
+            link.filter.part_with(link.len, share_of(self.error, self.expansion, index))
+        })
     }
 }
 

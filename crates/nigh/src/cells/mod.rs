@@ -24,8 +24,8 @@ pub use self::block::allow_huge_pages;
 use self::block::{Block, Pages};
 use self::deferred::Deferred;
 pub(crate) use self::deferred::Source;
-pub use self::undo::preserved_bytes;
-use self::undo::{CHUNK, Preserved, Undo};
+use self::undo::{CHUNK, Preserved};
+pub use self::undo::{Undo, preserved_bytes};
 use crate::{Error, Result, budget};
 
 /// The bytes from which an array has an owner that can be shared.

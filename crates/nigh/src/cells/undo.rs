@@ -37,8 +37,9 @@ impl Drop for Preserved {
     }
 }
 
+/// The old contents of an array, which is read in chunks of 64 KiB from its start.
 #[derive(Default)]
-pub(super) struct Undo {
+pub struct Undo {
     /// Empty until the first write.
     chunks: Vec<Chunk>,
     /// Chunks below this one are no longer wanted.
@@ -55,8 +56,11 @@ struct Chunk {
 }
 
 impl Undo {
+    /// The bytes in every chunk but the last.
+    pub const CHUNK: usize = CHUNK;
+
     /// Keeps `live[range]`, which is about to be overwritten.
-    pub(super) fn save(&mut self, live: &[u8], range: Range<usize>) {
+    pub fn save(&mut self, live: &[u8], range: Range<usize>) {
         for index in (range.start / CHUNK).max(self.passed)..range.end.div_ceil(CHUNK) {
             if self.chunks.is_empty() {
                 self.chunks.resize_with(live.len().div_ceil(CHUNK), Chunk::default);
@@ -78,7 +82,7 @@ impl Undo {
     }
 
     /// Appends chunk `index` as it was when frozen.
-    pub(super) fn restore(&self, live: &[u8], index: usize, out: &mut Vec<u8>) {
+    pub fn restore(&self, live: &[u8], index: usize, out: &mut Vec<u8>) {
         debug_assert!(index >= self.passed);
         match self.chunks.get(index) {
             Some(chunk) => chunk.restore(chunk_of(live, index), out),
@@ -87,7 +91,7 @@ impl Undo {
     }
 
     /// Forgets every chunk below `index`.
-    pub(super) fn pass(&mut self, index: usize) {
+    pub fn pass(&mut self, index: usize) {
         for chunk in self.chunks.iter_mut().take(index).skip(self.passed) {
             self.whole -= usize::from(std::mem::take(chunk).whole);
         }

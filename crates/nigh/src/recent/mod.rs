@@ -17,6 +17,7 @@ use self::buckets::SLOTS;
 use self::demand::Demand;
 use self::table::Table;
 use crate::batch::{self, ahead};
+use crate::bloom::FilterPart;
 use crate::cells::Cells;
 use crate::methods::{Hashing, Probe, seed_methods};
 use crate::vector::with_simd;
@@ -301,6 +302,17 @@ impl RecentFilter {
     /// The number of its tables, which is 1 at a steady rate.
     pub fn tables(&self) -> usize {
         self.tables.len()
+    }
+
+    /// The tables, each with its entries in the window that ends at `time` and the error from them.
+    #[doc(hidden)]
+    pub fn parts(&self, time: u64) -> impl Iterator<Item = FilterPart> {
+        let pane = self.timeline.pane_at(time);
+        self.tables.iter().map(move |table| {
+            let (bytes, len) = (table.bytes.len() as u64, table.live_at(pane));
+            let error = -libm::expm1(-(len as f64) * table.error_of_an_entry) + 0.0;
+            FilterPart { bytes, hashes: 2, hash_bits: 64, capacity: table.capacity, len, error }
+        })
     }
 
     /// Forgets every item, and keeps its time.

@@ -12,6 +12,7 @@ use std::fmt;
 use self::sub_filter::SubFilter;
 use super::bits;
 use super::chain::{Chain, Filter, non_scaling_is_full};
+use super::part::FilterPart;
 use crate::batch::iterators;
 use crate::cells::Cells;
 use crate::error::{require_rate, require_same};
@@ -241,6 +242,19 @@ impl Bloom {
     #[doc(hidden)]
     pub fn redis_size(&self) -> u64 {
         32 + self.chain.total(|link| 64 + link.filter.array().len() as u64)
+    }
+
+    /// The sub-filters, oldest first.
+    #[doc(hidden)]
+    pub fn parts(&self) -> impl Iterator<Item = FilterPart> {
+        self.chain.links().map(|link| FilterPart {
+            bytes: link.filter.array().len() as u64,
+            hashes: link.filter.header.hashes,
+            hash_bits: if self.options & HASH_64 == 0 { 32 } else { 64 },
+            capacity: link.filter.header.capacity,
+            len: link.len,
+            error: link.filter.header.error,
+        })
     }
 }
 

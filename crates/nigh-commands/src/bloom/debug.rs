@@ -1,0 +1,31 @@
+//! BF.DEBUG.
+
+use nigh::Sketch;
+use nigh::host::FilterPart;
+
+use super::{NOT_FOUND, find};
+use crate::{Args, Context, Failure, Outcome, Reply, double};
+
+pub(super) fn debug(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+    let parts: Vec<_> = match find(cx.keys, words[1])?.ok_or(NOT_FOUND)? {
+        Sketch::RedisBloom(filter) => filter.parts().collect(),
+        Sketch::ScalableBloom(filter) => filter.parts().collect(),
+        Sketch::Bloom(filter) => vec![filter.part()],
+        _ => return Err(Failure::WRONG_TYPE),
+    };
+    reply_debug(cx.reply, parts.iter().map(|part| part.len).fold(0, u64::saturating_add), &parts);
+    Ok(())
+}
+
+pub(crate) fn reply_debug(reply: &mut dyn Reply, items: u64, parts: &[FilterPart]) {
+    reply.array(1 + parts.len());
+    reply.bulk(format!("size:{items}").as_bytes());
+    for &FilterPart { bytes, hashes, hash_bits, capacity, len, error } in parts {
+        let (bits, ratio) = (8 * bytes, double::format_rate(error));
+        let line = format!(
+            "bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_bits} capacity:{capacity} \
+             size:{len} ratio:{ratio}"
+        );
+        reply.bulk(line.as_bytes());
+    }
+}
