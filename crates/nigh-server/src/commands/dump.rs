@@ -49,7 +49,7 @@ fn restore(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
         amount => time.deadline(amount, now, args[0])?,
     };
     let value = match dump::restore(payload, context.settings)? {
-        Restored::String(bytes) => Value::String(bytes),
+        Restored::String(bytes) => Value::String(bytes.into()),
         Restored::Set(members) => Value::Set(Set::from_members(&members)?),
         Restored::Module(value) => Value::Module(value),
     };

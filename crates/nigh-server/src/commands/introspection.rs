@@ -82,14 +82,14 @@ fn write_info(reply: &mut Output, row: Option<&Row>) {
         }
         _ => (vec!["readonly"], Some("@read")),
     };
-    flags.extend((spec.keys == Keys::DestinationAndCounted).then_some("movablekeys"));
+    flags.extend(spec.keys.are_counted().then_some("movablekeys"));
     let group = format!("@{}", spec.group.name());
     reply.array(10);
     reply.text(lowercase);
     reply.integer(spec.arity.into());
     write_words(reply, &flags);
     let (first, last) = spec.keys.fixed_range();
-    [first, last, first.min(1)].into_iter().for_each(|position| reply.integer(position.into()));
+    [first, last, spec.keys.step()].into_iter().for_each(|position| reply.integer(position.into()));
     write_words(reply, &category.into_iter().chain([group.as_str()]).collect::<Vec<_>>());
     // Tips, key specifications and subcommands.
     (0..3).for_each(|_| reply.set(0));

@@ -83,6 +83,7 @@ impl Row {
         let name = spec.name();
         let largest_copy = match name {
             "GET" | "DUMP" | "SMEMBERS" | "SKETCH.EXPORT" | "TOPK.LIST" => usize::MAX,
+            "MGET" | "GETDEL" | "GETEX" | "SINTER" | "SUNION" | "SDIFF" => usize::MAX,
             _ if name.ends_with(".SCANDUMP") => CHUNK_LEN,
             _ => 0,
         };
@@ -94,6 +95,7 @@ impl Row {
             largest_copy,
             walks_values: combines
                 || largest_copy > 0
+                || matches!(name, "BITCOUNT" | "BITOP" | "SINTERCARD")
                 || matches!(name, "COPY" | "DEL" | "SKETCH.INFO" | "CF.COMPACT"),
             runs_while_loading: matches!(
                 spec.group,

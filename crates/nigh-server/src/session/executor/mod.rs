@@ -3,6 +3,7 @@
 //! Locks, log space, the clock and counters are all kept from one command to the next, so a
 //! pipeline pays for them once. Dropping the executor hands everything in.
 
+mod copies;
 mod counting;
 mod slow;
 mod transactions;
@@ -33,8 +34,6 @@ use crate::store::{ALL_SHARDS, ShardSet, View, key_overhead};
 const LOG_SLACK: usize = 384;
 /// What the settings before one entry of the log may take.
 const SETTINGS_SLACK: usize = 320;
-/// A reply that copies less is just one of the client's buffers.
-const LEAST_COUNTED_COPY: usize = 256 << 10;
 
 /// Calls a command's handler.
 trait Call<'a>: FnOnce(&mut Executor<'a>, &Row, Args<'_>, &[u8]) -> Outcome {}
@@ -286,26 +285,16 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// A reply that copies a large value counts toward the memory limit until it has been sent.
     #[inline]
     fn read(&mut self, row: &Row, args: Args<'_>, frame: &[u8], call: impl Call<'a>) -> Outcome {
-        let copied =
-            if row.largest_copy > 0 { row.largest_copy.min(self.keys.size_of(args[1])) } else { 0 };
-        if copied < LEAST_COUNTED_COPY || self.state.replaying {
-            return call(self, row, args, frame);
-        }
-        if !self.engine.store.memory.admit_reply(copied, self.state.copies) {
-            return Err(
-                "OOM there is no room for this reply until other clients have read theirs".into()
-            );
-        }
-        self.state.copies += copied;
+        self.admit_copies(row, args)?;
         call(self, row, args, frame)
     }
 
     #[inline]
     fn write(&mut self, row: &Row, args: Args<'_>, frame: &[u8], call: impl Call<'a>) -> Outcome {
         self.has_room = false;
+        self.admit_copies(row, args)?;
         self.make_room(log_space(row, args, frame) + self.settings_slack(), purpose(row))
             .map_err(|cause| log_failure(&cause))?;
         self.has_room = true;
@@ -318,7 +307,7 @@ impl<'a> Executor<'a> {
         self.keys.settle();
         nigh::host::release_claims();
         if self.changes.count != before && row.changes_first_key {
-            self.keys.signal(args[1]);
+            self.keys.signal(args[row.spec.keys.destination()]);
         }
         outcome
     }
@@ -344,7 +333,7 @@ impl<'a> Executor<'a> {
         if row.spec.access == Access::Shrink {
             return Ok(headroom);
         }
-        let key = args[if row.spec.keys == Keys::FirstTwo { 2 } else { 1 }];
+        let key = args[row.spec.keys.destination()];
         match headroom.checked_sub(key_overhead(key)) {
             Some(budget) => Ok(budget),
             None if self.keys.entry(key).is_some() => Ok(0),

@@ -157,13 +157,7 @@ fn run_queue(executor: &mut Executor<'_>, transaction: &Transaction) -> bool {
             frame,
             Executor::call,
         );
-        within_limit &= executor.reply.bytes.len() - start
-            <= executor
-                .engine
-                .config
-                .limits
-                .reply_buffer
-                .min(executor.engine.clients.buffer_limit / 2);
+        within_limit &= executor.reply.bytes.len() - start <= executor.largest_reply();
         if !within_limit {
             executor.reply.bytes.truncate(start);
         }
