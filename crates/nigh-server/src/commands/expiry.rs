@@ -55,9 +55,17 @@ impl Time {
             .and_then(|millis| millis.checked_add(origin))
             .ok_or_else(|| invalid_time(command))
     }
+
+    /// The same, for the commands on strings, which refuse an amount below 1.
+    pub(super) fn positive_deadline(self, amount: &[u8], now: u64, command: &[u8]) -> Outcome<i64> {
+        match integer(amount)? {
+            ..=0 => Err(invalid_time(command)),
+            amount => self.deadline(amount, now, command),
+        }
+    }
 }
 
-pub(super) fn invalid_time(command: &[u8]) -> Failure {
+fn invalid_time(command: &[u8]) -> Failure {
     format!("ERR invalid expire time in '{}' command", keyword(command).to_lowercase()).into()
 }
 
@@ -66,11 +74,32 @@ pub(super) fn ahead(deadline: i64, now: u64) -> Expiry {
     u64::try_from(deadline).ok().filter(|deadline| *deadline > now).and_then(NonZeroU64::new)
 }
 
-/// For a write that gives a key an expiry in the past.
+/// Removes the key, as for a write that gives it an expiry in the past.
 pub(super) fn expire_at_once(context: &mut KeyContext<'_, '_>, key: &[u8]) {
     if context.keys.remove(key) {
         context.record(&[b"DEL", key]);
     }
+}
+
+/// For a key that exists.
+pub(super) fn expire_at(context: &mut KeyContext<'_, '_>, key: &[u8], deadline: i64) {
+    match ahead(deadline, context.keys.now) {
+        None => expire_at_once(context, key),
+        expiry => {
+            context.keys.set_expiry(key, expiry);
+            context.record(&[b"PEXPIREAT", key, itoa::Buffer::new().format(deadline).as_bytes()]);
+        }
+    }
+}
+
+/// Tells whether the key had one.
+pub(super) fn remove_expiry(context: &mut KeyContext<'_, '_>, key: &[u8]) -> bool {
+    let expiring = context.keys.entry(key).is_some_and(|entry| entry.expiry.is_some());
+    if expiring {
+        context.keys.set_expiry(key, None);
+        context.record(&[b"PERSIST", key]);
+    }
+    expiring
 }
 
 fn expire(context: &mut KeyContext<'_, '_>, args: Args<'_>, time: Time) -> Outcome {
@@ -85,13 +114,8 @@ fn expire(context: &mut KeyContext<'_, '_>, args: Args<'_>, time: Time) -> Outco
             }
         }
     });
-    match ahead(deadline, now) {
-        _ if !applies => {}
-        None => expire_at_once(context, key),
-        expiry => {
-            context.keys.set_expiry(key, expiry);
-            context.record(&[b"PEXPIREAT", key, itoa::Buffer::new().format(deadline).as_bytes()]);
-        }
+    if applies {
+        expire_at(context, key, deadline);
     }
     context.reply.integer(applies.into());
     Ok(())
@@ -127,11 +151,7 @@ fn tell(context: &mut KeyContext<'_, '_>, args: Args<'_>, time: Time) -> Outcome
 }
 
 fn persist(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
-    let expiring = context.keys.entry(args[1]).is_some_and(|entry| entry.expiry.is_some());
-    if expiring {
-        context.keys.set_expiry(args[1], None);
-        context.record(args);
-    }
-    context.reply.integer(expiring.into());
+    let removed = remove_expiry(context, args[1]);
+    context.reply.integer(removed.into());
     Ok(())
 }

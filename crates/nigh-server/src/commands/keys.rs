@@ -1,17 +1,21 @@
 //! Commands on keys of any type.
 
+use std::hash::{BuildHasher, RandomState};
+
 use nigh_commands::args::is;
 use nigh_commands::{Args, Failure, Outcome, Reply};
 
 use super::context::KeyContext;
 use super::{KeyCommand, bad_subcommand, database, integer, keyword};
 use crate::glob;
+use crate::resp::Output;
 use crate::store::{DATABASES, Entry, key_overhead};
 
 pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keyspace {
     "DEL key [key ...]", -2, Shrink, All, delete, "Removes keys, and tells how many there were.";
     "UNLINK key [key ...]", -2, Shrink, All, unlink, "The same, but large values are freed in the background.";
     "EXISTS key [key ...]", -2, Read, All, exists, "How many of the keys exist.";
+    "TOUCH key [key ...]", -2, Read, All, exists, "The same, since nigh keeps no times of access.";
     "TYPE key", 2, Read, First, type_name, "The name of the key's type, or `none`.";
     "RENAME key newkey", 3, Shrink, FirstTwo, rename, "Moves a value and its expiry, replacing `newkey`.";
     "RENAMENX key newkey", 3, Shrink, FirstTwo, rename_if_free, "The same, unless `newkey` exists: 1 or 0.";
@@ -20,6 +24,7 @@ pub(super) const COMMANDS: &[KeyCommand] = nigh_commands::rows!(KeyCommand: Keys
     "KEYS pattern", 2, Read, None, keys, "All keys that match. Other clients wait for it, so prefer SCAN.";
     "SCAN cursor [MATCH pattern] [COUNT count] [TYPE type]", -2, Read, None, scan,
         "The next cursor and some keys. A walk from 0 to 0 meets every key that exists throughout.";
+    "RANDOMKEY", 1, Read, None, random_key, "Any key of the database, or null if it is empty.";
     "DBSIZE", 1, Read, None, size, "The number of keys in the database.";
     "FLUSHDB [ASYNC|SYNC]", -1, Shrink, None, flush_database, "Empties the database. ASYNC frees its keys in the background.";
     "FLUSHALL [ASYNC|SYNC]", -1, Shrink, None, flush_all, "The same for all databases.";
@@ -123,32 +128,68 @@ fn keys(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn scan(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
-    let cursor = str::from_utf8(args[1])
-        .ok()
-        .and_then(|text| text.parse().ok())
-        .ok_or("ERR invalid cursor")?;
-    let (mut pattern, mut count, mut wanted_type) = (None, 10, None);
-    for option in args[2..].chunks(2) {
-        match (keyword(option[0]).as_str(), option) {
-            ("MATCH", [_, word]) => pattern = Some(*word),
-            ("COUNT", [_, word]) if integer(word)? > 0 => count = integer(word)? as usize,
-            ("TYPE", [_, word]) => wanted_type = Some(*word),
-            _ => return Err(Failure::SYNTAX),
+/// Of SCAN and SSCAN.
+pub(super) struct ScanOptions<'a> {
+    pattern: Option<&'a [u8]>,
+    pub(super) count: usize,
+    pub(super) type_name: Option<&'a [u8]>,
+}
+
+impl<'a> ScanOptions<'a> {
+    pub(super) fn parse(words: Args<'a>) -> Outcome<Self> {
+        let mut options = Self { pattern: None, count: 10, type_name: None };
+        for option in words.chunks(2) {
+            match (keyword(option[0]).as_str(), option) {
+                ("MATCH", [_, word]) => options.pattern = Some(word),
+                ("COUNT", [_, word]) if integer(word)? > 0 => {
+                    options.count = integer(word)? as usize
+                }
+                ("TYPE", [_, word]) => options.type_name = Some(word),
+                ("NOVALUES", _) => {
+                    return Err("ERR NOVALUES option can only be used in HSCAN".into());
+                }
+                _ => return Err(Failure::SYNTAX),
+            }
         }
+        Ok(options)
     }
+
+    pub(super) fn matches(&self, name: &[u8]) -> bool {
+        self.pattern.is_none_or(|pattern| glob::matches(pattern, name))
+    }
+}
+
+pub(super) fn cursor(word: &[u8]) -> Outcome<u64> {
+    str::from_utf8(word).ok().and_then(|text| text.parse().ok()).ok_or("ERR invalid cursor".into())
+}
+
+pub(super) fn reply_page(reply: &mut Output, next_cursor: u64, names: &[&[u8]]) {
+    reply.array(2);
+    reply.text(&next_cursor.to_string());
+    reply.array(names.len());
+    names.iter().for_each(|name| reply.bulk(name));
+}
+
+fn scan(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
+    let (cursor, options) = (cursor(args[1])?, ScanOptions::parse(&args[2..])?);
     let wanted = |key: &[u8], entry: &Entry| {
-        pattern.is_none_or(|pattern| glob::matches(pattern, key))
-            && wanted_type.is_none_or(|name| is(name, entry.value.type_name()))
+        options.matches(key)
+            && options.type_name.is_none_or(|name| is(name, entry.value.type_name()))
     };
     let mut found = Vec::new();
     let next = context
         .keys
-        .scan(cursor, count, |key, entry| found.extend(wanted(key, entry).then_some(key)));
-    context.reply.array(2);
-    context.reply.text(&next.to_string());
-    context.reply.array(found.len());
-    found.into_iter().for_each(|key| context.reply.bulk(key));
+        .scan(cursor, options.count, |key, entry| found.extend(wanted(key, entry).then_some(key)));
+    reply_page(context.reply, next, &found);
+    Ok(())
+}
+
+fn random_key(context: &mut KeyContext<'_, '_>, _: Args<'_>) -> Outcome {
+    // Each new state has other keys.
+    match context.keys.key_from(RandomState::new().hash_one(())) {
+        Some(key) => context.reply.bulk(key),
+        None => context.reply.null(),
+    }
     Ok(())
 }
 

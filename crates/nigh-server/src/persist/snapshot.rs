@@ -83,6 +83,12 @@ impl SnapshotWriter<'_> {
                 self.begin(TYPE_UPLOAD, head, upload.chunks().map(<[u8]>::len).sum())?;
                 upload.chunks().try_for_each(|chunk| self.put(chunk))?
             }
+            CapturedValue::String(string) => {
+                self.begin(TYPE_STRING, head, string.len())?;
+                while let len @ 1.. = string.append_to(&mut self.buffer) {
+                    self.appended(len)?;
+                }
+            }
             CapturedValue::Sketch(image) => {
                 self.begin(TYPE_SKETCH, head, image.remaining())?;
                 while let len @ 1.. = image.append_to(&mut self.buffer, WRITE_LEN) {
@@ -219,7 +225,7 @@ fn read_key(payload: &mut Payload<'_>) -> nigh::Result<(u8, Vec<u8>, Expiry, Val
     }
     let len = payload.input.limit();
     let value = match value_type {
-        TYPE_STRING => Value::String(read_bytes(payload, len)?),
+        TYPE_STRING => Value::String(read_bytes(payload, len)?.into()),
         TYPE_SET => match dump::restore(&read_bytes(payload, len)?, &Settings::DEFAULT) {
             Ok(Restored::Set(members)) => Value::Set(Set::from_members(&members)?),
             _ => return Err(malformed()),

@@ -9,6 +9,7 @@ use nigh_commands::{ModuleValue, Upload};
 use super::database::Database;
 use super::memory::Retained;
 use super::slot::SharedValue;
+use super::string::FrozenString;
 use super::{Entry, Expiry, Memory, Value};
 
 /// A smaller value is copied, which spares it an allocation for as long as it lives.
@@ -25,6 +26,7 @@ pub(crate) struct Captured {
 pub(crate) enum CapturedValue {
     Copied(Value),
     Shared(Arc<SharedValue>),
+    String(FrozenString),
     Sketch(Image),
     Upload(Upload),
 }
@@ -64,13 +66,17 @@ impl Backlog {
             Value::Module(ModuleValue::Upload(upload)) => {
                 CapturedValue::Upload(Upload::clone(upload))
             }
+            Value::String(_) if is_large => match entry.value.make_mut(memory) {
+                Value::String(string) => CapturedValue::String(string.freeze(memory)),
+                _ => unreachable!("it has just been a string"),
+            },
             _ if is_large => CapturedValue::Shared(entry.value.share()),
             value => CapturedValue::Copied(value.clone()),
         };
         let copied = match &value {
             CapturedValue::Copied(value) => value.memory_bytes(),
             CapturedValue::Sketch(image) => image.copied_bytes(),
-            CapturedValue::Shared(_) | CapturedValue::Upload(_) => 0,
+            CapturedValue::Shared(_) | CapturedValue::String(_) | CapturedValue::Upload(_) => 0,
         };
         // The rest is for the allocator's overhead and the list's spare room.
         let bytes = 2 * size_of::<Captured>() + key.len() + copied;

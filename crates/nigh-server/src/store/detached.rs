@@ -100,7 +100,7 @@ impl Keyspace for Detached<'_> {
     }
 
     fn put_string(&mut self, key: &[u8], bytes: Vec<u8>) -> Outcome {
-        self.replace(key, Value::String(bytes))
+        self.replace(key, Value::String(bytes.into()))
     }
 
     fn put_upload(&mut self, key: &[u8], upload: Upload) -> Outcome {

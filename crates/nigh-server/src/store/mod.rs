@@ -8,8 +8,10 @@ mod entry;
 mod garbage;
 mod memory;
 mod paged;
+mod set;
 mod shard;
 mod slot;
+mod string;
 mod value;
 mod view;
 
@@ -24,9 +26,11 @@ pub(crate) use self::detached::{Detachments, NoneDetached};
 pub(crate) use self::entry::{Entry, Expiry, key_overhead};
 pub(crate) use self::garbage::Garbage;
 pub(crate) use self::memory::Memory;
+pub(crate) use self::set::Set;
 use self::shard::Shard;
 pub(crate) use self::shard::Watcher;
-pub(crate) use self::value::{Set, Value};
+pub(crate) use self::string::{ByteString, zeroed};
+pub(crate) use self::value::Value;
 pub(crate) use self::view::View;
 
 pub(crate) const DATABASES: u8 = 16;

@@ -46,7 +46,7 @@ impl From<Value> for Slot {
 impl Slot {
     /// Leaves an empty string.
     pub(super) fn take(&mut self) -> Self {
-        std::mem::replace(self, Value::String(Vec::new()).into())
+        std::mem::replace(self, Value::String(Default::default()).into())
     }
 
     pub(super) fn share(&mut self) -> Arc<SharedValue> {

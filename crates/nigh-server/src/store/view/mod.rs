@@ -264,6 +264,22 @@ impl<'a> View<'a> {
         0
     }
 
+    /// The first key that is alive from a position on, going round the locked shards' keys.
+    pub(crate) fn key_from(&self, position: u64) -> Option<&[u8]> {
+        let total: usize = self.databases().map(|database| database.entries.len()).sum();
+        let start = position.checked_rem(total as u64)? as usize;
+        let from = |mut skipped: usize| {
+            self.databases().flat_map(move |database| {
+                let len = database.entries.len();
+                let first = skipped.min(len);
+                skipped -= first;
+                (first..len).map(move |index| &database.entries[index])
+            })
+        };
+        let mut round = from(start).chain(from(0)).take(total);
+        round.find(|(_, entry)| entry.is_alive(self.now)).map(|(key, _)| key.as_slice())
+    }
+
     pub(crate) fn watch(&mut self, key: &[u8], watcher: &Watcher) {
         let guard = self.guard_of(self.store.locate(key).1);
         self.guards[guard].watch(self.db, key, watcher);
@@ -295,7 +311,7 @@ impl Keyspace for View<'_> {
     }
 
     fn put_string(&mut self, key: &[u8], bytes: Vec<u8>) -> Outcome {
-        self.replace(key, Value::String(bytes));
+        self.replace(key, Value::String(bytes.into()));
         Ok(())
     }
 
