@@ -20,6 +20,7 @@ HOSTS_OWN = {
     "commands for other types are unknown",
     "a bad subcommand or option count fails in EXEC, and not when queued",
     "a PFADD that fails changes nothing",
+    "BITFIELD saturates a very negative value at the minimum",
     "a long run that is cut off is corrupt",
     "DUMP discloses no address, so its bytes are always the same",
 }

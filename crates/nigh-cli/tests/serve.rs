@@ -81,24 +81,30 @@ impl Drop for Running {
     }
 }
 
+/// Where a writer's bitmap has a counter, which makes it a large string.
+const FIELD: i64 = 8_000_000;
+
 /// Writes numbered transactions until the server dies, and tells how many are acknowledged.
 fn write_until_killed(mut client: Client, writer: usize, mut done: i64) -> i64 {
     loop {
-        let (counter, filter) = (format!("counter{writer}"), format!("filter{writer}"));
-        let item = format!("{writer}-{done}");
-        let commands: [&[&str]; 5] = [
-            &["MULTI"],
-            &["CMS.INCRBY", &counter, "writes", "1", &item, "1"],
-            &["BF.ADD", &filter, &item],
-            &["SADD", &format!("set{writer}"), &item],
-            &["EXEC"],
-        ];
-        let sent = client.0.get_mut().write_all(&commands.map(frame).concat());
-        match sent
-            .ok()
-            .and_then(|()| (0..5).map(|_| Reply::read(&mut client.0)).collect::<Option<Vec<_>>>())
-        {
-            Some(replies) => assert_eq!(replies[4].items.len(), 3, "{replies:?}"),
+        let commands = format!(
+            "MULTI; CMS.INCRBY counter@ writes 1 @-{done} 1; BF.ADD filter@ @-{done}; SADD set@ @-{done}; \
+             INCR up@; INCRBY up@ 2; DECR down@; DECRBY down@ 2; MSET last@ {done} spare@ x; \
+             GETDEL spare@; SETNX spare@ {done}; SETEX timed@ 9999 {done}; PSETEX kept@ 1 {done}; \
+             GETEX kept@ PERSIST; SETBIT bits@ {bit} 1; BITFIELD bits@ INCRBY u32 {FIELD} 1; \
+             BITOP XOR flips@ flips@ last@; EXEC",
+            bit = 61 * done % FIELD,
+        );
+        let commands = commands.replace('@', &writer.to_string());
+        let frames = commands.split("; ").map(|command| frame(&Vec::from_iter(command.split(' '))));
+        let frames = Vec::from_iter(frames);
+        let sent = client.0.get_mut().write_all(&frames.concat());
+        let replies = frames.iter().map(|_| Reply::read(&mut client.0));
+        match sent.ok().and_then(|()| replies.collect::<Option<Vec<_>>>()?.pop()) {
+            Some(exec) => {
+                let worked = exec.items.iter().filter(|reply| !reply.is_error());
+                assert_eq!(worked.count(), frames.len() - 2, "{exec}");
+            }
             None => return done,
         }
         done += 1;
@@ -115,7 +121,27 @@ fn assert_present_once(client: &mut Client, writer: usize, acknowledged: i64) ->
         let found = client.ask(&format!("{command}{writer}{items}")).items;
         assert_eq!(found.iter().map(Reply::integer).sum::<i64>(), present);
     }
+    if present > 0 {
+        assert_strings_hold(client, writer, present);
+    }
     present
+}
+
+fn assert_strings_hold(client: &mut Client, writer: usize, writes: i64) {
+    let mut ask = |command: &str| client.ask(&command.replace('@', &writer.to_string()));
+    let (sum, last) = (3 * writes, writes - 1);
+    assert_eq!(
+        ask("MGET up@ down@ last@ spare@ timed@ kept@").to_string(),
+        format!("[{sum} -{sum} {last} {last} {last} {last}]")
+    );
+    assert!(ask("TTL timed@").integer() > 0 && ask("TTL kept@").integer() == -1);
+    assert_eq!(ask(&format!("BITCOUNT bits@ 0 {} BIT", FIELD - 1)).integer(), writes);
+    assert_eq!(ask(&format!("BITFIELD_RO bits@ GET u32 {FIELD}")).items[0].integer(), writes);
+    let mut flips = vec![0; last.to_string().len()];
+    for number in 0..writes {
+        flips.iter_mut().zip(number.to_string().bytes()).for_each(|(flip, digit)| *flip ^= digit);
+    }
+    assert_eq!(ask("GET flips@").bytes(), flips);
 }
 
 /// NIGH_KILLS=100 makes a longer run.
@@ -305,6 +331,26 @@ mod memory {
         let server = Running::start(&mut serve(dir.path()));
         assert_eq!(server.client().call(&["SET", "key", &"x".repeat(100 << 20)]).head, "+OK");
         assert!(peak_megabytes(&server) < 240, "{}", peak_megabytes(&server));
+    }
+
+    #[test]
+    fn setting_bits_during_a_snapshot_does_not_copy_their_string() {
+        const BITS: usize = 8 * (100 << 20);
+        let dir = tempfile::tempdir().unwrap();
+        let server = Running::start(&mut serve(dir.path()));
+        let (mut client, mut random) = (server.client(), SmallRng::seed_from_u64(1));
+        // Growing writes every page, so all of the string is resident.
+        client.run(&format!("SET bits x; SETBIT bits {BITS} 1; BGSAVE"));
+        let mut during = 0;
+        while client.info("rdb_saves") == "0" {
+            client.run(&format!("SETBIT bits {} 1", random.random_range(0..BITS)));
+            during += 1;
+        }
+        assert!(
+            during > 1 && peak_megabytes(&server) < 160,
+            "{during}, {}",
+            peak_megabytes(&server)
+        );
     }
 
     #[test]

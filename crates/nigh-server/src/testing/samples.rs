@@ -119,6 +119,26 @@ const RECENT: Family = &[
 const LATELY: Family = &["THETA.ADD @ #", "WINDOW.WRITE @ AT t THETA.ADD # #", "THETA.COUNT @"];
 const RATES: Family = &["CMS.INCRBY @ # n", "WINDOW.WRITE @ AT t CMS.INCRBY # n", "CMS.QUERY @ #"];
 const TRENDS: Family = &["TOPK.ADD @ w", "WINDOW.WRITE @ AT t TOPK.INCRBY w n", "TOPK.LIST @"];
+const BITMAP: Family = &[
+    "SETBIT @ t 1",
+    "SETBIT @ t 0",
+    "GETBIT @ t",
+    "BITCOUNT @",
+    "BITFIELD @ INCRBY i13 t n OVERFLOW FAIL SET u5 t n",
+    "BITOP NOT @ @",
+];
+const COUNTER: Family = &[
+    "INCR @",
+    "DECR @",
+    "INCRBY @ n",
+    "DECRBY @ n",
+    "MGET @ @",
+    "MSET @ n @ n",
+    "SETNX @ n",
+    "GETDEL @",
+    "GETEX @ PXAT 4102444800000",
+    "GETEX @ PERSIST",
+];
 
 /// For random pipelines: what creates each key, and its commands. Small ones fill up or grow, and large ones are prefetched.
 pub const TRAFFIC: &[(&str, Family)] = &[
@@ -157,4 +177,6 @@ pub const TRAFFIC: &[(&str, Family)] = &[
     ("THETA.RESERVE @ 16 WINDOW 4s CLOCK EVENT", LATELY),
     ("CMS.INITBYDIM @ 50 3 WINDOW 4s CLOCK EVENT", RATES),
     ("TOPK.RESERVE @ 5 WINDOW 4s PANES 2 CLOCK EVENT", TRENDS),
+    ("SETBIT @ 7 1", BITMAP),
+    ("INCR @", COUNTER),
 ];

@@ -85,6 +85,65 @@ fn replay_does_not_depend_on_the_clock() {
 }
 
 #[test]
+fn replay_of_strings_does_not_depend_on_the_clock() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = start_in(dir.path());
+    let mut client = Client::of(&server);
+    client.run(
+        "MULTI; PSETEX kept 30 1; GETEX kept PERSIST; PSETEX later 30 1; GETEX later EX 9999; \
+         SETEX long 9999 1; PSETEX source 30 a; BITOP NOT early source; PSETEX count 30 7; INCR count; \
+         PSETEX bits 30 a; PSETEX field 30 a; PSETEX lock 30 old; SET gone 1; GETEX gone PX 30; EXEC",
+    );
+    wait_until("they have expired", || {
+        client.say("EXISTS source count bits field lock gone") == ":0"
+    });
+    client.run("BITOP NOT late source; INCR count; SETBIT bits 1 1; BITFIELD field INCRBY u8 0 66; SETNX lock new");
+    let copy = copy_folder(dir.path());
+    let restarted = start_in(copy.path());
+    let mut after = Client::of(&restarted);
+    assert!(after.state() == client.state());
+    assert_eq!(
+        after.say("MGET kept later count bits field lock gone late"),
+        "[1 1 1 @ B new $-1 $-1]"
+    );
+    assert_eq!(after.say("BITCOUNT early"), ":5");
+}
+
+/// As below, with counters in strings that grow, move and go while the snapshot reads them.
+#[test]
+fn snapshots_under_writes_to_large_bitmaps_are_of_one_moment() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = start_in(dir.path());
+    let mut client = Client::of(&server);
+    for round in 0..4 {
+        (0..6).for_each(|key| client.run(&format!("SETBIT k{key} 16000000 1")));
+        let saving = AtomicBool::new(true);
+        std::thread::scope(|scope| {
+            let (mut writer, mut random, saving) =
+                (Client::of(&server), SmallRng::seed_from_u64(round), &saving);
+            scope.spawn(move || {
+                while saving.load(Relaxed) {
+                    let [key, other] = [(); 2].map(|()| random.random_range(0..6));
+                    let offset = random.random_range(0..20_000_000);
+                    writer.ask(&match random.random_range(0..200) {
+                        0 => format!("UNLINK k{key}"),
+                        1 => format!("RENAME k{key} k{other}"),
+                        2 => format!("BITOP XOR k{key} k{key} k{other}"),
+                        3 => format!("PFADD k{key} a"),
+                        4 if round == 3 => "FLUSHALL".into(),
+                        _ => format!("BITFIELD k{key} INCRBY u20 {offset} 1 INCRBY u32 15000000 1"),
+                    });
+                }
+            });
+            client.run("SAVE; SAVE");
+            saving.store(false, Relaxed);
+        });
+        let copy = copy_folder(dir.path());
+        assert!(Client::of(&start_in(copy.path())).state() == client.state(), "round {round}");
+    }
+}
+
+#[test]
 fn compaction_keeps_the_folder_in_proportion_to_the_data() {
     let dir = tempfile::tempdir().unwrap();
     let server =

@@ -98,3 +98,17 @@ fn an_effect_that_does_not_fit_its_key_stops_the_start() {
         );
     }
 }
+
+#[test]
+fn a_change_of_bits_logs_only_its_command_and_only_if_it_changes_any() {
+    let disk = FakeDisk::default();
+    let mut server = TestServer::open(&disk).unwrap();
+    server.say("SETBIT a 8000000 1; BITFIELD a SET u8 0 7; BITOP NOT b a; SETBIT b 1 0");
+    let before = disk.files();
+    assert!(before[LOG].len() < 300);
+    server.say(
+        "SETBIT a 8000000 1; SETBIT a 9 0; BITFIELD a SET u8 0 7 GET u8 9000000; BITOP OR c d",
+    );
+    assert!(disk.files() == before);
+    assert_comes_back(&server, &disk);
+}

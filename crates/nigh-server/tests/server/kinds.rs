@@ -1,5 +1,7 @@
 //! What holds for a key of every kind.
 
+use std::collections::BTreeSet;
+
 use nigh::{Kind, Layout, Sketch};
 
 use nigh_server::testing::{EVERY_KIND, TRAFFIC, USES};
@@ -40,9 +42,10 @@ fn the_samples_have_every_type_that_a_command_creates() {
         client.run(&create.replace('@', &keys[1][index]));
     }
     for keys in keys {
-        let load =
-            |key: &String| Sketch::from_bytes(client.ask(&format!("SKETCH.EXPORT {key}")).bytes());
-        let sketches = keys.iter().filter(|key| !matches!(key.as_str(), "text" | "set")).map(load);
+        let files = keys.iter().map(|key| client.ask(&format!("SKETCH.EXPORT {key}")));
+        let sketches = files
+            .filter(|file| !file.head.starts_with("-WRONGTYPE"))
+            .map(|file| Sketch::from_bytes(file.bytes()));
         let types = Vec::from_iter(
             sketches.map(|sketch| sketch.map(|it| (it.kind(), it.layout())).unwrap()),
         );
@@ -194,4 +197,55 @@ fn the_library_and_the_server_take_turns_on_every_kind() {
     client.call(&[&b"SKETCH.IMPORT"[..], b"map", &map.to_bytes()]);
     assert_eq!(client.say("BLOOMIER.MGET map first second"), "[:7 $-1]");
     assert_eq!(Sketch::from_bytes(client.ask("SKETCH.EXPORT map").bytes()), Ok(map.into()));
+}
+
+#[test]
+fn a_walk_of_a_set_meets_every_member_that_stays_while_others_come_and_go() {
+    let server = start();
+    let mut client = Client::of(&server);
+    let words = |prefix: &str, from: usize, len: usize| {
+        String::from_iter((from..from + len).map(|number| format!(" {prefix}{number}")))
+    };
+    for batch in 0..100 {
+        let from = 10 * batch;
+        client.run(&format!("SADD s{}{}", words("goes", from, 10), words("stays", from, 10)));
+    }
+    let (mut cursor, mut met, mut steps) = ("0".to_owned(), BTreeSet::new(), 0);
+    while steps == 0 || cursor != "0" {
+        let page = client.ask(&format!("SSCAN s {cursor} MATCH stays* COUNT 20")).items;
+        assert!(page[1].items.len() <= 20);
+        met.extend(page[1].items.iter().map(ToString::to_string));
+        let (gone, new) = (words("goes", 10 * steps, 10), words("new", 50 * steps, 50));
+        client.run(&format!("SREM s{gone}; SADD s{new}"));
+        (cursor, steps) = (page[0].to_string(), steps + 1);
+    }
+    assert_eq!((met.len(), steps), (1000, 100));
+}
+
+#[test]
+fn randomkey_finds_every_key() {
+    let server = start();
+    let mut client = Client::of(&server);
+    client.run(EVERY_KIND);
+    let mut unseen = BTreeSet::from_iter(USES.iter().map(|(key, _)| key.to_string()));
+    for _ in 0..2000 {
+        unseen.remove(&client.say("RANDOMKEY"));
+    }
+    assert_eq!(unseen, BTreeSet::new());
+}
+
+#[test]
+fn bf_debug_describes_an_imported_plain_filter() {
+    let server = start();
+    let mut client = Client::of(&server);
+    let mut filter = nigh::Bloom::new(1000, 0.01).unwrap();
+    filter.insert_many(&["a", "b"]);
+    client.call(&[&b"SKETCH.IMPORT"[..], b"f", &filter.to_bytes()]);
+    let (bits, hashes, lines) = (filter.bits(), filter.hashes(), client.say("BF.DEBUG f"));
+    let expected = format!(
+        "[size:2 bytes:{} bits:{bits} hashes:{hashes} hashwidth:64 capacity:1000 size:2 ratio:",
+        bits / 8
+    );
+    let ratio = lines.strip_prefix(&expected).expect(&lines).trim_end_matches(']');
+    assert!((ratio.parse::<f64>().unwrap() / filter.false_positive_rate() - 1.0).abs() < 1e-5);
 }

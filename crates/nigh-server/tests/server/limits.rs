@@ -163,6 +163,12 @@ fn growth_stops_at_the_limit_and_loses_nothing() {
 fn small_keys_fill_memory_too_and_deleting_makes_room() {
     for command in [
         "SET @ x",
+        "SETNX @ x",
+        "SETEX @ 9999 x",
+        "MSET @ x",
+        "INCR @",
+        "SETBIT @ 99 1",
+        "BITFIELD @ SET u8 0 1",
         "SADD @ x",
         "PFADD @",
         "TDIGEST.CREATE @",
@@ -246,4 +252,85 @@ fn clients_on_different_threads_cannot_share_the_same_room() {
         assert_eq!(replies.iter().filter(|reply| reply.starts_with("-OOM")).count(), CLIENTS - 1);
         clients[0].run("DEL copy0 copy1 copy2 copy3");
     }
+}
+
+#[test]
+fn strings_that_would_not_fit_are_refused_and_change_nothing() {
+    let server = with_memory(1 << 20);
+    let mut client = Client::of(&server);
+    client.run("SETBIT half 4800000 1; SET kept old");
+    let (before, used) = (client.state(), client.info("used_memory_dataset"));
+    let (large, many) =
+        ("x".repeat(300_000), String::from_iter((0..9000).map(|key| format!(" {key} x"))));
+    for command in [
+        "SETBIT new 4294967295 1",
+        "SETBIT half 9000000 0",
+        "BITFIELD half SET u8 0 7 SET u8 9000000 1",
+        "BITOP NOT kept half",
+        &format!("MSET kept new a {large} b {large}"),
+        &format!("MSET kept new{many}"),
+        &format!("SETEX kept 9999 {large}{large}"),
+    ] {
+        assert!(client.say(command).starts_with("-OOM"), "{command:.50}");
+        assert!(client.state() == before, "{command:.50}");
+        assert_eq!(client.info("used_memory_dataset"), used);
+    }
+}
+
+#[test]
+fn bits_and_counters_that_need_no_more_memory_go_on_when_it_is_full() {
+    let server = start();
+    let mut client = Client::of(&server);
+    client.run("SETBIT bits 99 1; SET count 10; SET text x; CONFIG SET maxmemory 1");
+    client.run(
+        "SETBIT bits 0 1; BITFIELD bits INCRBY u8 8 1; INCR count; GETEX text EX 99; GETDEL text",
+    );
+    for command in ["SETBIT bits 999 1", "INCRBY count 100", "INCR new", "BITOP OR new bits"] {
+        assert!(client.say(command).starts_with("-OOM"), "{command}");
+    }
+    assert_eq!([client.say("BITCOUNT bits"), client.say("MGET count new")], [":3", "[11 $-1]"]);
+}
+
+#[test]
+fn the_memory_count_follows_strings_that_grow_in_place() {
+    let server = start();
+    let mut client = Client::of(&server);
+    client
+        .run("SETBIT a 9 1; SETBIT a 900000 1; BITFIELD a SET u8 999999 1; INCR b; INCRBY b 99999");
+    let usage = ["a", "b"].map(|key| client.ask(&format!("MEMORY USAGE {key}")).integer());
+    assert!((125_000..145_000).contains(&usage[0]));
+    assert_eq!(client.info("used_memory_dataset"), (usage[0] + usage[1]).to_string());
+}
+
+#[test]
+fn an_mget_past_the_reply_limit_is_refused() {
+    let server = limited(Limits { reply_buffer: 10_000, ..Limits::DEFAULT });
+    let mut client = Client::of(&server);
+    client.run(&format!("SET k {}; BF.RESERVE f 0.01 100000", "x".repeat(1000)));
+    assert_eq!(client.ask("MGET k k k f").items.len(), 4);
+    let reply = client.say(&format!("MGET{}", " k".repeat(11)));
+    assert_eq!(reply, "-ERR the reply is too big (the limit is 10000 bytes)");
+}
+
+#[test]
+fn every_reply_that_copies_a_large_value_needs_room() {
+    let server = with_memory(40 << 20);
+    let (mut client, mut stalled) = (Client::of(&server), Client::of(&server));
+    let member = "x".repeat(1 << 20);
+    client.run(&format!("SETBIT big 280000000 1; SET text {member}; SADD set {member}"));
+    stalled.send(&frame(&["GET", "big"]));
+    assert_eq!(std::io::BufRead::fill_buf(&mut stalled.0).unwrap()[0], b'$');
+    for command in [
+        "MGET a text",
+        "GETDEL text",
+        "GETEX text EX 9",
+        "SUNION a set",
+        "SINTER set set",
+        "SDIFF set a",
+    ] {
+        assert!(client.say(command).starts_with("-OOM"), "{command}");
+    }
+    assert_eq!(client.say("TTL text"), ":-1");
+    stalled.receive();
+    wait_until("there is room", || !client.ask("GETDEL text").is_error());
 }
