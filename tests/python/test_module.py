@@ -198,9 +198,10 @@ def test_every_command_has_docs_and_key_specs(node):
 
 def test_a_cluster_refuses_each_command_whose_keys_are_in_different_slots(name):
     with cluster_of_one(name) as node:
-        for command in MULTI_KEY:
+        for command, keys in MULTI_KEY.items():
             # Only the last key is elsewhere.
-            tagged = [{"d": "{x}d", "a": "{x}a"}.get(word, word) for word in command.split()]
+            together = keys.split()[:-1]
+            tagged = ["{x}" + word if word in together else word for word in command.split()]
             with pytest.raises(ResponseError, match="same slot"):
                 node.call(*tagged)
 
