@@ -123,6 +123,11 @@ pub const COMMAND_COUNT: usize = {
     count
 };
 
+/// Every command that works on a key with a window.
+fn windowed() -> impl Iterator<Item = &'static window::RoleRow> {
+    window::ON_RINGS.iter().chain(bloom::WINDOWED)
+}
+
 /// Every command that can be fused.
 pub fn fusions() -> impl Iterator<Item = &'static fusion::Fusion> {
     FAMILIES.iter().flat_map(|family| family.fusions)

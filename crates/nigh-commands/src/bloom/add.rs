@@ -3,13 +3,12 @@
 use nigh::host::Hashing;
 use nigh::{ErrorKind, Sketch, either};
 
-use super::create::{self, Recipe, UNKNOWN_OPTION};
-use super::{Answers, NOT_FOUND, ScalableMut, is_filter, read};
+use super::create::{Insertion, Recipe, parse_insert};
+use super::{Answers, NOT_FOUND, ScalableMut, info, is_filter, read, recent};
 use crate::fusion::{Commands, Progress, reply_booleans};
 use crate::recording::{Hashes, Sent};
-use crate::window::creation::Options;
-use crate::window::{Moment, recent};
-use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, fill_answers};
+use crate::window::Moment;
+use crate::{Args, Context, Failure, Found, FoundMut, Outcome, fill_answers};
 
 const FULL: &str = "ERR non scaling filter is full";
 
@@ -47,7 +46,7 @@ fn add_to(
 
 #[cold]
 fn refusal(sketch: &Sketch, error: nigh::Error, later_items: Args<'_>) -> Refusal {
-    if read::expansion(sketch).is_none() {
+    if info::expansion(sketch).is_none() {
         return Refusal { failure: FULL.into(), later: Vec::new() };
     }
     let failure = match error.kind() {
@@ -159,51 +158,4 @@ pub(super) fn insert(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
         _ => return Err(Failure::WRONG_TYPE),
     }
     recent::add_from(cx, words, first, true, Moment::default())
-}
-
-/// The place of BF.INSERT's first item.
-pub(crate) fn first_inserted(cx: &Context<'_>, words: Args<'_>) -> Outcome<usize> {
-    parse_insert(cx, words).map(|insertion| insertion.first)
-}
-
-struct Insertion {
-    /// `None` with NOCREATE.
-    recipe: Option<Recipe>,
-    window: Options,
-    first: usize,
-}
-
-fn parse_insert(cx: &Context<'_>, words: Args<'_>) -> Outcome<Insertion> {
-    let (mut recipe, mut creates) = (Recipe::from_settings(cx.settings), true);
-    let (mut window, mut layout) = (Options::default(), None);
-    let mut rest = words[2..].iter();
-    let mut next = || rest.next().copied().ok_or(Failure::ARITY);
-    loop {
-        let option = next()?;
-        let is = |keyword| args::is(option, keyword);
-        if is("ITEMS") {
-            break;
-        } else if is("CAPACITY") {
-            recipe.capacity = create::capacity(next()?).map_err(|_| "Bad capacity")?;
-        } else if is("ERROR") {
-            recipe.error = create::error_rate(next()?).map_err(|_| "Bad error rate")?;
-        } else if is("EXPANSION") {
-            recipe.expansion = create::expansion(next()?).map_err(|_| "Bad expansion")?;
-        } else if is("LAYOUT") {
-            layout = Some(args::layout(next()?)?);
-        } else if is("NONSCALING") {
-            recipe.non_scaling = true;
-        } else if is("NOCREATE") {
-            creates = false;
-        } else if !window.read(option, &mut next)? {
-            return Err(UNKNOWN_OPTION);
-        }
-    }
-    recipe.layout = create::layout(layout, window, cx.settings)?;
-    match rest.len() {
-        0 => Err(Failure::ARITY),
-        items => {
-            Ok(Insertion { recipe: creates.then_some(recipe), window, first: words.len() - items })
-        }
-    }
 }

@@ -111,11 +111,7 @@ impl Recipe {
 }
 
 /// The layout of a new filter, given the one that was `asked` for.
-pub(super) fn layout(
-    asked: Option<Layout>,
-    window: Options,
-    settings: &Settings,
-) -> Outcome<Layout> {
+fn layout(asked: Option<Layout>, window: Options, settings: &Settings) -> Outcome<Layout> {
     match (asked, window.window()?) {
         (Some(Layout::Redis), Some(_)) => Err(NEEDS_NATIVE),
         _ => Ok(asked.unwrap_or(settings.default_layout)),
@@ -134,7 +130,7 @@ pub(super) fn capacity(word: &[u8]) -> Outcome<u64> {
     within("capacity", word, CAPACITIES).map(|capacity| capacity as u64)
 }
 
-pub(super) fn expansion(word: &[u8]) -> Outcome<u32> {
+fn expansion(word: &[u8]) -> Outcome<u32> {
     within("expansion", word, EXPANSIONS).map(|expansion| expansion as u32)
 }
 
@@ -186,4 +182,48 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     }
     cx.reply.ok();
     Ok(())
+}
+
+/// The options of BF.INSERT.
+pub(super) struct Insertion {
+    /// `None` with NOCREATE.
+    pub(super) recipe: Option<Recipe>,
+    pub(super) window: Options,
+    /// The place of the first item.
+    pub(super) first: usize,
+}
+
+pub(super) fn parse_insert(cx: &Context<'_>, words: Args<'_>) -> Outcome<Insertion> {
+    let (mut recipe, mut creates) = (Recipe::from_settings(cx.settings), true);
+    let (mut window, mut asked) = (Options::default(), None);
+    let mut rest = words[2..].iter();
+    let mut next = || rest.next().copied().ok_or(Failure::ARITY);
+    loop {
+        let option = next()?;
+        let is = |keyword| args::is(option, keyword);
+        if is("ITEMS") {
+            break;
+        } else if is("CAPACITY") {
+            recipe.capacity = capacity(next()?).map_err(|_| "Bad capacity")?;
+        } else if is("ERROR") {
+            recipe.error = error_rate(next()?).map_err(|_| "Bad error rate")?;
+        } else if is("EXPANSION") {
+            recipe.expansion = expansion(next()?).map_err(|_| "Bad expansion")?;
+        } else if is("LAYOUT") {
+            asked = Some(args::layout(next()?)?);
+        } else if is("NONSCALING") {
+            recipe.non_scaling = true;
+        } else if is("NOCREATE") {
+            creates = false;
+        } else if !window.read(option, &mut next)? {
+            return Err(UNKNOWN_OPTION);
+        }
+    }
+    recipe.layout = layout(asked, window, cx.settings)?;
+    match rest.len() {
+        0 => Err(Failure::ARITY),
+        items => {
+            Ok(Insertion { recipe: creates.then_some(recipe), window, first: words.len() - items })
+        }
+    }
 }

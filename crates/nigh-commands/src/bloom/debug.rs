@@ -17,7 +17,7 @@ pub(super) fn debug(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     Ok(())
 }
 
-pub(crate) fn reply_debug(reply: &mut dyn Reply, items: u64, parts: &[FilterPart]) {
+pub(super) fn reply_debug(reply: &mut dyn Reply, items: u64, parts: &[FilterPart]) {
     reply.array(1 + parts.len());
     reply.bulk(format!("size:{items}").as_bytes());
     for &FilterPart { bytes, hashes, hash_bits, capacity, len, error } in parts {

@@ -2,7 +2,7 @@
 //!
 //! A BF.* key holds one of three types. Commands create `redis::Bloom` or `ScalableBloom`, which
 //! count their items and can refuse one when full. A plain `Bloom` arrives only by import; it never
-//! grows or refuses, and its count is an estimate. One with a window is left to `window/recent.rs`.
+//! grows or refuses, and its count is an estimate. One with a window is left to `recent.rs`.
 
 mod add;
 mod combine;
@@ -10,16 +10,16 @@ mod counting;
 mod create;
 mod debug;
 mod dump;
+mod info;
 mod read;
+mod recent;
 
 use nigh::host::Either;
 use nigh::{Kind, ScalableBloom, Sketch, either, redis};
 
-pub(crate) use self::add::first_inserted;
-pub(crate) use self::debug::reply_debug;
-pub(crate) use self::read::reply_info;
 use crate::effect::{Action, Effect};
 use crate::fusion::{Fusion, fusions};
+use crate::window::RoleRow;
 use crate::{Answers, Command, Failure, Family, Found, Keyspace, Outcome};
 
 pub(crate) const FAMILY: Family = Family {
@@ -46,7 +46,7 @@ const COMMANDS: &[Command] = crate::rows!(Command:
             "As `BF.EXISTS`, with a reply for each item.";
         "BF.CARD key", 2, Read, First, read::card,
             "Replies with the number of adds that found their item new, or 0 for a missing key. For an imported filter of kind `bloom` it is an estimate, which reads the whole filter.";
-        "BF.INFO key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]", -2, Read, First, read::info,
+        "BF.INFO key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]", -2, Read, First, info::info,
             "Replies with a map of the capacity, size in bytes, sub-filters, items and expansion (null if it cannot grow, or has a window), or with the one named.";
         "BF.DEBUG key", 2, Read, First, debug::debug,
             "Replies with a line for the number of items, and one for each sub-filter: its size, hashes, capacity, items, and the error that it is sized for. With a window the lines are for its tables. Those, and an imported filter of kind `bloom`, give their present error.";
@@ -87,6 +87,15 @@ const FUSIONS: &[Fusion] = fusions! {
     "CBF.EXISTS", 3, counting::exists_fused::<false>;
     "CBF.MEXISTS", 3, counting::exists_fused::<true>;
 };
+
+pub(crate) const WINDOWED: &[RoleRow] = &[
+    (Kind::RecentFilter, &["BF.ADD", "BF.MADD", "BF.INSERT"], recent::add),
+    (Kind::RecentFilter, &["BF.EXISTS", "BF.MEXISTS"], recent::exists),
+    (Kind::RecentFilter, &["BF.CARD"], recent::card),
+    (Kind::RecentFilter, &["BF.INFO"], recent::info),
+    (Kind::RecentFilter, &["BF.DEBUG"], recent::debug),
+    (Kind::RecentFilter, &["BF.UNIONSTORE", "BF.INTERSTORE"], recent::combine),
+];
 
 const NOT_FOUND: Failure = Failure::fixed("ERR not found");
 

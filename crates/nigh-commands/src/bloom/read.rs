@@ -1,21 +1,10 @@
-//! BF.EXISTS, BF.MEXISTS, BF.CARD and BF.INFO.
+//! BF.EXISTS, BF.MEXISTS and BF.CARD.
 
-use nigh::host::Either;
-use nigh::{Membership, Sketch, either};
+use nigh::{Membership, Sketch};
 
-use super::{Answers, NOT_FOUND, Scalable, find, is_filter, item_count};
+use super::{Answers, find, is_filter, item_count, recent};
 use crate::fusion::{Commands, Progress, reply_booleans};
-use crate::window::recent;
-use crate::{Args, Context, Failure, Found, Outcome, Reply, args};
-
-/// The option that asks for each field of BF.INFO, and its name in the reply.
-const FIELDS: [(&str, &str); 5] = [
-    ("CAPACITY", "Capacity"),
-    ("SIZE", "Size"),
-    ("FILTERS", "Number of filters"),
-    ("ITEMS", "Number of items inserted"),
-    ("EXPANSION", "Expansion rate"),
-];
+use crate::{Args, Context, Failure, Found, Outcome};
 
 /// Another kind of sketch gives no answer at all.
 #[inline]
@@ -65,65 +54,5 @@ pub(super) fn exist(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
 pub(super) fn card(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
     let count = find(cx.keys, words[1])?.map_or(Ok(0), item_count)?;
     cx.reply.count(count);
-    Ok(())
-}
-
-/// `None` for a filter that cannot grow.
-pub(super) fn expansion(sketch: &Sketch) -> Option<u32> {
-    either!(Scalable::of(sketch)?, filter => filter.expansion())
-}
-
-/// The values of [`FIELDS`].
-fn field_values(sketch: &Sketch) -> Outcome<[Option<u64>; 5]> {
-    let memory = sketch.memory_bytes() as u64;
-    let (capacity, size, filters) = match (Scalable::of(sketch), sketch) {
-        (Some(Either::Redis(filter)), _) => {
-            (filter.capacity(), filter.redis_size(), filter.sub_filters())
-        }
-        (Some(Either::Native(filter)), _) => (filter.capacity(), memory, filter.sub_filters()),
-        (_, Sketch::Bloom(filter)) => (filter.capacity(), memory, 1),
-        _ => return Err(Failure::WRONG_TYPE),
-    };
-    let (items, expansion) = (item_count(sketch)?, expansion(sketch).map(u64::from));
-    Ok([Some(capacity), Some(size), Some(filters as u64), Some(items), expansion])
-}
-
-pub(super) fn info(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    if words.len() > 3 {
-        return Err(Failure::ARITY);
-    }
-    let values = field_values(find(cx.keys, words[1])?.ok_or(NOT_FOUND)?)?;
-    reply_info(cx.reply, words, values)
-}
-
-/// Replies to BF.INFO, given the values of [`FIELDS`].
-pub(crate) fn reply_info(
-    reply: &mut dyn Reply,
-    words: Args<'_>,
-    values: [Option<u64>; 5],
-) -> Outcome {
-    let wanted = match words.get(2) {
-        None => 0..FIELDS.len(),
-        Some(word) => {
-            let index = FIELDS.iter().position(|(option, _)| args::is(word, option));
-            index.map(|index| index..index + 1).ok_or("Invalid information value")?
-        }
-    };
-    // In RESP2 a single field comes without its name.
-    let named = words.len() == 2 || reply.is_resp3();
-    if named {
-        reply.map(wanted.len())
-    } else {
-        reply.array(1)
-    }
-    for index in wanted {
-        if named {
-            reply.status(FIELDS[index].1);
-        }
-        match values[index] {
-            Some(value) => reply.count(value),
-            None => reply.null(),
-        }
-    }
     Ok(())
 }

@@ -3,11 +3,13 @@
 use nigh::host::{Hashing, Sighting};
 use nigh::{RecentFilter, Sketch};
 
-use super::moment::new_pane;
-use super::{Moment, Role, find};
+use super::create::parse_insert;
+use super::debug::reply_debug;
+use super::info::reply_info;
 use crate::fusion::{Commands, Progress, reply_booleans};
 use crate::recording::{Hashes, Sent};
-use crate::{Answers, Args, Context, Failure, Found, FoundMut, Outcome, bloom};
+use crate::window::{Moment, Role, find, new_pane};
+use crate::{Answers, Args, Context, Failure, Found, FoundMut, Outcome};
 
 /// What became of the items that went in.
 #[derive(Default)]
@@ -31,12 +33,12 @@ impl Added {
 }
 
 pub(super) fn add(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    let first = if role.name == "BF.INSERT" { bloom::first_inserted(cx, args)? } else { 2 };
+    let first = if role.name == "BF.INSERT" { parse_insert(cx, args)?.first } else { 2 };
     add_from(cx, args, first, role.name != "BF.ADD", moment)
 }
 
 /// Adds the words from `first` on.
-pub(crate) fn add_from(
+pub(super) fn add_from(
     cx: &mut Context<'_>,
     args: Args<'_>,
     first: usize,
@@ -66,7 +68,7 @@ pub(crate) fn add_from(
     Ok(())
 }
 
-pub(crate) fn add_fused<const LISTED: bool>(
+pub(super) fn add_fused<const LISTED: bool>(
     cx: &mut Context<'_>,
     commands: &Commands<'_>,
 ) -> Progress {
@@ -109,7 +111,7 @@ pub(super) fn exists(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: 
     Ok(())
 }
 
-pub(crate) fn exists_fused<const LISTED: bool>(
+pub(super) fn exists_fused<const LISTED: bool>(
     cx: &mut Context<'_>,
     commands: &Commands<'_>,
 ) -> Progress {
@@ -131,13 +133,13 @@ pub(super) fn info(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Momen
     let ((filter, _), len) = (filter(cx, args[1], moment)?, len(cx, args[1], moment)?);
     let (bytes, tables) = (filter.memory_bytes() as u64, filter.tables() as u64);
     let values = [Some(filter.capacity()), Some(bytes), Some(tables), Some(len), None];
-    bloom::reply_info(cx.reply, args, values)
+    reply_info(cx.reply, args, values)
 }
 
 pub(super) fn debug(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
     let ((filter, time), len) = (filter(cx, args[1], moment)?, len(cx, args[1], moment)?);
     let parts: Vec<_> = filter.parts(time).collect();
-    bloom::reply_debug(cx.reply, len, &parts);
+    reply_debug(cx.reply, len, &parts);
     Ok(())
 }
 

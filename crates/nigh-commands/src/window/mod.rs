@@ -6,7 +6,6 @@
 mod adapters;
 pub(crate) mod creation;
 mod moment;
-pub(crate) mod recent;
 mod ring;
 
 use std::sync::LazyLock;
@@ -14,7 +13,7 @@ use std::sync::LazyLock;
 use nigh::{Kind, Sketch};
 use smallvec::SmallVec;
 
-pub(crate) use self::moment::Moment;
+pub(crate) use self::moment::{Moment, new_pane};
 use crate::effect::{Action, Effect};
 use crate::{
     Args, Command, Context, Failure, Family, Found, FoundMut, Keys, Keyspace, Outcome, Run, Spec,
@@ -42,8 +41,11 @@ const COMMANDS: &[Command] = crate::rows!(Command: Window {
 /// A command on a key with a window. It is given the command's plain form too.
 type Windowed = fn(&Role, &mut Context<'_>, Args<'_>, Moment) -> Outcome;
 
-struct Role {
-    name: &'static str,
+/// The kind within a window, some commands, and what runs them there.
+pub(crate) type RoleRow = (Kind, &'static [&'static str], Windowed);
+
+pub(crate) struct Role {
+    pub(crate) name: &'static str,
     spec: Spec,
     plain: Run,
     /// The kind of the panes, or of the filter.
@@ -52,13 +54,7 @@ struct Role {
 }
 
 #[rustfmt::skip]
-const WINDOWED: &[(Kind, &[&str], Windowed)] = &[
-    (Kind::RecentFilter, &["BF.ADD", "BF.MADD", "BF.INSERT"], recent::add),
-    (Kind::RecentFilter, &["BF.EXISTS", "BF.MEXISTS"], recent::exists),
-    (Kind::RecentFilter, &["BF.CARD"], recent::card),
-    (Kind::RecentFilter, &["BF.INFO"], recent::info),
-    (Kind::RecentFilter, &["BF.DEBUG"], recent::debug),
-    (Kind::RecentFilter, &["BF.UNIONSTORE", "BF.INTERSTORE"], recent::combine),
+pub(crate) const ON_RINGS: &[RoleRow] = &[
     (Kind::HyperLogLog, &["DISTINCT.ADD"], ring::add::<1>),
     (Kind::HyperLogLog, &["DISTINCT.COUNT", "DISTINCT.INTERCARD"], ring::read),
     (Kind::HyperLogLog, &["DISTINCT.MERGE"], ring::merge),
@@ -85,7 +81,7 @@ const WINDOWED: &[(Kind, &[&str], Windowed)] = &[
 static ROLES: LazyLock<Vec<Role>> = LazyLock::new(|| {
     let role = |command: &Command| {
         let name = command.spec.name();
-        let &(kind, _, run) = WINDOWED.iter().find(|(_, names, _)| names.contains(&name))?;
+        let &(kind, _, run) = crate::windowed().find(|(_, names, _)| names.contains(&name))?;
         Some(Role { name, spec: command.spec, plain: command.run, kind, run })
     };
     crate::commands().filter_map(role).collect()
@@ -108,7 +104,10 @@ fn kind_within(found: Found<'_>) -> Option<Kind> {
 }
 
 /// The sketch at `key`, which must have a window, and its timeline.
-fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<(&'a Sketch, nigh::host::Timeline)> {
+pub(crate) fn find<'a>(
+    keys: &'a dyn Keyspace,
+    key: &[u8],
+) -> Outcome<(&'a Sketch, nigh::host::Timeline)> {
     match keys.get(key) {
         Found::Missing => Err("ERR not found".into()),
         Found::Sketch(sketch) => Ok((sketch, sketch.timeline().ok_or(NO_WINDOW)?)),
@@ -234,7 +233,7 @@ fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {
 mod tests {
     #[test]
     fn every_name_is_that_of_a_command() {
-        let names = super::WINDOWED.iter().map(|(_, names, _)| names.len());
+        let names = crate::windowed().map(|(_, names, _)| names.len());
         assert_eq!(super::ROLES.len(), names.sum());
     }
 }

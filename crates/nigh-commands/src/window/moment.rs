@@ -18,7 +18,7 @@ const MOST_AHEAD: u64 = 5 * 60_000;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Moment {
     pub(super) at: Option<u64>,
-    pub(super) last: Option<Duration>,
+    pub(crate) last: Option<Duration>,
 }
 
 pub(super) fn span(word: &[u8]) -> Outcome<Duration> {
@@ -58,13 +58,13 @@ impl Moment {
         }
     }
 
-    pub(super) fn time_to_read(self, cx: &Context<'_>, timeline: &Timeline) -> u64 {
+    pub(crate) fn time_to_read(self, cx: &Context<'_>, timeline: &Timeline) -> u64 {
         self.at.or_else(|| host_time(cx, timeline)).unwrap_or(0).max(timeline.time())
     }
 
     /// Runs a write to the window at `key`, whose timeline is `before`. It is given the time of its
     /// events, and journals as on a plain key.
-    pub(super) fn write<T>(
+    pub(crate) fn write<T>(
         self,
         cx: &mut Context<'_>,
         (key, before): (&[u8], Timeline),
@@ -100,7 +100,7 @@ fn host_time(cx: &Context<'_>, timeline: &Timeline) -> Option<u64> {
 }
 
 /// The host's time, if the key runs by it and has yet to come to its pane.
-pub(super) fn new_pane(cx: &Context<'_>, timeline: &Timeline) -> Option<u64> {
+pub(crate) fn new_pane(cx: &Context<'_>, timeline: &Timeline) -> Option<u64> {
     host_time(cx, timeline).filter(|now| *now > timeline.time() && !timeline.is_present(*now))
 }
 
