@@ -45,9 +45,6 @@ fn a_merge_is_the_groups_of_both_and_a_refused_one_changes_nothing() {
 
 #[test]
 fn the_stored_file_opens_and_any_change_to_it_is_refused_or_usable() {
-    if std::env::var("WG").is_ok() {
-        std::fs::write("tests/fixtures/groups.nigh", visitors(0..9).to_bytes()).unwrap();
-    }
     let stored = include_bytes!("../fixtures/groups.nigh");
     assert_eq!(Groups::read_from(&stored[..]).unwrap(), visitors(0..9));
     assert_eq!(stored[..], visitors(0..9).to_bytes());
