@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use self::buckets::SLOTS;
 use self::demand::Demand;
+use self::placing::WRITES_A_SWEEP;
 use self::table::Table;
 use crate::batch::{self, ahead};
 use crate::bloom::FilterPart;
@@ -66,7 +67,7 @@ pub struct RecentFilter {
     /// The main table, if it has had an entry yet, and then the others.
     tables: Vec<Table>,
     demand: Demand,
-    /// The buckets that a write sweeps.
+    /// The buckets in one sweep.
     sweep_rate: u64,
 }
 
@@ -90,7 +91,7 @@ impl RecentFilter {
             tables: Vec::new(),
             demand: Demand::new(sizing::first_buckets(capacity, window), 0, panes)?,
             // A pane's writes fill nearly all slots of its share of the buckets.
-            sweep_rate: (panes + 1).div_ceil((SLOTS - 1) * spare_stamps),
+            sweep_rate: (WRITES_A_SWEEP * (panes + 1)).div_ceil((SLOTS - 1) * spare_stamps),
         })
     }
 

@@ -16,6 +16,8 @@ const MAIN_LIMIT: f64 = 0.96;
 /// The first overflow table is this many times smaller than the main one. Each later one of the same
 /// pane makes room for four times what has overflowed.
 const FIRST_OVERFLOW: u64 = 64;
+/// One write in so many sweeps, as its hash decides, since a stretch is quicker than single buckets.
+pub(super) const WRITES_A_SWEEP: u64 = 32;
 
 impl RecentFilter {
     /// Adds a hash, `age` panes before the present one.
@@ -41,7 +43,7 @@ impl RecentFilter {
             }
             None => return self.add_to_any(hash, age),
         };
-        sweep_a_little(simd, table, self.sweep_rate);
+        sweep_a_little(simd, table, hash, self.sweep_rate);
         Ok(sighting)
     }
 
@@ -90,7 +92,7 @@ impl RecentFilter {
                 None if has_room && table.insert(simd, search, pane) => {}
                 None => continue,
             }
-            sweep_a_little(simd, table, self.sweep_rate);
+            sweep_a_little(simd, table, hash, self.sweep_rate);
             break;
         }
         match seen {
@@ -165,8 +167,8 @@ impl RecentFilter {
 }
 
 #[inline(always)]
-fn sweep_a_little(simd: impl Simd, table: &mut Table, rate: u64) {
-    if table.used > table.live {
+fn sweep_a_little(simd: impl Simd, table: &mut Table, hash: u64, rate: u64) {
+    if hash.is_multiple_of(WRITES_A_SWEEP) && table.used > table.live {
         table.sweep(simd, rate, table.panes);
     }
 }

@@ -186,12 +186,12 @@ impl Table {
     /// Adds an entry that it lacks, or changes nothing.
     #[inline(always)]
     pub(super) fn insert(&mut self, simd: impl Simd, search: Search, pane: u64) -> bool {
-        let Some(slot) = search.free.or_else(
-            #[inline(always)]
-            || self.evict(simd, search.entry.buckets),
-        ) else {
-            return false;
+        // `or_else` is not inlined, and its closure would then call each vector instruction.
+        let slot = match search.free {
+            None => self.evict(simd, search.entry.buckets),
+            free => free,
         };
+        let Some(slot) = slot else { return false };
         self.put(slot, search.entry.fingerprint, pane);
         self.live += 1;
         true
