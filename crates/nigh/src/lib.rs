@@ -194,6 +194,6 @@ pub mod host {
     pub use crate::recent::Sighting;
     pub use crate::sketch::{Either, ExhaustiveKind, Rows, Variant, read_image};
     pub use crate::t_digest::Occupancy;
-    pub use crate::vector::{Level, best_level, supported_levels, with_level};
+    pub use crate::vector::{Level, best_level, briefly_vectorized, supported_levels, with_level};
     pub use crate::window::{Timeline, parse_span};
 }

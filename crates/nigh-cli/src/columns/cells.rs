@@ -103,6 +103,15 @@ impl<'a> Cells<'a> {
         }
     }
 
+    /// Follows the cells of many.
+    #[inline(always)]
+    pub(super) fn end_rows(&mut self, texts: impl ExactSizeIterator<Item = &'a [u8]>) {
+        self.len += texts.len();
+        if let Some(rows) = &mut self.rows {
+            rows.extend(texts);
+        }
+    }
+
     /// The column of this name, which is added if it is new.
     pub(crate) fn named(&mut self, name: &[u8]) -> Result<&mut Column<'a>, String> {
         if let Some(place) = self.places.get(name) {

@@ -89,9 +89,10 @@ impl Lines {
 
     #[inline(always)]
     fn take<'a>(&self, lines: impl Iterator<Item = &'a [u8]>, cells: &mut Cells<'a>) {
-        if let ([Field::Line], None) = (&self.fields[..], &cells.rows) {
-            cells.columns[0].cells.extend(lines);
-            cells.len = cells.columns[0].cells.len();
+        if let ([Field::Line], [column]) = (&self.fields[..], &mut cells.columns[..]) {
+            column.cells.extend(lines);
+            cells.len = column.cells.len();
+            cells.rows.iter_mut().for_each(|rows| rows.extend_from_slice_copy(&column.cells));
             return;
         }
         for line in lines {

@@ -68,13 +68,28 @@ impl Table {
         let Some(ends) = grid::cell_ends(chunk, self.dialect, width) else {
             return self.parse_irregular(chunk, header, cells);
         };
-        let mut start = 0;
-        for ends in ends.chunks_exact(width) {
-            let (end, places) = (ends[width - 1], records::Cells::Ends { ends, start });
-            let row = Row { text: grid::line(text, start, end), cells: places, dialect };
-            self.take(row, header, chunk.arena, cells)?;
-            start = end as usize + 1;
+        let rows = || {
+            let mut next = 0;
+            ends.chunks_exact(width).map(move |ends| {
+                let (end, start) = (ends[width - 1], next);
+                next = end as usize + 1;
+                let cells = records::Cells::Ends { ends, start };
+                Row { text: grid::line(text, start, end), cells, dialect }
+            })
+        };
+        // A profile's many columns are quicker by rows.
+        let is_by_rows = self.profiles || self.totals == Some(Totals::Skip);
+        if is_by_rows || rows().any(|row| is_header(row.text, header)) {
+            return rows().try_for_each(
+                #[inline(always)]
+                |row| self.take(row, header, chunk.arena, cells),
+            );
         }
+        for (place, column) in self.columns.iter().zip(&mut cells.columns) {
+            let place = place.unwrap_or(usize::MAX);
+            column.cells.extend(rows().map(|row| row.cell(place, chunk.arena)));
+        }
+        cells.end_rows(rows().map(|row| row.text));
         Ok(())
     }
 
@@ -122,22 +137,17 @@ impl Table {
                 return cells.reject_row(row.text, self.misfit(row));
             }
         }
-        if row.text.last() == header.last() && is_header(row.text, header) {
+        if is_header(row.text, header) {
             cells.tally.headers += 1;
             return Ok(());
         }
-        match (&self.columns[..], &mut cells.columns[..]) {
-            ([Some(place)], [column]) => column.cells.push(row.cell(*place, arena)),
-            // Elsewhere a row with nothing in it has no item, and so is skipped too.
-            _ if self.profiles && self.is_blank(row.text) => {
-                cells.tally.blank += 1;
-                return Ok(());
-            }
-            (places, columns) => {
-                for (place, column) in places.iter().zip(columns) {
-                    column.cells.push(row.cell(place.unwrap_or(usize::MAX), arena));
-                }
-            }
+        // Elsewhere a row with nothing in it has no item, and so is skipped too.
+        if self.profiles && self.is_blank(row.text) {
+            cells.tally.blank += 1;
+            return Ok(());
+        }
+        for (place, column) in self.columns.iter().zip(&mut cells.columns) {
+            column.cells.push(row.cell(place.unwrap_or(usize::MAX), arena));
         }
         cells.end_row(row.text);
         Ok(())
@@ -170,6 +180,7 @@ impl Table {
 }
 
 /// Joined files repeat the header, and each may have had a byte-order mark.
+#[inline(always)]
 fn is_header(row: &[u8], header: &[u8]) -> bool {
-    row.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row) == header
+    row.last() == header.last() && row.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row) == header
 }

@@ -150,7 +150,7 @@ impl State {
         time: u64,
     ) -> Result<()> {
         let items = &batch.values().items[rows.clone()];
-        if items.iter().any(|item| item.is_empty()) {
+        if batch.has_keyless() {
             let mut items = items.iter();
             hashes.retain(|_| items.next().is_some_and(|item| !item.is_empty()));
         }
@@ -165,12 +165,11 @@ impl State {
             }
             _ => unreachable!("the kind has been checked"),
         }
-        let mut new = self.new.iter();
-        for (row, item) in rows.zip(items) {
-            if item.is_empty() || new.next() == Some(&true) {
-                self.out.row(batch, row);
-            }
+        if batch.has_keyless() {
+            let mut new = self.new.iter();
+            self.new = items.iter().map(|it| it.is_empty() || new.next() == Some(&true)).collect();
         }
+        self.out.rows(batch, rows.zip(&self.new).filter_map(|(row, new)| new.then_some(row)));
         Ok(())
     }
 }

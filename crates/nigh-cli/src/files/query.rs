@@ -183,7 +183,7 @@ impl Consumer for Filter<'_> {
     }
 
     fn commit(&self, out: &mut RowWriter, batch: &Batch<'_>, chosen: Vec<bool>) -> Result<()> {
-        (0..chosen.len()).filter(|value| chosen[*value]).for_each(|value| out.row(batch, value));
+        out.rows(batch, (0..chosen.len()).filter(|value| chosen[*value]));
         out.flush()
     }
 

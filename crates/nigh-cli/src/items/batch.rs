@@ -7,7 +7,7 @@ use memchr::memchr_iter;
 use nigh::host::Rows;
 
 use crate::columns::{Cells, Column, Request};
-use crate::records::{Fault, with_ending};
+use crate::records::{Fault, offset_in, with_ending};
 
 /// The rows of one group. What the request did not ask for is empty.
 pub(crate) struct Values<'a> {
@@ -75,20 +75,71 @@ impl<'a> Batch<'a> {
         &self.groups
     }
 
+    /// The rows of this group so far.
+    #[inline(always)]
+    pub(super) fn group(&mut self, key: &'a [u8], request: Request<'_>) -> &mut Values<'a> {
+        let place = self.positions.get(key).copied().unwrap_or_else(|| {
+            self.positions.insert(key, self.groups.len());
+            self.groups.push(Values::new(key, self.cells.arena, request, 0));
+            self.groups.len() - 1
+        });
+        &mut self.groups[place]
+    }
+
+    pub(super) fn sort_into_groups(
+        &mut self,
+        all: &Values<'a>,
+        keys: &[&'a [u8]],
+        request: Request<'_>,
+    ) {
+        for (row, (key, item)) in keys.iter().zip(&all.items).enumerate() {
+            let group = self.group(key, request);
+            group.items.push(item);
+            if request.numeric {
+                group.numbers.push(all.numbers[row]);
+            }
+            if request.amount.is_some() {
+                group.amounts.push(all.amounts[row]);
+            }
+        }
+    }
+
     /// For a profile: the number of rows, and the columns by name.
     pub(crate) fn columns(&self) -> (usize, impl Iterator<Item = (&'a [u8], &Column<'a>)>) {
         (self.cells.len, self.cells.names.iter().copied().zip(&self.cells.columns))
     }
 
-    /// The text of one of [`Values::rows`], and what must follow it for it to end as it did.
+    /// Whether a filter's item may be empty.
+    pub(crate) fn has_keyless(&self) -> bool {
+        self.cells.tally.keyless > 0
+    }
+
+    /// Visits the text of these [`values`](Self::values), with what must follow for it to end as a
+    /// row does. If it `joins`, rows that follow each other in the file come as one text.
     #[inline]
-    pub(crate) fn text_of(&self, row: usize) -> (&'a [u8], Option<u8>) {
+    pub(crate) fn texts(
+        &self,
+        values: impl Iterator<Item = usize>,
+        joins: bool,
+        mut visit: impl FnMut(&'a [u8], &[u8]),
+    ) {
         let (text, rows) =
             self.cells.text.zip(self.cells.rows.as_ref()).expect("a filter reads text");
-        match self.place.has_endings {
-            true => (with_ending(text, rows[row]), None),
-            false => (rows[row], Some(b'\n')),
+        let numbers = &self.values().rows[..];
+        let mut rows = values.map(|value| rows[numbers[value]]);
+        if !self.place.has_endings {
+            return rows.for_each(|row| visit(row, b"\n"));
         }
+        let span = |row: &[u8]| offset_in(text, row)..offset_in(text, row) + row.len();
+        let Some(mut run) = rows.next().map(span) else { return };
+        for row in rows.map(span) {
+            if !joins || row.start != run.end + 1 {
+                visit(with_ending(text, &text[run.clone()]), b"");
+                run.start = row.start;
+            }
+            run.end = row.end;
+        }
+        visit(with_ending(text, &text[run]), b"");
     }
 
     /// The file and line of one of [`Values::rows`]. It is known only once the batch is committed.

@@ -4,11 +4,11 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::batch::{Batch, Place, Values};
+use super::by_row;
 use crate::columns::{Cells, Column, Form, Request, Selection};
 use crate::message::quoted;
 use crate::options::Input;
 use crate::records::Fault;
-use crate::time::{self, Times};
 use crate::{number, unit};
 
 /// Hashing a longer item takes more than finding that it lies where an earlier one did.
@@ -50,28 +50,13 @@ impl<'a> Conversion<'a> {
     ) -> (Batch<'a>, Result<(), Fault>) {
         self.fill_in(&mut cells);
         let mut batch = Batch { cells, place, groups: Vec::new(), positions: Default::default() };
-        let (request, arena, rows) = (self.request, batch.cells.arena, batch.cells.len);
         let mut outcome = Ok(());
-        if request.profiles {
-            batch.cells.tally.values += rows as u64;
+        if self.request.profiles {
+            batch.cells.tally.values += batch.cells.len as u64;
         } else if self.is_plain() {
             self.take_column(&mut batch);
-        } else {
-            if request.grouping.is_none() || request.timed {
-                batch.groups.push(Values::new(b"", arena, request, rows));
-            }
-            let columns = std::mem::take(&mut batch.cells.columns);
-            let times = Times::new(self.input.time_format.as_deref(), &self.input.timezone);
-            let mut rows = Rows {
-                of: self,
-                columns: &columns,
-                times,
-                parts: Vec::new(),
-                joined: Vec::new(),
-                bucket: None,
-            };
-            outcome = rows.take_all(&mut batch);
-            batch.cells.tally.doubtful_times += rows.times.doubtful;
+        } else if self.take_columns(&mut batch).is_none() {
+            outcome = by_row::convert(self, &mut batch);
         }
         (batch, outcome)
     }
@@ -114,6 +99,11 @@ impl<'a> Conversion<'a> {
         })
     }
 
+    #[inline(always)]
+    pub(super) fn is_missing(&self, cell: &[u8], form: Form) -> bool {
+        self.is_blank(cell) && (cell.is_empty() || form == Form::Text)
+    }
+
     fn take_column(&self, batch: &mut Batch<'a>) {
         let Cells { arena, columns, tally, text, .. } = &mut batch.cells;
         let mut values = Values::new(b"", arena, self.request, 0);
@@ -129,149 +119,43 @@ impl<'a> Conversion<'a> {
         }
         batch.groups.push(values);
     }
-}
 
-/// The rows that have one value of a dictionary all point to it, and a set needs only the first.
-fn drop_shared(items: &mut ArenaVec<'_, &[u8]>) {
-    if items.iter().any(|item| item.len() >= LEAST_SHARED_BYTES) {
-        let mut seen = foldhash::HashSet::default();
-        items.retain(|item| {
-            item.len() < LEAST_SHARED_BYTES || seen.insert((item.as_ptr(), item.len()))
-        });
-    }
-}
-
-/// Converts row by row.
-struct Rows<'a, 'c> {
-    of: &'a Conversion<'a>,
-    columns: &'c [Column<'a>],
-    times: Times<'a>,
-    parts: Vec<&'a [u8]>,
-    joined: Vec<u8>,
-    /// The start and the label of the last row's.
-    bucket: Option<(i64, &'a [u8])>,
-}
-
-impl<'a> Rows<'a, '_> {
-    fn take_all(&mut self, batch: &mut Batch<'a>) -> Result<(), Fault> {
-        let (columns, has_arrays) = (self.columns, self.columns.iter().any(Column::has_arrays));
-        for row in 0..batch.cells.len {
-            let taken = match has_arrays {
-                false => self.take(batch, row, |at| columns[at].cells[row]),
-                true => self.take_elements(batch, row),
-            };
-            if let Err(cause) = taken {
-                batch.cells.reject(batch.cells.offset_of_row(row), cause)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A row with arrays counts once for each element, and several arrays are read side by side.
+    /// Converts the usual batch a column at a time, or else changes nothing. Its keys have one cell,
+    /// it has no times, and no cell is missing or wrong.
     #[inline(never)]
-    fn take_elements(&mut self, batch: &mut Batch<'a>, row: usize) -> Result<(), String> {
-        let spans = Vec::from_iter(self.columns.iter().map(|it| &it.cells[it.span(row..row + 1)]));
-        let len = spans.iter().map(|cells| cells.len()).max().unwrap_or(1);
-        if len > 1 && self.of.request.filters {
-            return Err(
-                "an array has several items, so they cannot decide whether to print its row".into(),
-            );
+    fn take_columns(&self, batch: &mut Batch<'a>) -> Option<()> {
+        let (request, Selection { item_width, group_width, .. }) = (self.request, self.selection);
+        let Cells { arena, columns, len, .. } = &batch.cells;
+        let is_whole = |column: &Column<'_>| {
+            !column.has_arrays() && !column.cells.iter().any(|it| self.is_missing(it, column.form))
+        };
+        let has_times = request.timed || self.input.time.is_some();
+        let widths = (1, usize::from(request.grouping.is_some()));
+        if has_times || (*item_width, *group_width) != widths || !columns.iter().all(is_whole) {
+            return None;
         }
-        if spans.iter().any(|cells| cells.len() != 1 && cells.len() != len) {
-            return Err(
-                "its arrays have different lengths, so their elements do not pair up".into()
-            );
+        let mut all = Values::new(b"", arena, request, *len);
+        for cell in columns[0].cells.iter().take_while(|_| request.numeric) {
+            all.numbers.push(self.number(cell, columns[0].form).ok()?);
         }
-        (0..len).try_for_each(|at| {
-            self.take(batch, row, |column| spans[column][at % spans[column].len()])
-        })
+        for cell in request.amount.map_or(&[][..], |_| &columns[1 + group_width].cells) {
+            all.amounts.push(self.amount(cell).ok()?);
+        }
+        all.rows.extend(0..if request.filters { *len } else { 0 });
+        let mut columns = std::mem::take(&mut batch.cells.columns).into_iter().map(|it| it.cells);
+        all.items = columns.next().expect("the items come first");
+        batch.cells.tally.values += all.items.len() as u64;
+        match columns.next().filter(|_| request.grouping.is_some()) {
+            Some(keys) => batch.sort_into_groups(&all, &keys, request),
+            None => batch.groups.push(all),
+        }
+        Some(())
     }
 
     #[inline(always)]
-    fn take(
-        &mut self,
-        batch: &mut Batch<'a>,
-        row: usize,
-        cell: impl Fn(usize) -> &'a [u8],
-    ) -> Result<(), String> {
-        let (of, columns, arena) = (self.of, self.columns, batch.cells.arena);
-        let (request, Selection { item_width, group_width, .. }) = (of.request, of.selection);
-        let is_missing = |at: usize| {
-            cell(at).is_empty() || (of.is_blank(cell(at)) && columns[at].form == Form::Text)
-        };
-        if (0..columns.len()).any(is_missing) {
-            self.take_keyless(batch, row);
-            return Ok(());
-        }
-        let after_keys = item_width + group_width;
-        let number = request.numeric.then(|| self.number(cell(0))).transpose()?;
-        let amount = request.amount.map(|_| self.amount(cell(after_keys))).transpose()?;
-        let last = columns.len() - 1;
-        let time = of
-            .input
-            .time
-            .as_ref()
-            .map(|_| self.time(cell(last), columns[last].form))
-            .transpose()?;
-        let item = if *item_width == 1 {
-            cell(0)
-        } else {
-            self.key(None, (0..*item_width).map(&cell), arena)
-        };
-        let group = match request.grouping.map(|grouping| grouping.bucket.zip(time)) {
-            None => None,
-            Some(None) if *group_width == 1 => Some(cell(*item_width)),
-            Some(bucket) => {
-                let label = bucket.map(|(span, time)| self.label(time, span, arena)).transpose()?;
-                Some(self.key(label, (*item_width..after_keys).map(&cell), arena))
-            }
-        };
-        let time = time.filter(|_| request.timed).map(u64::try_from).transpose();
-        let time = time.map_err(|_| "a window takes no time before 1970")?;
-        let place = group.filter(|_| !request.timed).map_or(0, |group| {
-            *batch.positions.entry(group).or_insert_with(|| {
-                batch.groups.push(Values::new(group, arena, request, 0));
-                batch.groups.len() - 1
-            })
-        });
-        let values = &mut batch.groups[place];
-        values.items.push(item);
-        if let Some(number) = number {
-            values.numbers.push(number);
-        }
-        if let Some(amount) = amount {
-            values.amounts.push(amount);
-        }
-        if request.timed || request.filters {
-            values.rows.push(row);
-            time.into_iter().for_each(|time| values.times.push(time));
-            group.into_iter().for_each(|group| values.groups.push(group));
-        }
-        batch.cells.tally.values += 1;
-        Ok(())
-    }
-
-    /// A filter loses no row, unless it has nothing at all in it.
-    #[cold]
-    fn take_keyless(&self, batch: &mut Batch<'a>, row: usize) {
-        let has_content =
-            |text: &[u8]| text.iter().any(|byte| *byte > b' ' && !b",;|\"".contains(byte));
-        let text = batch.cells.rows.as_ref().map(|rows| rows[row]);
-        if !self.of.request.filters || !text.is_some_and(has_content) {
-            batch.cells.tally.empty += 1;
-            return;
-        }
-        batch.cells.tally.keyless += 1;
-        let values = &mut batch.groups[0];
-        values.items.push(b"");
-        values.rows.push(row);
-        values.times.extend(self.of.input.time.as_ref().map(|_| 0));
-    }
-
-    #[inline(always)]
-    fn number(&self, cell: &[u8]) -> Result<f64, String> {
-        if self.columns[0].form == Form::Text {
-            return self.real(cell, self.of.input.unit);
+    pub(super) fn number(&self, cell: &[u8], form: Form) -> Result<f64, String> {
+        if form == Form::Text {
+            return self.real(cell, self.input.unit);
         }
         let number = f64::from_ne_bytes(cell.try_into().expect("a number has eight bytes"));
         if number.is_finite() {
@@ -284,22 +168,23 @@ impl<'a> Rows<'a, '_> {
     #[inline(always)]
     fn real(&self, text: &[u8], unit: Option<unit::Unit>) -> Result<f64, String> {
         match unit {
-            Some(unit) => unit.read(text, self.of.input.decimal),
-            None => number::real(text, self.of.input.decimal)
-                .map_err(|cause| cause + unit::advice(text)),
+            Some(unit) => unit.read(text, self.input.decimal),
+            None => {
+                number::real(text, self.input.decimal).map_err(|cause| cause + unit::advice(text))
+            }
         }
     }
 
     #[inline(always)]
-    fn amount(&self, text: &[u8]) -> Result<u64, String> {
-        let input = self.of.input;
+    pub(super) fn amount(&self, text: &[u8]) -> Result<u64, String> {
+        let input = self.input;
         let scale = u64::from(input.weight_scale.unwrap_or(1));
         if let Some(amount) =
             number::whole(text, input.decimal).and_then(|it| it.checked_mul(scale))
         {
             return Ok(amount);
         }
-        let real = self.real(text, input.unit.filter(|_| !self.of.request.numeric))?;
+        let real = self.real(text, input.unit.filter(|_| !self.request.numeric))?;
         number::as_whole(real * scale as f64).ok_or_else(|| {
             let mut scales = (1..=9).map(|digits| 10u64.pow(digits));
             let advice = scales.find(|scale| number::as_whole(real * *scale as f64).is_some()).map(
@@ -315,42 +200,14 @@ impl<'a> Rows<'a, '_> {
             )
         })
     }
+}
 
-    #[inline(never)]
-    fn time(&mut self, cell: &'a [u8], form: Form) -> Result<i64, String> {
-        let stored = || i64::from_ne_bytes(cell.try_into().expect("a time has eight bytes"));
-        match form {
-            Form::Time => time::instant(stored()).map(|_| stored()),
-            Form::LocalTime => self.times.of_local(stored()),
-            Form::Text | Form::Number => self.times.read(cell),
-        }
-    }
-
-    #[inline(never)]
-    fn label(
-        &mut self,
-        time: i64,
-        span: std::time::Duration,
-        arena: &'a Bump,
-    ) -> Result<&'a [u8], String> {
-        let zone = &self.of.input.timezone;
-        let start = time::bucket(time, span, zone)?;
-        let kept = self.bucket.filter(|(last, _)| *last == start);
-        let new = || (start, &*arena.alloc_slice_copy(time::label(start, zone).as_bytes()));
-        Ok(self.bucket.insert(kept.unwrap_or_else(new)).1)
-    }
-
-    #[inline(never)]
-    fn key(
-        &mut self,
-        first: Option<&'a [u8]>,
-        rest: impl Iterator<Item = &'a [u8]>,
-        arena: &'a Bump,
-    ) -> &'a [u8] {
-        self.parts.clear();
-        self.parts.extend(first.into_iter().chain(rest));
-        self.joined.clear();
-        nigh::items::join(&self.parts, &mut self.joined);
-        arena.alloc_slice_copy(&self.joined)
+/// The rows that have one value of a dictionary all point to it, and a set needs only the first.
+fn drop_shared(items: &mut ArenaVec<'_, &[u8]>) {
+    if items.iter().any(|item| item.len() >= LEAST_SHARED_BYTES) {
+        let mut seen = foldhash::HashSet::default();
+        items.retain(|item| {
+            item.len() < LEAST_SHARED_BYTES || seen.insert((item.as_ptr(), item.len()))
+        });
     }
 }

@@ -1,6 +1,7 @@
 //! From files to batches of items or numbers, on every core.
 
 mod batch;
+mod by_row;
 mod convert;
 pub(crate) mod paced;
 mod schemas;

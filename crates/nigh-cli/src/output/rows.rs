@@ -39,13 +39,16 @@ impl RowWriter {
         self.flush()
     }
 
-    /// Adds one of the batch's values to what [`flush`](Self::flush) prints.
+    /// Adds some of the batch's values to what [`flush`](Self::flush) prints.
     #[inline]
-    pub(crate) fn row(&mut self, batch: &Batch<'_>, value: usize) {
-        let (text, ending) = batch.text_of(batch.values().rows[value]);
-        self.push(text);
-        self.buffer.extend(ending.filter(|_| !self.terminal));
-        self.wrote_rows = true;
+    pub(crate) fn rows(&mut self, batch: &Batch<'_>, values: impl Iterator<Item = usize>) {
+        batch.texts(values, !self.terminal, |text, ending| {
+            self.push(text);
+            if !self.terminal && !ending.is_empty() {
+                self.buffer.extend_from_slice(ending);
+            }
+            self.wrote_rows = true;
+        });
     }
 
     pub(crate) fn wrote_rows(&self) -> bool {

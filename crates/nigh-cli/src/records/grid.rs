@@ -3,6 +3,7 @@
 //! Nearly all chunks are such, and a CSV reader takes several times as long for them. The method is
 //! that of Langdale and Lemire, "Parsing Gigabytes of JSON per Second", section 3.1.
 
+use nigh::host::briefly_vectorized;
 use wide::u8x64;
 
 use super::Chunk;
@@ -18,6 +19,15 @@ const NOT_ASCII: u8 = 0x80;
 /// has another width, or a quotation mark that is stray, padded or closed on a later line.
 #[inline(always)]
 pub(crate) fn cell_ends<'a>(chunk: Chunk<'a>, dialect: Dialect, width: usize) -> Option<&'a [u32]> {
+    // For the instructions that count and find bits.
+    briefly_vectorized(
+        #[inline(always)]
+        || find_ends(chunk, dialect, width),
+    )
+}
+
+#[inline(always)]
+fn find_ends<'a>(chunk: Chunk<'a>, dialect: Dialect, width: usize) -> Option<&'a [u32]> {
     let text = chunk.text;
     let cells = chunk.line_count.checked_mul(width).filter(|cells| *cells <= text.len())?;
     let ends = chunk.arena.alloc_slice_fill_copy(cells + BLOCK, 0);

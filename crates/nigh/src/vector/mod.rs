@@ -217,8 +217,8 @@ pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     with_simd!(|_| work())
 }
 
-/// [`vectorized`] for work on one item.
+/// The same for work on one item, which stops at AVX2.
 #[inline(always)]
-pub(crate) fn briefly_vectorized<T>(work: impl FnOnce() -> T) -> T {
+pub fn briefly_vectorized<T>(work: impl FnOnce() -> T) -> T {
     with_simd!(briefly | _ | work())
 }
