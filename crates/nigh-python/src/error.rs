@@ -1,7 +1,7 @@
 //! The library's errors as Python's.
 
 use nigh::ErrorKind;
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::{PyErr, import_exception};
 
 import_exception!(nigh._errors, CorruptError);
@@ -10,12 +10,14 @@ import_exception!(nigh._errors, MismatchError);
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-pub(crate) struct Error(PyErr);
+/// Boxed, since copying a result as large as a `PyErr` stalls a call for one item.
+pub(crate) struct Error(Box<PyErr>);
 
 impl From<nigh::Error> for Error {
+    #[cold]
     fn from(error: nigh::Error) -> Self {
         let text = error.to_string();
-        Self(match error.kind() {
+        Self::from(match error.kind() {
             ErrorKind::OutOfMemory => PyMemoryError::new_err(text),
             ErrorKind::Mismatch => MismatchError::new_err(text),
             ErrorKind::Full | ErrorKind::Overflow => FullError::new_err(text),
@@ -26,21 +28,22 @@ impl From<nigh::Error> for Error {
 }
 
 impl From<PyErr> for Error {
+    #[cold]
     fn from(error: PyErr) -> Self {
-        Self(error)
+        Self(Box::new(error))
     }
 }
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
-        error.0
+        *error.0
     }
 }
 
 pub(crate) fn wrong_type<T>(text: impl Into<String>) -> Result<T> {
-    Err(Error(pyo3::exceptions::PyTypeError::new_err(text.into())))
+    Err(PyTypeError::new_err(text.into()).into())
 }
 
 pub(crate) fn wrong_value<T>(text: impl Into<String>) -> Result<T> {
-    Err(Error(PyValueError::new_err(text.into())))
+    Err(PyValueError::new_err(text.into()).into())
 }

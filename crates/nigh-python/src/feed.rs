@@ -11,8 +11,10 @@ use crate::columns::{Column, Role, Run};
 use crate::error::{Result, wrong_value};
 use crate::objects;
 
-/// These stay in the first levels of the cache from being read to being hashed.
-const BATCH_ROWS: usize = 1024;
+/// These stay in the cache from being read to being hashed. Hashing reads ahead only within a batch.
+const BATCH_ROWS: usize = 1 << 14;
+/// Getting the interpreter's lock back may take longer than so many rows do.
+const FEW_ROWS: usize = 1024;
 
 pub(crate) struct Feed<'py> {
     py: Python<'py>,
@@ -97,8 +99,7 @@ impl<'py> Feed<'py> {
                     shape.read(&runs, start..len.min(start + BATCH_ROWS), &mut texts, &mut take)
                 })
             };
-            // Getting the lock back may take longer than a few rows do.
-            if len > BATCH_ROWS { self.py.detach(work) } else { work() }?;
+            if len > FEW_ROWS { self.py.detach(work) } else { work() }?;
             self.py.check_signals()?;
             if len < most {
                 return Ok(());

@@ -9,7 +9,8 @@ mod groups;
 mod objects;
 mod sketch;
 
-#[pyo3::pymodule]
+// Strings are borrowed from lists, which takes the interpreter's lock.
+#[pyo3::pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
     use crate::columns::export::export_arrow;
@@ -19,4 +20,9 @@ mod _native {
     use crate::groups::GroupsCore;
     #[pymodule_export]
     use crate::sketch::Core;
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::sketch::single::define_all(module.py())
+    }
 }

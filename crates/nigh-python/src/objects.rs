@@ -15,17 +15,21 @@ pub(crate) fn with_item<T>(
     object: &Bound<'_, PyAny>,
     take: impl FnOnce(&[u8]) -> T,
 ) -> Result<Option<T>> {
-    if let Ok(text) = object.cast_exact::<PyString>() {
-        return Ok(Some(take(text.to_str()?.as_bytes())));
-    }
-    if let Ok(bytes) = object.cast_exact::<PyBytes>() {
-        return Ok(Some(take(bytes.as_bytes())));
-    }
-    if let Some(number) = object.cast_exact::<PyInt>().ok().and_then(|it| it.extract::<i64>().ok())
+    let (decimal, unusual);
+    let item = if let Ok(text) = object.cast_exact::<PyString>() {
+        text.to_str()?.as_bytes()
+    } else if let Ok(bytes) = object.cast_exact::<PyBytes>() {
+        bytes.as_bytes()
+    } else if let Some(Ok(number)) = object.cast_exact::<PyInt>().ok().map(|it| it.extract::<i64>())
     {
-        return Ok(Some(take(Decimal::from(number).as_ref())));
-    }
-    Ok(unusual_item(object, true)?.map(|item| take(&item)))
+        decimal = Decimal::from(number);
+        decimal.as_ref()
+    } else {
+        unusual = unusual_item(object, true)?;
+        let Some(item) = &unusual else { return Ok(None) };
+        item
+    };
+    Ok(Some(take(item)))
 }
 
 #[cold]

@@ -155,15 +155,17 @@ impl Chunk {
 
     #[inline(always)]
     fn at_offsets(&self, row: usize, bytes: usize, data: *const u8) -> &[u8] {
-        let [start, end] = [row, row + 1].map(|row| self.unsigned(row, bytes) as usize);
-        // SAFETY: there is one offset more than there are rows, and all are within the data.
+        let (start, end) =
+            (self.unsigned(row, bytes) as usize, self.unsigned(row + 1, bytes) as usize);
         if start < end {
+            // SAFETY: there is one offset more than there are rows, and all are within the data.
             unsafe { slice::from_raw_parts(data.add(start), end - start) }
         } else {
             &[]
         }
     }
 
+    /// The row must not be null, since the view of one may be anything.
     #[inline(always)]
     fn in_view(&self, row: usize, buffers: &[*const u8]) -> &[u8] {
         const MOST_INLINE: usize = 12;
@@ -172,8 +174,6 @@ impl Chunk {
             u32::from_ne_bytes(*view[at..].first_chunk().expect("it has four")) as usize
         };
         match field(0) {
-            // A null's view may be anything.
-            _ if !self.has_bit(row) => &[],
             len @ ..=MOST_INLINE => &view[4..4 + len],
             // SAFETY: a view lies within its buffer.
             len => unsafe { slice::from_raw_parts(buffers[field(8)].add(field(12)), len) },
@@ -191,7 +191,7 @@ impl Chunk {
     fn lent_item(&self, row: usize) -> &[u8] {
         match &self.values {
             Values::Offsets(bytes, data) => self.at_offsets(row, *bytes, *data),
-            Values::Views(buffers) => self.in_view(row, buffers),
+            Values::Views(buffers) if self.has_bit(row) => self.in_view(row, buffers),
             Values::Fixed { width, is_padded } => {
                 let bytes = self.bytes(row, *width);
                 &bytes[..bytes
@@ -215,7 +215,9 @@ impl Chunk {
             Values::Offsets(_, data) => {
                 items.extend(rows.map(|row| self.at_offsets(row, 8, *data)))
             }
-            Values::Views(buffers) => items.extend(rows.map(|row| self.in_view(row, buffers))),
+            Values::Views(buffers) if self.validity.is_none() => {
+                items.extend(rows.map(|row| self.in_view(row, buffers)))
+            }
             _ if self.is_lent() => items.extend(rows.map(|row| self.lent_item(row))),
             _ => return false,
         }

@@ -4,22 +4,22 @@ mod arrow;
 mod buffer;
 mod chunk;
 pub(crate) mod export;
+mod iterable;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyIterator, PyString};
+use pyo3::types::{PyByteArray, PyBytes, PyIterator, PyList, PyString};
 
 use self::arrow::Stream;
 use self::chunk::Chunk;
 use crate::error::{Result, wrong_type};
-use crate::objects;
 
 /// Between two runs, a call looks for Ctrl-C and lets other threads at the sketch. Objects are copied,
 /// so fewer of them stay in the cache.
 const COLUMN_RUN: usize = 1 << 20;
-const OBJECT_RUN: usize = 1 << 13;
+const OBJECT_RUN: usize = 1 << 12;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -37,6 +37,8 @@ pub(crate) struct Column<'py> {
 
 enum Source<'py> {
     Objects(Bound<'py, PyIterator>),
+    /// Items, and the place of the next.
+    List(Bound<'py, PyList>, usize),
     /// The rest of one chunk, and what has more.
     Chunks(Option<Piece>, Option<Stream>),
 }
@@ -65,7 +67,9 @@ impl<'py> Column<'py> {
             );
         }
         let whole = |chunk| Source::Chunks(Some(piece(chunk)), None);
-        let source = if object.hasattr("__arrow_c_stream__")? {
+        let source = if let (Ok(list), Role::Items) = (object.cast_exact::<PyList>(), role) {
+            Source::List(list.clone(), 0)
+        } else if object.hasattr("__arrow_c_stream__")? {
             Source::Chunks(None, Some(Stream::of(object)?))
         } else if object.hasattr("__arrow_c_array__")? {
             whole(arrow::array(object)?)
@@ -79,7 +83,7 @@ impl<'py> Column<'py> {
     }
 
     pub(crate) fn run_len(&self) -> usize {
-        if let Source::Objects(_) = self.source { OBJECT_RUN } else { COLUMN_RUN }
+        if let Source::Chunks(..) = self.source { COLUMN_RUN } else { OBJECT_RUN }
     }
 
     /// So many rows, or the rest.
@@ -87,8 +91,11 @@ impl<'py> Column<'py> {
         let (rest, stream) = match &mut self.source {
             Source::Chunks(rest, stream) => (rest, stream),
             Source::Objects(objects) => {
-                let chunk = of_objects(objects.take(most), self.role)?;
-                return Ok(Run { len: chunk.len, pieces: vec![piece(chunk)] });
+                return iterable::of_iterator(objects.take(most), self.role).map(Run::of);
+            }
+            Source::List(list, next) => {
+                *next += most;
+                return iterable::of_list(list, *next - most..*next).map(Run::of);
             }
         };
         let mut run = Run { pieces: Vec::new(), len: 0 };
@@ -114,30 +121,11 @@ impl<'py> Column<'py> {
     }
 }
 
-fn of_objects<'py>(
-    objects: impl Iterator<Item = PyResult<Bound<'py, PyAny>>>,
-    role: Role,
-) -> Result<Chunk> {
-    let (mut bytes, mut words, mut nulls) = (Vec::new(), Vec::with_capacity(1024), Vec::new());
-    words.extend((role == Role::Items).then_some(0));
-    let mut len = 0;
-    for object in objects {
-        let object = object?;
-        let word = match role {
-            Role::Items => {
-                objects::with_item(&object, |item| bytes.extend_from_slice(item))?.map(|()| 0)
-            }
-            Role::Numbers => objects::number(&object)?.map(f64::to_bits),
-            Role::Counts | Role::Times => objects::whole(&object)?,
-        };
-        nulls.extend(word.is_none().then_some(len));
-        words.push(if role == Role::Items { bytes.len() as u64 } else { word.unwrap_or(0) });
-        len += 1;
-    }
-    Ok(Chunk::owned(len, role, words, bytes, &nulls))
-}
-
 impl Run {
+    fn of(chunk: Chunk) -> Self {
+        Self { len: chunk.len, pieces: vec![piece(chunk)] }
+    }
+
     /// The pieces that have these rows, each with its own rows of them.
     fn within(&self, rows: Range<usize>) -> impl Iterator<Item = (&Chunk, Range<usize>)> {
         let mut first = 0;

@@ -1,6 +1,7 @@
 //! A sketch of any kind. Each Python class takes those of its methods that suit its kind.
 
 mod questions;
+pub(crate) mod single;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -128,39 +129,6 @@ impl Core {
         (sketch.kind().name(), sketch.layout().name(), sketch.memory_bytes())
     }
 
-    /// Adds an item, and tells whether it was new. A null is skipped.
-    ///
-    /// >>> seen = nigh.Bloom(1000, 0.001)
-    /// >>> seen.add(42), seen.add("42")
-    /// (True, False)
-    #[pyo3(signature = (item, /))]
-    fn _add_new(&self, py: Python<'_>, item: &Bound<'_, PyAny>) -> Result<bool> {
-        let add = |item: &[u8]| match &mut *self.lock(py) {
-            Sketch::Bloom(filter) => Ok(filter.insert(item)),
-            Sketch::ScalableBloom(filter) => Ok(filter.insert(item)?),
-            Sketch::RedisBloom(filter) => Ok(filter.insert(item)?),
-            Sketch::CountingBloom(filter) => Ok(filter.insert(item)),
-            other => unsuited(other),
-        };
-        with_item(item, add)?.unwrap_or(Ok(false))
-    }
-
-    /// Adds an item. A null is skipped.
-    ///
-    /// >>> visitors = nigh.HyperLogLog()
-    /// >>> visitors.add("ada")
-    #[pyo3(signature = (item, /))]
-    fn _add(&self, py: Python<'_>, item: &Bound<'_, PyAny>) -> Result<()> {
-        let add = |item: &[u8]| {
-            let sketch = &mut *self.lock(py);
-            sketch
-                .as_insert()
-                .map(|it| it.insert_item(item))
-                .map_or_else(|| unsuited(sketch), |it| Ok(it?))
-        };
-        with_item(item, add)?.unwrap_or(Ok(()))
-    }
-
     fn _add_row(
         &self,
         py: Python<'_>,
@@ -231,18 +199,6 @@ impl Core {
 
     fn _advance(&self, py: Python<'_>, time: u64) -> Result<()> {
         Ok(self.detached(py, |sketch| sketch.advance(time, 0))?)
-    }
-
-    /// Whether the item may have been added. False is certain.
-    #[pyo3(signature = (item, /))]
-    fn _contains(&self, py: Python<'_>, item: &Bound<'_, PyAny>) -> Result<bool> {
-        let test = |item: &[u8]| {
-            let sketch = self.lock(py);
-            sketch
-                .as_membership()
-                .map_or_else(|| unsuited(&sketch), |it| Ok(it.contains_item(item)))
-        };
-        with_item(item, test)?.unwrap_or(Ok(false))
     }
 
     #[pyo3(signature = (items, time=0, last=None))]
