@@ -7,7 +7,7 @@ use nigh::items::join;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 
-use crate::columns::{Column, Role, Run};
+use crate::columns::{Column, Role, Run, Written};
 use crate::error::{Result, wrong_value};
 use crate::objects;
 
@@ -92,7 +92,7 @@ impl<'py> Feed<'py> {
             if runs.iter().any(|run| run.len != len) {
                 return wrong_value("the columns have different lengths");
             }
-            let mut texts = vec![Vec::new(); runs.len()];
+            let mut texts = vec![Written::default(); runs.len()];
             let mut work = || {
                 let mut starts = (0..len).step_by(BATCH_ROWS);
                 starts.try_for_each(|start| {
@@ -113,7 +113,7 @@ impl Shape {
         self,
         runs: &[Run],
         rows: Range<usize>,
-        texts: &mut [Vec<u8>],
+        texts: &mut [Written],
         take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
     ) -> Result<()> {
         fn present<T>(mut values: Vec<T>, nulls: &[bool]) -> Vec<T> {

@@ -224,6 +224,20 @@ impl Chunk {
         true
     }
 
+    /// Adds the items and gives true, if they are integers.
+    pub(super) fn write_decimals(&self, rows: Range<usize>, decimals: &mut Vec<Decimal>) -> bool {
+        match self.values {
+            Values::Scalars(Scalar::Signed(bytes)) => {
+                decimals.extend(rows.map(|row| Decimal::from(self.signed(row, bytes))))
+            }
+            Values::Scalars(Scalar::Unsigned(bytes)) => {
+                decimals.extend(rows.map(|row| Decimal::from(self.unsigned(row, bytes))))
+            }
+            _ => return false,
+        }
+        true
+    }
+
     #[inline]
     pub(super) fn write_item(&self, row: usize, text: &mut Vec<u8>) -> Result<()> {
         match &self.values {

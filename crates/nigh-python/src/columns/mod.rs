@@ -9,6 +9,7 @@ mod iterable;
 use std::ops::Range;
 use std::sync::Arc;
 
+use nigh::items::Decimal;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyIterator, PyList, PyString};
 
@@ -54,6 +55,13 @@ fn piece(chunk: Chunk) -> Piece {
 pub(crate) struct Run {
     pieces: Vec<Piece>,
     pub(crate) len: usize,
+}
+
+/// Room for the items that must be written out.
+#[derive(Clone, Default)]
+pub(crate) struct Written {
+    text: Vec<u8>,
+    decimals: Vec<Decimal>,
 }
 
 impl<'py> Column<'py> {
@@ -153,23 +161,27 @@ impl Run {
         }
     }
 
-    /// `text` is for those that must be written out. What a null gives has no meaning.
+    /// What a null gives has no meaning.
     pub(crate) fn items<'a>(
         &'a self,
         rows: Range<usize>,
-        text: &'a mut Vec<u8>,
+        Written { text, decimals }: &'a mut Written,
     ) -> Result<Vec<&'a [u8]>> {
         let (mut items, mut ends) = (Vec::with_capacity(rows.len()), Vec::new());
         text.clear();
+        decimals.clear();
         for (chunk, own) in self.within(rows) {
-            if !chunk.lend_items(own.clone(), &mut items) {
+            if !chunk.lend_items(own.clone(), &mut items)
+                && !chunk.write_decimals(own.clone(), decimals)
+            {
                 for row in own {
                     chunk.write_item(row, text)?;
                     ends.push(text.len());
                 }
             }
         }
-        // All chunks of a column have one type, so they are all lent or all written.
+        // All chunks of a column have one type, so their items all came in one way.
+        items.extend(decimals.iter().map(Decimal::as_ref));
         let (text, mut start) = (&text[..], 0);
         items.extend(ends.into_iter().map(|end| &text[std::mem::replace(&mut start, end)..end]));
         Ok(items)
