@@ -108,14 +108,22 @@ impl Sample {
         true
     }
 
+    /// Fills an empty table with distinct hashes. Counting each bucket's spares the search of it.
     fn insert_all(&mut self, hashes: &[u64]) {
-        with_simd!(
-            briefly
-                | simd
-                | for &hash in hashes {
-                    self.insert(simd, hash);
+        let (mut fills, scatter) = (vec![0u8; self.buckets.len()], *SCATTER);
+        for &hash in hashes {
+            let (mut index, mut step) = (folded_product(hash, scatter) as usize, 0);
+            loop {
+                index &= fills.len() - 1;
+                if let Some(slot) = self.buckets[index].0.get_mut(usize::from(fills[index])) {
+                    (*slot, fills[index]) = (hash, fills[index] + 1);
+                    break;
                 }
-        );
+                step += 1;
+                index += step;
+            }
+        }
+        self.len = hashes.len();
     }
 
     #[inline]
