@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::batch::{Batch, Values};
-use super::convert::Conversion;
+use super::conversion::Conversion;
 use crate::columns::{Column, Form, Selection};
 use crate::records::Fault;
 use crate::time::{self, Times};

@@ -1,8 +1,9 @@
 //! From files to batches of items or numbers, on every core.
 
 mod batch;
+mod by_column;
 mod by_row;
-mod convert;
+mod conversion;
 pub(crate) mod paced;
 mod schemas;
 mod threads;
@@ -10,7 +11,7 @@ mod threads;
 use anyhow::{Context, Result, ensure};
 
 pub(crate) use self::batch::{Batch, Values};
-use self::convert::Conversion;
+use self::conversion::Conversion;
 use self::schemas::Schemas;
 use self::threads::Job;
 use crate::columns::arrow::{self, Leaves};

@@ -9,7 +9,7 @@ use bumpalo::Bump;
 
 use super::Consumer;
 use super::batch::{Batch, Place};
-use super::convert::Conversion;
+use super::conversion::Conversion;
 use crate::columns::arrow::Leaves;
 use crate::columns::{Parser, Tally};
 use crate::interrupt;

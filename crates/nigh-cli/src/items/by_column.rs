@@ -1,28 +1,16 @@
-//! From a batch's cells to its items, groups, numbers and times.
+//! From a batch's cells to its items, groups and numbers, a column at a time where it can.
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::batch::{Batch, Place, Values};
 use super::by_row;
+use super::conversion::Conversion;
 use crate::columns::{Cells, Column, Form, Request, Selection};
-use crate::message::quoted;
-use crate::options::Input;
 use crate::records::Fault;
-use crate::{number, unit};
 
 /// Hashing a longer item takes more than finding that it lies where an earlier one did.
 const LEAST_SHARED_BYTES: usize = 128;
-
-/// What all batches of one file are converted by.
-pub(super) struct Conversion<'a> {
-    pub(super) input: &'a Input,
-    pub(super) request: Request<'a>,
-    pub(super) selection: &'a Selection,
-    /// For a profile: the names of the columns, if all rows have the same, and the file's partitions.
-    pub(super) names: Vec<Vec<u8>>,
-    pub(super) partitions: &'a [(String, Vec<u8>)],
-}
 
 impl<'a> Conversion<'a> {
     /// Rows have only an item, which needs no conversion.
@@ -92,18 +80,6 @@ impl<'a> Conversion<'a> {
         }
     }
 
-    #[inline(always)]
-    fn is_blank(&self, cell: &[u8]) -> bool {
-        cell.first().is_none_or(|first| {
-            *first <= b' ' && !self.input.keep_spaces && cell.trim_ascii_start().is_empty()
-        })
-    }
-
-    #[inline(always)]
-    pub(super) fn is_missing(&self, cell: &[u8], form: Form) -> bool {
-        self.is_blank(cell) && (cell.is_empty() || form == Form::Text)
-    }
-
     fn take_column(&self, batch: &mut Batch<'a>) {
         let Cells { arena, columns, tally, text, .. } = &mut batch.cells;
         let mut values = Values::new(b"", arena, self.request, 0);
@@ -150,55 +126,6 @@ impl<'a> Conversion<'a> {
             None => batch.groups.push(all),
         }
         Some(())
-    }
-
-    #[inline(always)]
-    pub(super) fn number(&self, cell: &[u8], form: Form) -> Result<f64, String> {
-        if form == Form::Text {
-            return self.real(cell, self.input.unit);
-        }
-        let number = f64::from_ne_bytes(cell.try_into().expect("a number has eight bytes"));
-        if number.is_finite() {
-            Ok(number)
-        } else {
-            Err(format!("{number} is not a finite number"))
-        }
-    }
-
-    #[inline(always)]
-    fn real(&self, text: &[u8], unit: Option<unit::Unit>) -> Result<f64, String> {
-        match unit {
-            Some(unit) => unit.read(text, self.input.decimal),
-            None => {
-                number::real(text, self.input.decimal).map_err(|cause| cause + unit::advice(text))
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn amount(&self, text: &[u8]) -> Result<u64, String> {
-        let input = self.input;
-        let scale = u64::from(input.weight_scale.unwrap_or(1));
-        if let Some(amount) =
-            number::whole(text, input.decimal).and_then(|it| it.checked_mul(scale))
-        {
-            return Ok(amount);
-        }
-        let real = self.real(text, input.unit.filter(|_| !self.request.numeric))?;
-        number::as_whole(real * scale as f64).ok_or_else(|| {
-            let mut scales = (1..=9).map(|digits| 10u64.pow(digits));
-            let advice = scales.find(|scale| number::as_whole(real * *scale as f64).is_some()).map(
-                |scale| {
-                    let scale = scale.max(100);
-                    format!(": --weight-scale {scale} multiplies each by {scale}")
-                },
-            );
-            format!(
-                "{} is not a whole number from 0 to 2^64 - 1{}",
-                quoted(text),
-                advice.unwrap_or_default()
-            )
-        })
     }
 }
 
