@@ -65,6 +65,7 @@ pub(crate) struct ClientInfo {
     buffers: Buffers,
     /// What ends its connection.
     task: Option<AbortHandle>,
+    tasks: u64,
     /// It has been evicted or killed.
     closed: bool,
 }
@@ -188,12 +189,20 @@ impl Clients {
 }
 
 impl ClientInfo {
-    /// It may have been closed while it had no task, or was moving to this one.
-    pub(crate) fn set_task(&mut self, task: AbortHandle) {
+    /// Numbers the task that is about to be started for it.
+    pub(crate) fn next_task(&mut self) -> u64 {
+        self.tasks += 1;
+        self.tasks
+    }
+
+    /// It may have been closed while it had no task, or have moved on to a later one already.
+    pub(crate) fn set_task(&mut self, number: u64, task: AbortHandle) {
         if self.closed {
             task.abort();
         }
-        self.task = Some(task);
+        if number == self.tasks {
+            self.task = Some(task);
+        }
     }
 
     /// Clients parse the fields that nigh has no use for as integers, so they are there as zeros.

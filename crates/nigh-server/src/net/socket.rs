@@ -29,9 +29,10 @@ impl Socket {
 
     pub(super) fn spawn(self, connection: Box<Connection>, workers: Arc<[Handle]>) {
         let (worker, shared) = (workers[connection.thread()].clone(), connection.info());
-        // Locked until the handle is stored, since the task may move on and store a newer one.
         let mut info = shared.lock();
-        let peer = info.address.clone();
+        let (number, peer) = (info.next_task(), info.address.clone());
+        // A worker that has stopped drops the connection here and now, which takes this lock.
+        drop(info);
         let task = worker.spawn(async move {
             match self.serve(connection).await {
                 Ok(Some((socket, connection))) => socket.spawn(connection, workers),
@@ -39,7 +40,7 @@ impl Socket {
                 Err(cause) => tracing::debug!("the connection from {peer} ended: {cause}"),
             }
         });
-        info.set_task(task.abort_handle());
+        shared.lock().set_task(number, task.abort_handle());
     }
 
     /// Gives both back if the connection has moved to another thread.

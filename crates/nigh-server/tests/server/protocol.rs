@@ -1,5 +1,5 @@
 use std::collections::BTreeSet;
-use std::net::Shutdown;
+use std::net::{Shutdown, TcpStream};
 
 use crate::support::{Client, frame, start, wait_until};
 
@@ -137,4 +137,18 @@ fn the_server_describes_itself_as_clients_expect() {
     assert!(client.say("LPUSH list a").starts_with("-ERR unknown command"));
     assert_eq!(client.say("QUIT"), "+OK");
     assert!(client.is_closed());
+}
+
+#[test]
+fn the_server_stops_while_clients_are_still_connecting() {
+    for _ in 0..100 {
+        let server = start();
+        let address = server.address();
+        let stopping = std::thread::spawn(move || {
+            let _waiting = [(); 16].map(|()| TcpStream::connect(address).unwrap());
+            server.stop().unwrap();
+        });
+        wait_until("the server has stopped", || stopping.is_finished());
+        stopping.join().unwrap();
+    }
 }
