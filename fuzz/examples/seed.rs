@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use nigh::{Groups, Sketch};
 use nigh_commands::dump::unseal;
 use nigh_server::testing::{EVERY_KIND, FakeDisk, TestServer, USES, records};
 
@@ -40,6 +41,10 @@ fn main() {
         let body = unseal(last_bulk(&reply)).unwrap();
         write("restore", key, body);
         write("rdb", key, &[b"VALKEY080", &body[..1], b"\x01k", &body[1..], b"\xff"].concat());
+        let export = server.call(&[b"SKETCH.EXPORT", key.as_bytes()]);
+        if export.starts_with(b"$") {
+            write("groups", key, &one_group(last_bulk(&export)));
+        }
         for (family, name) in ["BF", "CF", "SKETCH"].into_iter().enumerate() {
             let chunks = chunks(&mut server, &format!("{name}.SCANDUMP"), key);
             write("loadchunk", format!("{name}-{key}"), &[&[family as u8], &chunks[..]].concat());
@@ -55,6 +60,15 @@ fn main() {
     write("hyperloglog", "sparse", last_bulk(&server.call(&[b"GET", b"pf"])));
     server.say("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
     write("hyperloglog", "dense", last_bulk(&server.call(&[b"GET", b"pf"])));
+}
+
+/// A file of one group that holds this sketch, without its checksum.
+fn one_group(sketch: &[u8]) -> Vec<u8> {
+    let mut groups = Groups::new(["day", "land"], Sketch::from_bytes(sketch).unwrap());
+    groups.entry(b"1\tDE");
+    let mut file = groups.to_bytes();
+    file.truncate(file.len() - 8);
+    file
 }
 
 fn frame(command: &str) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! What each fuzz target does with its input. Checksums are made valid, and whatever the server
 //! accepts is put to use, saved and loaded again.
 
+use nigh::Groups;
 use nigh_commands::dump::{file, seal};
 use nigh_server::testing::{
     EVERY_KIND, FakeDisk, TestServer, USES, every_use, records, with_payloads,
@@ -82,6 +83,19 @@ pub fn datasketches(image: &[u8]) {
             use_key(server);
         }
     });
+}
+
+/// A file of groups without its checksum.
+pub fn groups(input: &[u8]) {
+    let file = [input, &nigh::hash(input, 0).to_le_bytes()].concat();
+    let read = nigh::with_memory_budget(TestServer::MEMORY, || Groups::from_bytes(&file));
+    let Ok(groups) = read else { return };
+    let saved = groups.to_bytes();
+    let mut copy = Groups::from_bytes(&saved).expect("what was accepted once loads again");
+    assert!(copy.to_bytes() == saved, "the copy differs");
+    let merged = copy.merge(&groups);
+    assert!(merged.is_ok() || copy.to_bytes() == saved, "a refused merge changed the groups");
+    Groups::from_bytes(&copy.to_bytes()).expect("the merged groups load");
 }
 
 /// The payload of a log's record, and also raw bytes after a log's last record.
