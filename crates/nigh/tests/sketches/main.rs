@@ -15,6 +15,7 @@ mod items;
 mod laws;
 mod murmur;
 mod recent_filter;
+mod recent_filter_accuracy;
 mod support;
 mod t_digest;
 mod t_digest_gaps;
