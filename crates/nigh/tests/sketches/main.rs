@@ -21,6 +21,7 @@ mod t_digest;
 mod t_digest_gaps;
 mod t_digest_redis;
 mod theta;
+mod theta_accuracy;
 mod top_k;
 mod top_k_redis;
 mod traffic;
