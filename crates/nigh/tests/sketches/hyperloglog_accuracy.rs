@@ -1,13 +1,12 @@
 //! HyperLogLog's errors and intervals, against what theory predicts.
 
-use std::ops::RangeInclusive;
-
-use nigh::{Cardinality, HyperLogLog};
+use nigh::HyperLogLog;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::Exp1;
 
 use crate::support::{SIGMAS, users};
+use crate::trials::Trials;
 
 const MILLION: u64 = 1_000_000;
 
@@ -32,45 +31,6 @@ fn sketch_of(precision: u8, streams: &[&[u64]]) -> HyperLogLog {
         sketch.insert_hashes(hashes).unwrap();
     }
     sketch
-}
-
-#[derive(Default)]
-struct Trials {
-    runs: f64,
-    errors: f64,
-    squares: f64,
-    covered: f64,
-    widths: f64,
-}
-
-impl Trials {
-    fn record(&mut self, found: Cardinality, truth: u64) {
-        assert!(found.low <= found.estimate && found.estimate <= found.high, "{found:?}");
-        let error = found.estimate as f64 - truth as f64;
-        self.runs += 1.0;
-        self.errors += error;
-        self.squares += error * error;
-        self.covered += f64::from((found.low..=found.high).contains(&truth));
-        self.widths += (found.high - found.low) as f64;
-    }
-
-    fn spread(&self) -> f64 {
-        (self.squares / self.runs).sqrt()
-    }
-
-    fn coverage(&self) -> f64 {
-        self.covered / self.runs
-    }
-
-    /// What the measured spread may be, as a multiple of the true one.
-    fn spread_tolerance(&self) -> RangeInclusive<f64> {
-        let slack = SIGMAS / (2.0 * self.runs).sqrt();
-        1.0 - slack..=1.0 + slack
-    }
-
-    fn covers_95_in_100(&self) -> bool {
-        self.coverage() >= 0.95 - SIGMAS * (0.95 * 0.05 / self.runs).sqrt()
-    }
 }
 
 fn check_estimates(precision: u8, runs: usize, counts: &[u64]) {

@@ -25,4 +25,5 @@ mod theta_accuracy;
 mod top_k;
 mod top_k_redis;
 mod traffic;
+mod trials;
 mod windowed;
