@@ -88,6 +88,7 @@
 //! | Stream it, without a second copy | `write_to` and `read_from` |
 //! | Keep a sketch for each key in one file | [`Groups`] |
 //! | Read a file that may hold either | [`Contents`] |
+//! | Exchange it with Apache DataSketches | [`Sketch::from_datasketches`] and [`Sketch::to_datasketches`] |
 //! | Query a filter, or describe any kind, without loading it | [`SketchView`] |
 //!
 //! # Reading untrusted files
@@ -125,6 +126,7 @@ mod count_min;
 mod cuckoo;
 mod divisor;
 mod error;
+mod exchange;
 mod extend;
 mod hash;
 mod hyperloglog;
@@ -150,6 +152,7 @@ pub use cardinality::Cardinality;
 pub use count_min::CountMin;
 pub use cuckoo::Cuckoo;
 pub use error::{Error, ErrorDetail, ErrorKind, Result, TimeFault};
+pub use exchange::ValueType;
 pub use hash::{DEFAULT_SEED, hash, hash_many};
 pub use hyperloglog::HyperLogLog;
 pub use profile::{
@@ -160,8 +163,8 @@ pub use questions::{DistinctCount, Lookup, Quantiles, Ranked, RankedItems, Remov
 pub use rate::{Decision, Quota, RateLimiter};
 pub use recent::RecentFilter;
 pub use sketch::{
-    Collector, Contents, Feed, Groups, Hashed, ItemHasher, Kind, Layout, Pane, Repeats, Rows,
-    Sketch, SketchView, Spec, Stored, Summary, Target, Windowed,
+    Collector, Contents, Feed, Groups, Hashed, Import, ItemHasher, Kind, Layout, Pane, Repeats,
+    Rows, Sketch, SketchView, Spec, Stored, Summary, Target, Windowed,
 };
 pub use state::Parameter;
 pub use t_digest::{Distribution, TDigest};

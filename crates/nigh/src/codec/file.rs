@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::image::Image;
 use super::{Reader, Writer};
 use crate::error::require_valid;
+use crate::exchange::not_a_sketch;
 use crate::{Error, ErrorDetail, ErrorKind, Result};
 
 const MAGIC: &[u8; 4] = b"NIGH";
@@ -72,7 +73,9 @@ pub(crate) fn write_to(
 ///
 /// If `start` is not the header of a sketch file that this release reads.
 pub fn file_len(start: &[u8]) -> Result<u64> {
-    require_valid(start.starts_with(MAGIC), "not a nigh sketch")?;
+    if !start.starts_with(MAGIC) {
+        return Err(not_a_sketch(start));
+    }
     let &[.., version, _, a, b, c, d, e, f, g, h] =
         start.first_chunk::<HEADER_LEN>().ok_or_else(Error::cut_off)?;
     if version != VERSION {

@@ -41,4 +41,9 @@ pub(crate) trait Body: Sized {
         let message = "the sketch has fields that this release does not know";
         Err(Error::new(ErrorKind::UnsupportedVersion, message))
     }
+
+    /// Refuses a body that only an extension would make valid.
+    fn check_unextended(&self) -> Result<()> {
+        Ok(())
+    }
 }

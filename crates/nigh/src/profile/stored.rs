@@ -66,6 +66,7 @@ fn read_column(input: &mut Reader<'_>) -> Result<ColumnProfile> {
     let oddities =
         Oddities { nans, infinities: [below, above], has_fractions: flags & 1 != 0, wide };
     let (distinct, top) = (Body::read_body(input)?, crate::TopK::read_body(input)?);
+    top.check_unextended()?;
     let numbers = crate::TDigest::read_body(input)?;
     let expected = if column_type.keeps_numbers() { values } else { 0 };
     require_valid(

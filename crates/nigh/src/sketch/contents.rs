@@ -2,11 +2,12 @@
 
 use std::io::{self, Read, Write};
 
-use super::{Groups, Kind, Sketch, Summary};
+use super::{Groups, Import, Kind, Sketch, Summary};
 use crate::budget::require_free_memory;
 use crate::error::require_same;
+use crate::exchange::Family;
 use crate::window::{Timeline, require_near_clock};
-use crate::{Error, Result, Theta};
+use crate::{Error, Result};
 
 /// One sketch, or a sketch for each group. A [`Feed`](crate::Feed) adds to either.
 ///
@@ -40,13 +41,12 @@ impl From<Groups> for Contents {
 }
 
 impl Contents {
-    /// Whether a file that begins so is an image of Apache DataSketches. Its second and third bytes are a
-    /// serial version and a family, which are small numbers.
+    /// Whether a file that begins so is an image of Apache DataSketches. Four bytes tell.
     pub fn is_datasketches(start: &[u8]) -> bool {
-        matches!(start, [_, 1..=4, 1..=4, ..])
+        Family::of(start).is_some()
     }
 
-    /// Reads a sketch file, a file of groups, or a Theta sketch of DataSketches.
+    /// Reads a sketch file, a file of groups, or an image of DataSketches that needs no [`Import`].
     ///
     /// # Errors
     ///
@@ -54,7 +54,7 @@ impl Contents {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         match () {
             () if Self::is_datasketches(bytes) => {
-                Ok(Sketch::from(Theta::from_datasketches(bytes)?).into())
+                Sketch::from_datasketches(bytes, Import::default()).map(Self::from)
             }
             () if Groups::is_file(bytes) => Groups::from_bytes(bytes).map(Self::from),
             () => Sketch::from_bytes(bytes).map(Self::from),

@@ -55,8 +55,9 @@ pub(super) const EXTENDED: u8 = 64;
 
 pub(super) fn read_fields<S: Body>(tag: u8, input: &mut Reader<'_>) -> Result<S> {
     let mut sketch = S::read_body(input)?;
-    if tag & EXTENDED != 0 {
-        sketch.read_extension(input)?;
+    match tag & EXTENDED {
+        0 => sketch.check_unextended()?,
+        _ => sketch.read_extension(input)?,
     }
     Ok(sketch)
 }

@@ -70,7 +70,7 @@ impl TDigest {
 
 /// At most `most` centroids for Redis. It interpolates across any centroid but one of weight 1, so
 /// a repeated value gets one of those at each end, the heaviest values first.
-fn fenced(centroids: &[Centroid], most: usize) -> Result<Vec<Centroid>> {
+pub(super) fn fenced(centroids: &[Centroid], most: usize) -> Result<Vec<Centroid>> {
     // Redis divides by zero in an outer centroid of weight 2.
     let is_outer_pair =
         |at: usize| centroids[at].weight() == 2 && (at == 0 || at == centroids.len() - 1);
@@ -94,7 +94,7 @@ fn fenced(centroids: &[Centroid], most: usize) -> Result<Vec<Centroid>> {
 
 /// Redis does not record which centroids are one repeated value. One is if it lies at an extreme,
 /// or between two others of the same mean.
-fn mark_spread(centroids: &mut [Centroid], min: f64, max: f64) {
+pub(super) fn mark_spread(centroids: &mut [Centroid], min: f64, max: f64) {
     for at in 0..centroids.len() {
         let (mean, weight) = (centroids[at].mean, centroids[at].weight());
         let is_level = |other: usize| centroids.get(other).is_some_and(|other| other.mean == mean);

@@ -4,7 +4,9 @@
 //! how they interpolate.
 
 mod convert;
+pub(crate) mod datasketches;
 mod error;
+pub(crate) mod kll;
 mod native;
 mod nodes;
 pub(crate) mod redis;

@@ -3,8 +3,8 @@
 mod native;
 pub(crate) mod redis;
 
-pub(crate) use self::native::sizing;
 pub use self::native::{TopItem, TopK};
+pub(crate) use self::native::{datasketches, sizing};
 
 /// What a layout supplies.
 trait Ranking {

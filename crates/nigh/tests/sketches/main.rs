@@ -7,6 +7,7 @@ mod bloomier;
 mod count_min;
 mod cuckoo;
 mod cuckoo_redis;
+mod exchange;
 mod feed;
 mod fields;
 mod groups;

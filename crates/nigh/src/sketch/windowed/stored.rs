@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::super::stored::Tagged;
+use super::super::stored::{EXTENDED, Tagged};
 use super::super::{Sketch, Summary, WINDOWED_TAG};
 use super::{Pane, Ring, Windowed, panes};
 use crate::codec::{Body, Reader, Writer};
@@ -10,6 +10,9 @@ use crate::error::require_valid;
 use crate::state::State;
 use crate::window::Timeline;
 use crate::{Kind, Layout, Parameter, Result, budget};
+
+/// The bit of a pane's age which says that it is extended and the empty pane is not, or the reverse.
+const OTHER_TAG: u32 = 1 << 31;
 
 impl<S: Pane> Body for Windowed<S> {
     fn write_body(&self, out: &mut Writer<'_>) {
@@ -19,7 +22,8 @@ impl<S: Pane> Body for Windowed<S> {
         empty.write(out);
         out.u32(panes.len() as u32);
         for (pane, sketch) in panes {
-            out.u32((timeline.pane() - pane) as u32);
+            let age = (timeline.pane() - pane) as u32;
+            out.u32(if sketch.tag() == empty.tag() { age } else { age | OTHER_TAG });
             sketch.write(out);
         }
     }
@@ -27,12 +31,14 @@ impl<S: Pane> Body for Windowed<S> {
     fn read_body(input: &mut Reader<'_>) -> Result<Self> {
         const IMPOSSIBLE: &str = "a window has an impossible pane";
         let (timeline, tag) = (Timeline::read(input)?, input.u8()?);
-        require_valid(tag & !super::super::EXTENDED != WINDOWED_TAG, IMPOSSIBLE)?;
+        require_valid(tag & !EXTENDED != WINDOWED_TAG, IMPOSSIBLE)?;
         let empty = Sketch::read_body(tag, input)?;
         require_valid(panes::is_empty(&empty), IMPOSSIBLE)?;
         let (mut panes, mut earliest) = (Vec::new(), timeline.oldest_stored_pane());
         for _ in 0..input.u32()? {
-            let pane = timeline.pane().checked_sub(input.u32()?.into());
+            let age = input.u32()?;
+            let tag = if age & OTHER_TAG == 0 { tag } else { tag ^ EXTENDED };
+            let pane = timeline.pane().checked_sub((age & !OTHER_TAG).into());
             require_valid(pane >= Some(earliest), IMPOSSIBLE)?;
             let (pane, sketch) = (pane.unwrap_or_default(), Sketch::read_body(tag, input)?);
             let fits = panes::require_alike(&empty, &sketch).is_ok() && !panes::is_empty(&sketch);

@@ -29,6 +29,7 @@ pub struct Distribution {
     /// Rising in both rank and value, from (0, minimum) to (weight, maximum).
     knots: Vec<Knot>,
     weight: u64,
+    has_inherited_error: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +40,7 @@ struct Knot {
 
 impl Distribution {
     /// `nodes` must have an empty buffer.
-    pub(super) fn of(nodes: Nodes) -> Self {
+    pub(super) fn of(nodes: Nodes, has_inherited_error: bool) -> Self {
         let (weight, (min, max), centroids) = (nodes.weight(), nodes.range(), nodes.centroids);
         let (mut knots, mut before) = (vec![Knot { rank: 0.0, value: min }], 0);
         let is_start = |index: &usize| chasms::precedes(&centroids, *index);
@@ -63,16 +64,21 @@ impl Distribution {
             start = end;
         }
         knots.push(Knot { rank: real(weight), value: max });
-        Self { centroids: centroids.into(), knots, weight }
+        Self { centroids: centroids.into(), knots, weight, has_inherited_error }
     }
 
     pub(in crate::t_digest) fn centroids(&self) -> &[Centroid] {
         &self.centroids
     }
 
-    /// Whether no two different values have been grouped, so that every answer is exact.
+    /// Whether every answer is exact: no two different values have been grouped, and none came from an
+    /// imported sketch that was not exact.
     pub fn is_exact(&self) -> bool {
-        !self.centroids.iter().any(|centroid| centroid.is_spread())
+        !self.is_grouped() && !self.has_inherited_error
+    }
+
+    pub(super) fn is_grouped(&self) -> bool {
+        self.centroids.iter().any(|centroid| centroid.is_spread())
     }
 
     /// The least value that the share `q`, from 0 to 1, of the values do not exceed.

@@ -6,6 +6,7 @@
 
 mod chasms;
 mod distribution;
+mod inherited;
 pub(crate) mod sizing;
 mod sweep;
 mod unbounded;
@@ -14,6 +15,7 @@ use std::fmt;
 
 pub use self::distribution::Distribution;
 pub(crate) use self::distribution::rank_of_share;
+use self::inherited::Inherited;
 use self::sizing::{compression_for, rank_error};
 pub(crate) use self::unbounded::{Unbounded, rounded_share};
 use super::nodes::{Centroid, Nodes, require_finite};
@@ -50,6 +52,7 @@ use crate::state::State;
 #[derive(Clone, PartialEq)]
 pub struct TDigest {
     compression: u32,
+    inherited: Inherited,
     sweeps: u64,
     nodes: Nodes,
     cached: Cached<Distribution>,
@@ -94,6 +97,11 @@ impl TDigest {
             digest.sweep();
         }
         digest
+    }
+
+    /// The same, for values that another system's sketch may have put so many `ranks` out of place.
+    pub(super) fn inheriting(self, ranks: f64) -> Self {
+        Self { inherited: Inherited::of(ranks), ..self }
     }
 
     /// Adds a finite value. -0 counts as 0.
@@ -174,6 +182,7 @@ impl TDigest {
         // Centroids blur each time that they are absorbed, so the heavier digest's are kept as they are.
         // A value's digest is then absorbed only when its weight at least doubles.
         let mut merged = Self {
+            inherited: other.inherited,
             sweeps: self.sweeps,
             nodes: other.nodes.try_clone()?,
             ..Self::blank(self.compression)
@@ -202,6 +211,7 @@ impl TDigest {
             self.sweep();
         }
         self.nodes.shrink_buffer(limit);
+        self.inherited = self.inherited.plus(other.inherited);
         Ok(())
     }
 
@@ -211,7 +221,7 @@ impl TDigest {
         if copy.nodes.buffered_words() > 0 {
             copy.sweep();
         }
-        Distribution::of(copy.nodes)
+        Distribution::of(copy.nodes, self.inherited.is_some())
     }
 
     fn cached(&self) -> &Distribution {
@@ -246,11 +256,12 @@ impl TDigest {
     /// Whether a rank may be off by over a fifth more than its compression stands for. That takes
     /// values of dozens of orders of magnitude, or centroids from Redis's layout.
     pub fn is_past_error(&self) -> bool {
-        self.error_of(&self.distribution()) > error::TOLERANCE * rank_error(self.compression)
+        let usual = rank_error(self.compression) + self.inherited.share_of(self.len());
+        self.own_error(&self.distribution()) > error::TOLERANCE * usual
     }
 
-    fn error_of(&self, distribution: &Distribution) -> f64 {
-        if distribution.is_exact() {
+    fn own_error(&self, distribution: &Distribution) -> f64 {
+        if !distribution.is_grouped() {
             return 0.0;
         }
         error::of(&distribution.centroids, Centroid::is_spread).max(rank_error(self.compression))
@@ -291,7 +302,8 @@ impl TDigest {
 
 impl Digest for TDigest {
     fn blank(compression: u32) -> Self {
-        Self { compression, sweeps: 0, nodes: Nodes::empty(), cached: Cached::none() }
+        let (inherited, nodes) = (Inherited::default(), Nodes::empty());
+        Self { compression, inherited, sweeps: 0, nodes, cached: Cached::none() }
     }
 
     fn parts(&self) -> (u32, &Nodes) {
@@ -339,7 +351,20 @@ impl Body for TDigest {
 
     fn state(&self) -> State {
         let distribution = self.distribution();
-        self.occupancy().state(distribution.centroids.len(), self.error_of(&distribution))
+        let error = self.own_error(&distribution) + self.inherited.share_of(self.len());
+        self.occupancy().state(distribution.centroids.len(), error.min(1.0))
+    }
+
+    fn is_extended(&self) -> bool {
+        self.inherited.is_some()
+    }
+
+    fn write_extension(&self, out: &mut Writer<'_>) {
+        self.inherited.write(out);
+    }
+
+    fn read_extension(&mut self, input: &mut Reader<'_>) -> Result<()> {
+        Inherited::read(input, self.len()).map(|inherited| self.inherited = inherited)
     }
 }
 

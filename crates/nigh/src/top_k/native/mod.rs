@@ -9,8 +9,11 @@
 //! - floor × (m / 2) + Σ max(0, upper bound − floor) ≤ total. Raising the floor by d takes d from at
 //!   least m / 2 terms of the sum, so this survives evictions, and it adds up in a merge;
 //! - the k highest counts are marked as leaders, and are never evicted.
+//!
+//! Counts from another system had other counters. With those, the sum holds only with 1 in place of m / 2.
 
 mod counter;
+pub(crate) mod datasketches;
 mod index;
 mod key;
 mod leaders;
@@ -109,7 +112,7 @@ impl TopK {
             let message = format!("a top {k} needs twice as many counters, not {counters}");
             return Err(Error::invalid(message));
         }
-        Ok(Self { total: 0, table: Table::new(k as usize, counters as usize) })
+        Ok(Self { total: 0, table: Table::new(k as usize, counters) })
     }
 
     /// The number of items that it lists.
@@ -139,7 +142,7 @@ impl TopK {
 
     /// Forgets every item.
     pub fn clear(&mut self) {
-        *self = Self { total: 0, table: Table::new(self.table.k(), self.table.limit()) };
+        *self = Self { total: 0, table: Table::new(self.table.k(), self.counters()) };
     }
 
     /// Counts `item` once.
@@ -242,15 +245,18 @@ impl TopK {
         Ok(self.total + weight)
     }
 
-    /// Adds all that `other` has counted. It must have the same k and number of counters.
+    /// Adds all that `other` has counted. It must have the same k and number of counters, unless either
+    /// holds counts [from DataSketches](crate::Sketch::from_datasketches). This one then keeps its own.
     ///
     /// # Errors
     ///
     /// [`Mismatch`](crate::ErrorKind::Mismatch) if they were not made alike, and otherwise as
     /// [`insert_weighted`](Self::insert_weighted).
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        require_same("k", self.k(), other.k())?;
-        require_same("counters", self.counters(), other.counters())?;
+        if !self.table.is_imported && !other.table.is_imported {
+            require_same("k", self.k(), other.k())?;
+            require_same("counters", self.counters(), other.counters())?;
+        }
         let total = self.total_with(other.total)?;
         self.table.merge(&other.table)?;
         self.total = total;

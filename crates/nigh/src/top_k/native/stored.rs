@@ -40,7 +40,7 @@ impl Body for TopK {
             Ok((input.bytes()?, count, missed, leads == 1))
         })?;
         require_valid(distinct, "a Top-K has two counters for one item")?;
-        require_valid(is_consistent(&table, total), INCONSISTENT)?;
+        require_valid(has_its_leaders(&table) && accounts_for(&table, 1, total), INCONSISTENT)?;
         Ok(Self { total, table })
     }
 
@@ -57,15 +57,30 @@ impl Body for TopK {
         let error = self.error_bound() as f64 / self.total.max(1) as f64;
         State { items: Some(self.total), fill: None, error: Some(error), parameters }
     }
+
+    fn is_extended(&self) -> bool {
+        self.table.is_imported
+    }
+
+    fn read_extension(&mut self, _: &mut Reader<'_>) -> Result<()> {
+        self.table.is_imported = true;
+        Ok(())
+    }
+
+    fn check_unextended(&self) -> Result<()> {
+        require_valid(accounts_for(&self.table, self.counters() / 2, self.total), INCONSISTENT)
+    }
 }
 
-/// The module's invariants, which also keep every later sum within the total.
-fn is_consistent(table: &Table, total: u64) -> bool {
-    let (counters, floor) = (table.counters(), table.floor());
-    let above = counters.iter().map(|counter| u128::from(counter.high().saturating_sub(floor)));
-    let accounted = above.sum::<u128>() + u128::from(floor) * (table.limit() / 2) as u128;
+/// The module's sum, with the floor so many times. It also keeps every later sum within the total.
+fn accounts_for(table: &Table, floors: u32, total: u64) -> bool {
+    let floor = table.floor();
+    let above = table.counters().iter().map(|it| u128::from(it.high().saturating_sub(floor)));
+    above.sum::<u128>() + u128::from(floor) * u128::from(floors) <= total.into()
+}
+
+fn has_its_leaders(table: &Table) -> bool {
     let bar = table.leaders().map(|leader| leader.count()).min().unwrap_or(0);
-    accounted <= total.into()
-        && table.leaders().count() == table.k().min(counters.len())
-        && !counters.iter().any(|counter| counter.follows_above(bar))
+    table.leaders().count() == table.k().min(table.counters().len())
+        && !table.counters().iter().any(|counter| counter.follows_above(bar))
 }

@@ -14,7 +14,9 @@ pub(super) struct Table {
     /// Grows up to `limit`, and the index with it. Only the first `len` are in use.
     counters: Vec<Counter>,
     len: usize,
-    limit: usize,
+    limit: u32,
+    /// Whether any of its counts came from another system's sketch.
+    pub(super) is_imported: bool,
     /// The most that an item without a counter can have had.
     floor: u64,
     index: Index,
@@ -23,9 +25,10 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn new(k: usize, limit: usize) -> Self {
+    pub(super) fn new(k: usize, limit: u32) -> Self {
         let (index, store, leaders) = (Index::default(), Store::default(), Leaders::new(k));
-        Self { counters: Vec::new(), len: 0, limit, floor: 0, index, store, leaders }
+        let (counters, is_imported) = (Vec::new(), false);
+        Self { counters, len: 0, limit, is_imported, floor: 0, index, store, leaders }
     }
 
     /// The heap memory of a full table of short items.
@@ -44,8 +47,9 @@ impl Table {
         self.leaders.k()
     }
 
+    #[inline(always)]
     pub(super) fn limit(&self) -> usize {
-        self.limit
+        self.limit as usize
     }
 
     pub(super) fn floor(&self) -> u64 {
@@ -136,9 +140,10 @@ impl Table {
         Ok(self.leaders.raised(&mut self.counters, position))
     }
 
-    /// Adds the counts of a table with the same limit.
+    /// Adds the counts of another table.
     pub(super) fn merge(&mut self, other: &Self) -> Result<()> {
         self.reserve(other.len, other.store.len())?;
+        self.is_imported |= other.is_imported;
         // First suppose that `other` has a counter for nothing, then correct that where it has.
         if other.floor > 0 {
             self.floor += other.floor;
@@ -185,7 +190,7 @@ impl Table {
     /// Makes room for new counters, as far as the limit allows, and for their long items.
     #[inline(always)]
     fn reserve(&mut self, counters: usize, long_bytes: usize) -> Result<()> {
-        let needed = (self.len + counters).min(self.limit);
+        let needed = (self.len + counters).min(self.limit());
         if needed > self.counters.len() {
             self.grow(needed)?;
         }
@@ -194,7 +199,7 @@ impl Table {
 
     #[cold]
     fn grow(&mut self, needed: usize) -> Result<()> {
-        let capacity = needed.max(2 * self.counters.len()).max(4).min(self.limit);
+        let capacity = needed.max(2 * self.counters.len()).max(4).min(self.limit());
         let (index, additional) = (Index::for_counters(capacity)?, capacity - self.counters.len());
         self.leaders.reserve(capacity)?;
         budget::reserve(&mut self.counters, additional)?;
@@ -215,7 +220,7 @@ impl Table {
     /// Gives a new item a counter, at a count of 0. Room must have been reserved.
     #[inline(always)]
     fn push(&mut self, key: Key, hash: u64, item: &[u8]) -> usize {
-        if self.len == self.limit {
+        if self.len == self.limit() {
             self.drop_lower_half();
         }
         let (position, key) = (self.len, self.store.add(key, item));
@@ -245,7 +250,7 @@ impl Table {
 
     /// The highest upper bound that half of the counters reach.
     fn median_high(&self) -> u64 {
-        let half = self.limit / 2;
+        let half = self.limit() / 2;
         let highs = || self.counters.iter().map(Counter::high);
         // In a stream without weights, most counters have usually been seen just once.
         let (mut above_floor, mut above_that) = (0, 0);
@@ -256,13 +261,14 @@ impl Table {
         if above_that < half {
             return self.floor + u64::from(above_floor >= half);
         }
-        *Vec::from_iter(highs()).select_nth_unstable(self.limit - half).1
+        *Vec::from_iter(highs()).select_nth_unstable(self.limit() - half).1
     }
 }
 
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
-        let shape = |table: &Self| (table.k(), table.limit, table.floor, table.len);
+        let shape =
+            |table: &Self| (table.k(), table.limit, table.is_imported, table.floor, table.len);
         let same = |(a, b): (&Counter, &Counter)| {
             (a.word, a.missed, self.item(a)) == (b.word, b.missed, other.item(b))
         };

@@ -15,6 +15,7 @@ use rand::{Rng, SeedableRng};
 use super::calls::{Form, answers, insert};
 use super::cases::{cases, stream};
 use super::{LARGE, SMALL, probes};
+use crate::exchange::imported;
 use crate::support::refusal;
 use crate::traffic::{PANE, START, window};
 
@@ -33,6 +34,7 @@ pub(super) fn samples() -> Vec<(&'static str, Sketch)> {
         .map(|case| (case.name, case.filled(&items)))
         .chain([dense, counted, surplus])
         .chain(aged())
+        .chain(converted())
         .collect()
 }
 
@@ -55,6 +57,19 @@ fn aged() -> [(&'static str, Sketch); 4] {
         ("windowed-top-k", top.into()),
         ("windowed-t-digest", digest.into()),
         ("recent-filter-aged", filter.into()),
+    ]
+}
+
+/// Sketches that carry the error of an import.
+fn converted() -> [(&'static str, Sketch); 3] {
+    let digest = Sketch::from(imported::<TDigest>("kll.double"));
+    let mut ring =
+        Windowed::new(Sketch::from(TDigest::with_compression(2).unwrap()), window(3)).unwrap();
+    ring.merge_at(START * PANE, &digest).unwrap();
+    [
+        ("imported-t-digest", digest),
+        ("imported-top-k", imported::<TopK>("frequent.string").into()),
+        ("imported-windowed", ring.into()),
     ]
 }
 

@@ -3,6 +3,7 @@
 mod calls;
 mod cases;
 mod files;
+mod images;
 mod streams;
 
 use nigh::host::{Level, read_image, supported_levels, with_level};
