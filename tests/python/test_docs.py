@@ -10,6 +10,7 @@ commands run in order on one connection to a fresh `nigh serve`.
 
 import os
 import re
+import runpy
 import subprocess
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -112,6 +113,37 @@ def test_redis_blocks(page):
 @pytest.mark.parametrize("page", PAGES, ids=relative)
 def test_links_resolve(page):
     assert list(broken_links(page)) == []
+
+
+def first_block(page, language):
+    return next(block for name, block in FENCED.findall(page.read_text()) if name == language)
+
+
+def test_the_handlers_of_the_service_guide_share_their_keys(tmp_path):
+    page = ROOT / "docs/service.md"
+    with nigh_server() as port:
+        source = tmp_path / "handler.py"
+        source.write_text(first_block(page, "python").replace("6379", str(port)))
+        handlers = runpy.run_path(source)
+        with handlers["client"] as client:
+            for command, _ in steps(page, "redis", "> "):
+                client.execute_command(*command.split())
+            assert handlers["handle"]("ann", "1", "/sale", "cart", 12) == "counted"
+
+            script = first_block(page, "js").replace("6379", str(port)) + (
+                'for (const id of "12") console.log(await handle("ann", id, "/sale", "cart", 80));'
+                "client.destroy();"
+            )
+            printed = subprocess.check_output(
+                [program("node"), "--input-type=module", "--eval", script],
+                cwd=Path(built("NIGH_NODE_PACKAGE")).parent,
+                text=True,
+                timeout=60,
+            )
+            assert printed.split() == ["duplicate", "counted"]
+            assert handlers["handle"]("ann", "2", "/sale", "cart", 12) == "duplicate"
+            assert client.topk().list("pages:1h", withcount=True) == ["/sale", 2]
+            assert client.tdigest().quantile("latency:5m:cart", 0.99) == [80]
 
 
 def test_a_wrong_page_is_caught(tmp_path):

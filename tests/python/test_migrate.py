@@ -32,7 +32,7 @@ LARGE = {
     "{large}cf": ("CF.RESERVE @ 20000000", "CF.ADD @ a"),
     "large}cms": ("CMS.INITBYDIM @ 1100000 2 LAYOUT NATIVE", "CMS.INCRBY @ a 3"),
 }
-# The ACL rules that docs/scaling.md gives.
+# The ACL rules that docs/migrate.md gives.
 READER = "~* +@read +@connection +info"
 WRITER = f"{READER} +@write +@transaction"
 

@@ -108,8 +108,8 @@ def test_with_a_pause():
 
 def steps_with_a_pause():
     """The lines of that route in the manual."""
-    manual = (ROOT / "docs/scaling.md").read_text()
-    return re.search(r"### With a pause\n.*?```sh\n(.*?)```", manual, re.DOTALL)[1].splitlines()
+    manual = (ROOT / "docs/redisbloom.md").read_text()
+    return re.search(r"## Switching over\n.*?```sh\n(.*?)```", manual, re.DOTALL)[1].splitlines()
 
 
 @pytest.mark.parametrize("name", [*HOSTS, "nigh"])
