@@ -82,6 +82,8 @@ pub enum ErrorDetail {
     Setting(&'static str),
     /// The limit on groups that a row would exceed.
     Groups(u64),
+    /// A sketch's [`ItemRule`](crate::ItemRule) is needed, and was not stated when its image was imported.
+    UnknownItemRule,
     /// A time that a window refuses.
     #[non_exhaustive]
     Time {

@@ -1,7 +1,7 @@
 //! [`Extend`], for the types that take any item. Those that can be full, and the t-digest, which refuses
 //! NaN, have only the calls that give a `Result`.
 
-use crate::{Bloom, CountMin, CountingBloom, HyperLogLog, Theta, TopK, redis};
+use crate::{Bloom, CountMin, CountingBloom, HyperLogLog, Theta, TopK, datasketches, redis};
 
 macro_rules! extend {
     ($doc:literal, $finish:expr, $($type:ty),+) => {$(
@@ -23,10 +23,11 @@ extend!(
     redis::CountMin
 );
 extend!(
-    "It is `insert_iter`, but panics if memory is refused or a count overflows.",
+    "It is `insert_iter`, but panics if an item or memory is refused, or a count overflows.",
     or_panic,
     HyperLogLog,
     redis::HyperLogLog,
+    datasketches::HyperLogLog,
     Theta,
     TopK,
     redis::TopK

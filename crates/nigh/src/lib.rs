@@ -61,7 +61,8 @@
 //! The default seed is public, so anyone can choose items that collide. Where that matters, give the
 //! sketch a secret one with `seeded`. XXH3 is not a cryptographic hash even then.
 //!
-//! The types in [`redis`] hash and answer as Redis does, for data that moves to or from it.
+//! The types in [`redis`] hash and answer as Redis does, for data that moves to or from it. [`Theta`]
+//! and the HyperLogLog in [`datasketches`] hash as Apache DataSketches does.
 //!
 //! # Kinds that are chosen at run time
 //!
@@ -155,6 +156,7 @@ pub use error::{Error, ErrorDetail, ErrorKind, Result, TimeFault};
 pub use exchange::ValueType;
 pub use hash::{DEFAULT_SEED, hash, hash_many};
 pub use hyperloglog::HyperLogLog;
+pub use items::rule::ItemRule;
 pub use profile::{
     CellValue, ColumnChunk, ColumnDrift, ColumnProfile, ColumnType, DriftCause, IntegerCounts,
     Number, Profile, WideIntegers,
@@ -172,6 +174,13 @@ pub use theta::{Similarity, Theta};
 pub use top_k::{TopItem, TopK};
 pub use traits::{Frequency, Insert, Membership, Merge};
 pub use window::{Clock, Window, parse_span};
+
+pub mod datasketches {
+    //! Sketches with the hash of Apache DataSketches, for data that moves to or from Spark, Databricks,
+    //! Snowflake or Druid. A [`Theta`](crate::Theta) always has that hash.
+
+    pub use crate::hyperloglog::datasketches::HyperLogLog;
+}
 
 pub mod redis {
     //! Sketches with the hashes, bytes and answers of Redis 8.8, for data that moves to or from it.
@@ -219,7 +228,7 @@ pub mod host {
     pub use crate::codec::image::Image;
     pub use crate::cuckoo::Insertion;
     pub use crate::hash::murmur::{murmur2, murmur64a};
-    pub use crate::hash::{Hasher, Murmur, Murmur3, MurmurPair, Xxh3};
+    pub use crate::hash::{Hasher, Murmur, MurmurPair, RuledHasher, Xxh3};
     pub use crate::hyperloglog::redis::hyll;
     pub use crate::items::decimal::{EIGHT_DIGITS_END, eight_digits};
     pub use crate::methods::Hashing;

@@ -4,7 +4,8 @@
 use crate::items::{Integers, with_decimals};
 use crate::traits::sealed::Sealed;
 use crate::{
-    Bloomier, Cardinality, CountingBloom, Cuckoo, HyperLogLog, TDigest, Theta, TopK, redis,
+    Bloomier, Cardinality, CountingBloom, Cuckoo, HyperLogLog, TDigest, Theta, TopK, datasketches,
+    redis,
 };
 
 /// A sketch that answers "how many distinct items?": HyperLogLog and Theta.
@@ -151,7 +152,7 @@ macro_rules! forward {
     )+};
 }
 
-forward!(DistinctCount for HyperLogLog, redis::HyperLogLog, Theta => {
+forward!(DistinctCount for HyperLogLog, redis::HyperLogLog, datasketches::HyperLogLog, Theta => {
     fn cardinality(&self) -> Cardinality {
         self.cardinality()
     }

@@ -2,14 +2,22 @@
 
 use super::murmur_groups::Words;
 use super::runs::{Hasher, ReadAhead, in_groups};
-use crate::vector::{Lanes64, Vector, tail64, with_simd};
+use crate::vector::{LANES, Lanes64, Simd, Vector, tail64, with_simd};
 
 const C1: u64 = 0x87C3_7B91_1142_53D5;
 const C2: u64 = 0x4CF5_AD43_2745_937F;
 
-/// The hash of a Theta sketch: 63 bits of MurmurHash3, and 0 for an empty item, which is ignored.
-#[derive(Clone, Copy)]
-pub struct Murmur3;
+/// The bits of a coupon that pick its register, at any precision.
+const REGISTER_BITS: u64 = (1 << 26) - 1;
+
+/// What a sketch keeps of MurmurHash3. Each is 0 for an empty item, which is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Murmur3 {
+    /// 63 bits of the first half.
+    Theta,
+    /// For a HyperLogLog, 26 bits of the first half above a six-bit rank from the second.
+    Coupon,
+}
 
 impl Murmur3 {
     /// DataSketches' default.
@@ -19,6 +27,59 @@ impl Murmur3 {
     pub(crate) fn seed_hash() -> u16 {
         of_bytes(&Self::SEED.to_le_bytes(), 0)[0] as u16
     }
+
+    /// The hash of eight bytes.
+    #[inline(always)]
+    pub(crate) fn of_word(self, word: u64) -> u64 {
+        self.kept(murmur3(Self::SEED, (1, 0, 8), |_| word))
+    }
+
+    /// Replaces each word by its hash.
+    pub(crate) fn hash_words(self, words: &mut [u64]) {
+        let (groups, rest) = words.as_chunks_mut::<LANES>();
+        rest.iter_mut().for_each(|word| *word = self.of_word(*word));
+        with_simd!(|simd| {
+            for group in groups {
+                let (word, shape) = (simd.load(group), (1, simd.splat64(0), simd.splat64(8)));
+                let halves = murmur3(
+                    simd.splat64(Self::SEED),
+                    shape,
+                    #[inline(always)]
+                    |_| word,
+                );
+                *group = self.kept_lanes(simd, halves).store();
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn kept(self, [first, second]: [u64; 2]) -> u64 {
+        match self {
+            Self::Theta => first >> 1,
+            Self::Coupon => (first & REGISTER_BITS) << 6 | rank(second),
+        }
+    }
+
+    #[inline(always)]
+    fn kept_lanes<S: Simd>(self, simd: S, [first, second]: [S::Vector; 2]) -> S::Vector {
+        match self {
+            Self::Theta => first.shr64(1),
+            Self::Coupon => {
+                let second: [u64; LANES] = second.store();
+                let ranks = simd.lanes64(
+                    #[inline(always)]
+                    |lane| rank(second[lane]),
+                );
+                (first & simd.splat64(REGISTER_BITS)).shl64(6) | ranks
+            }
+        }
+    }
+}
+
+/// One more than the leading zeros, and at most 63.
+#[inline(always)]
+fn rank(half: u64) -> u64 {
+    u64::from((half | 2).leading_zeros()) + 1
 }
 
 impl Hasher for Murmur3 {
@@ -26,7 +87,7 @@ impl Hasher for Murmur3 {
 
     #[inline(always)]
     fn one(self, item: &[u8]) -> u64 {
-        if item.is_empty() { 0 } else { of_bytes(item, Self::SEED)[0] >> 1 }
+        if item.is_empty() { 0 } else { self.kept(of_bytes(item, Self::SEED)) }
     }
 
     #[inline(always)]
@@ -42,14 +103,16 @@ impl Hasher for Murmur3 {
             #[inline(always)]
             |group, ahead| {
                 let words = Words::of(simd, group, ahead)?;
-                let [hash, _] = murmur3(
+                let halves = murmur3(
                     simd.splat64(Self::SEED),
                     (words.count, words.tails, words.lengths),
                     #[inline(always)]
                     |index| words.word(index),
                 );
                 let zero = simd.splat64(0);
-                Some(words.lengths.equal64(zero).select(zero, hash.shr64(1)).store())
+                Some(
+                    words.lengths.equal64(zero).select(zero, self.kept_lanes(simd, halves)).store(),
+                )
             }
         ))
     }

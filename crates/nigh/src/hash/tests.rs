@@ -64,7 +64,9 @@ fn murmur_in_groups_equals_one_by_one() {
 
 #[test]
 fn murmur3_in_groups_equals_one_by_one() {
-    assert_hashes(Murmur3, |item| Murmur3.one(item));
+    for function in [Murmur3::Theta, Murmur3::Coupon] {
+        assert_hashes(function, |item| function.one(item));
+    }
 }
 
 #[test]

@@ -13,6 +13,8 @@ use crate::hash::GOLDEN;
 use crate::{Result, budget};
 
 const PRECISION: u8 = 26;
+/// That of a coupon from a 64-bit hash.
+pub(super) const HIGHEST_RANK: u8 = 65 - PRECISION;
 /// The chance that two items share a coupon. Their ranks agree a third of the time.
 const COLLISION: f64 = 1.0 / (3 << PRECISION) as f64;
 const MIN_SLOTS: usize = 4;
@@ -146,7 +148,7 @@ impl Coupons {
         out.bytes(&bits.finish());
     }
 
-    pub(super) fn read(input: &mut Reader<'_>, limit: usize) -> Result<Self> {
+    pub(super) fn read(input: &mut Reader<'_>, limit: usize, highest_rank: u8) -> Result<Self> {
         let len = input.u32()? as usize;
         require_valid(len <= limit, "a sparse HyperLogLog has too many entries")?;
         let stream = input.bytes()?;
@@ -158,7 +160,7 @@ impl Coupons {
             let (register, rank) = ((previous >> 6) + gap, bits.take_unary()? + 1);
             let coupon = register << 6 | rank;
             require_valid(
-                register < 1 << PRECISION && rank <= 65 - u64::from(PRECISION) && coupon > previous,
+                register < 1 << PRECISION && rank <= highest_rank.into() && coupon > previous,
                 "a sparse HyperLogLog has an impossible entry",
             )?;
             coupons.add(coupon as u32)?;

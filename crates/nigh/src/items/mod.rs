@@ -3,7 +3,8 @@
 //! An item is bytes, and the same thing has the same bytes by every way in. Text is its UTF-8. An
 //! integer is its decimal text, so the id 42 here, in a CSV cell and in a Redis command is one item.
 //! A null is no item: `flatten` an iterator of options. A timestamp or a duration has no one agreed
-//! text, so format it yourself. The `nigh-arrow` crate applies all this to Arrow arrays.
+//! text, so format it yourself. The `nigh-arrow` crate applies all this to Arrow arrays. A sketch that is
+//! exchanged with Apache DataSketches may hash integers as that does: see [`ItemRule`](crate::ItemRule).
 //!
 //! | You have | Write |
 //! |---|---|
@@ -28,6 +29,7 @@
 mod column;
 mod compound;
 pub(crate) mod decimal;
+pub(crate) mod rule;
 mod values;
 
 pub use self::column::Integers;

@@ -3,7 +3,7 @@
 use super::spec::difference::explained;
 use super::{Sketch, Variant};
 use crate::error::require_same;
-use crate::{Bloom, Cardinality, Error, HyperLogLog, Merge, Result, Theta, redis};
+use crate::{Bloom, Cardinality, Error, HyperLogLog, Merge, Result, Theta, datasketches, redis};
 
 impl Sketch {
     /// Adds the items of `other`, as the `merge` of its type does. Cuckoo, Bloomier and recent
@@ -42,6 +42,11 @@ impl Sketch {
             (Self::HyperLogLog(ours), Self::HyperLogLog(theirs)) if ours.is_empty() => {
                 HyperLogLog::union(&[ours, theirs]).map(|union| **ours = union)
             }
+            (Self::DataSketchesHyperLogLog(ours), Self::DataSketchesHyperLogLog(theirs))
+                if ours.is_empty() =>
+            {
+                datasketches::HyperLogLog::union(&[ours, theirs]).map(|union| **ours = union)
+            }
             (Self::Theta(ours), Self::Theta(theirs)) if ours.entries() < theirs.entries() => {
                 Theta::union(&[ours, theirs]).map(|union| **ours = union)
             }
@@ -62,6 +67,7 @@ impl Sketch {
         others.iter().try_for_each(|other| self.require_same_type(other))?;
         (all(self, others).map(|all| HyperLogLog::intersection(&all)))
             .or_else(|| all(self, others).map(|all| redis::HyperLogLog::intersection(&all)))
+            .or_else(|| all(self, others).map(|all| datasketches::HyperLogLog::intersection(&all)))
             .unwrap_or_else(|| Err(self.refusal("is no HyperLogLog")))
     }
 

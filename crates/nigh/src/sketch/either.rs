@@ -36,6 +36,7 @@ impl<'a, N: Variant, R: Variant> Either<&'a mut N, &'a mut R> {
         match sketch.layout() {
             Layout::Native => N::of_mut(sketch).map(Self::Native),
             Layout::Redis => R::of_mut(sketch).map(Self::Redis),
+            Layout::DataSketches => None,
         }
     }
 }

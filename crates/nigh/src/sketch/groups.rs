@@ -272,7 +272,8 @@ impl Groups {
         for _ in 0..input.u64()? {
             let (key, sketch) = (input.bytes()?, Sketch::read_body(input.u8()?, input)?);
             let is_alike = (sketch.kind(), sketch.layout()) == (kind, layout)
-                && sketch.answering_kind() == groups.empty.answering_kind();
+                && sketch.answering_kind() == groups.empty.answering_kind()
+                && sketch.item_rule() == groups.empty.item_rule();
             let is_whole = groups.columns.len() < 2
                 || key.split(|byte| *byte == b'\t').count() == groups.columns.len();
             require_valid(is_alike && is_whole && groups.get(&key).is_none(), IMPOSSIBLE)?;

@@ -9,6 +9,7 @@ mod either;
 mod exchange;
 mod feed;
 mod groups;
+mod item_rule;
 mod limiter;
 mod spec;
 mod stored;
@@ -39,12 +40,12 @@ use crate::cells::Cells;
 use crate::codec::{Body, Reader, Writer, file};
 use crate::{
     DistinctCount, Error, ErrorDetail, ErrorKind, Frequency, Insert, Lookup, Membership, Quantiles,
-    RankedItems, Remove, Result, redis, vector,
+    RankedItems, Remove, Result, datasketches, redis, vector,
 };
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident = $name:literal,)+) => {
-        /// A sort of sketch, in either [`Layout`].
+        /// A sort of sketch, in any [`Layout`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Kind {
@@ -88,17 +89,20 @@ pub enum Layout {
     Native,
     /// The types in [`redis`].
     Redis,
+    /// The HyperLogLog in [`datasketches`].
+    DataSketches,
 }
 
 impl Layout {
     /// Every layout.
-    pub const ALL: &'static [Self] = &[Self::Native, Self::Redis];
+    pub const ALL: &'static [Self] = &[Self::Native, Self::Redis, Self::DataSketches];
 
-    /// `native` or `redis`.
+    /// `native`, `redis` or `datasketches`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
             Self::Redis => "redis",
+            Self::DataSketches => "datasketches",
         }
     }
 }
@@ -485,7 +489,7 @@ kinds! {
     Bloomier = "bloomier",
     /// [`Cuckoo`](crate::Cuckoo) or [`redis::Cuckoo`].
     Cuckoo = "cuckoo",
-    /// [`HyperLogLog`](crate::HyperLogLog) or [`redis::HyperLogLog`].
+    /// [`HyperLogLog`](crate::HyperLogLog), [`redis::HyperLogLog`] or [`datasketches::HyperLogLog`].
     HyperLogLog = "hyperloglog",
     /// [`CountMin`](crate::CountMin) or [`redis::CountMin`].
     CountMin = "count-min",
@@ -524,6 +528,7 @@ sketches! {
     11 Windowed(Windowed): Native Windowed [Insert, Timed, Merge],
     12 RecentFilter(crate::RecentFilter): Native RecentFilter [Insert, Membership, Timed],
     13 RateLimiter(crate::RateLimiter): Native RateLimiter [Insert],
+    14 DataSketchesHyperLogLog(datasketches::HyperLogLog): DataSketches HyperLogLog [Insert, DistinctCount, Merge],
     130 RedisBloom(redis::Bloom): Redis ScalableBloom [Insert, Membership, Merge],
     133 RedisCuckoo(redis::Cuckoo): Redis Cuckoo [Insert, Membership, Frequency, Remove],
     134 RedisHyperLogLog(redis::HyperLogLog): Redis HyperLogLog [Insert, DistinctCount, Merge],

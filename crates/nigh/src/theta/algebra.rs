@@ -11,8 +11,10 @@ impl Theta {
     ///
     /// # Errors
     ///
-    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused, which changes nothing.
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) unless they have the same [`ItemRule`](crate::ItemRule), and
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused. Neither changes anything.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.rule.require_same(other.rule)?;
         let mut threshold = self.threshold.min(other.threshold);
         let mut hashes = self.sample.below(threshold);
         hashes.extend(
@@ -33,7 +35,8 @@ impl Theta {
     /// As [`merge`](Self::merge).
     pub fn union(sketches: &[&Self]) -> Result<Self> {
         let entries = sketches.iter().map(|sketch| sketch.entries).max();
-        let mut union = entries.map_or_else(Self::default, Self::blank);
+        let mut union =
+            entries.map_or_else(Self::default, |entries| sketches[0].blank_like(entries));
         sketches.iter().try_for_each(|sketch| union.merge(sketch)).map(|()| union)
     }
 
@@ -43,6 +46,7 @@ impl Theta {
     ///
     /// As [`merge`](Self::merge).
     pub fn intersect(&mut self, other: &Self) -> Result<()> {
+        self.rule.require_same(other.rule)?;
         if other.is_empty() {
             self.clear();
         }
@@ -55,19 +59,35 @@ impl Theta {
     ///
     /// As [`merge`](Self::merge).
     pub fn subtract(&mut self, other: &Self) -> Result<()> {
+        self.rule.require_same(other.rule)?;
         self.retain(other, false)
     }
 
     /// The Jaccard similarity: the share of the items of either sketch that both have. Two empty
-    /// sketches have 1.
+    /// sketches have 1. Nothing is known of two whose [rules](crate::ItemRule) differ, so their estimate
+    /// is NaN: [`try_jaccard`](Self::try_jaccard) gives an error instead.
     pub fn jaccard(&self, other: &Self) -> Similarity {
+        self.try_jaccard(other).unwrap_or(Similarity { estimate: f64::NAN, low: 0.0, high: 1.0 })
+    }
+
+    /// [`jaccard`](Self::jaccard), for sketches that may not be made alike.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) unless they have the same [`ItemRule`](crate::ItemRule).
+    pub fn try_jaccard(&self, other: &Self) -> Result<Similarity> {
+        self.rule.require_same(other.rule)?;
         let threshold = self.threshold.min(other.threshold);
         let [ours, theirs] = [self, other].map(|sketch| sketch.sample.below(threshold));
         let shared = ours.iter().filter(|hash| other.sample.contains(**hash)).count();
         // Nothing is shared with an empty set, however little is known of the other.
         let theta = if self.is_empty() || other.is_empty() { 1.0 } else { share(threshold) };
         let either = ours.len() + theirs.len() - shared;
-        bounds::similarity(shared, either.max((self.is_empty() != other.is_empty()).into()), theta)
+        Ok(bounds::similarity(
+            shared,
+            either.max((self.is_empty() != other.is_empty()).into()),
+            theta,
+        ))
     }
 
     fn retain(&mut self, other: &Self, shared: bool) -> Result<()> {

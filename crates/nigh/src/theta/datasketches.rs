@@ -16,7 +16,7 @@ use super::sizing::{MAX_ENTRIES, sizes};
 use super::{DEFAULT_ENTRIES, EVERYTHING, Theta, capacity};
 use crate::error::require_valid;
 use crate::hash::Murmur3;
-use crate::{Error, ErrorDetail, ErrorKind, Result, budget};
+use crate::{Error, ErrorDetail, ErrorKind, ItemRule, Result, budget};
 
 const PLAIN: u8 = 3;
 const COMPRESSED: u8 = 4;
@@ -36,14 +36,17 @@ impl Theta {
     /// The image that Apache DataSketches calls an ordered compact sketch, for its default seed.
     /// Druid, Pinot, Spark and Iceberg take it.
     ///
-    /// The same strings give the same sketch in both. DataSketches hashes an integer as its eight
-    /// little-endian bytes, though, and nigh as its decimal text. To match it, insert
-    /// `id.to_le_bytes()` of an `i64`.
+    /// The same items give the same sketch in both, if its [`ItemRule`] is the one that they use. These
+    /// are the bytes that DataSketches' C++ and Python libraries write. Java's reads them all, but its own
+    /// header differs for no item and for one.
     ///
     /// ```
-    /// let mut sketch = nigh::Theta::default();
+    /// use nigh::{ItemRule, Theta};
+    ///
+    /// let mut sketch = Theta::default();
     /// sketch.insert("ada")?;
-    /// assert_eq!(nigh::Theta::from_datasketches(&sketch.to_datasketches())?, sketch);
+    /// let copy = Theta::from_datasketches(&sketch.to_datasketches())?;
+    /// assert_eq!(copy.with_items(ItemRule::Text)?, sketch);
     /// # Ok::<(), nigh::Error>(())
     /// ```
     pub fn to_datasketches(&self) -> Vec<u8> {
@@ -59,7 +62,8 @@ impl Theta {
     }
 
     /// Reads DataSketches' image of a compact sketch, ordered or not, plain or compressed. An image
-    /// does not tell its entries: the sketch gets the default, or the least that hold the sample.
+    /// does not tell its entries: the sketch gets the default, or the least that hold the sample. Nor does
+    /// it tell its [`ItemRule`]: state that with [`with_items`](Self::with_items).
     ///
     /// # Errors
     ///
@@ -88,7 +92,7 @@ impl Theta {
             rest.len() as u64 == (count * u64::from(bits)).div_ceil(8),
             "the DataSketches image is cut off, or has bytes after it",
         )?;
-        let mut sketch = Self::blank(entries_holding(count)?);
+        let mut sketch = Self { rule: ItemRule::Unknown, ..Self::blank(entries_holding(count)?) };
         let mut hashes = budget::vec_with_capacity(count as usize)?;
         match version {
             PLAIN => hashes.extend(rest.as_chunks().0.iter().copied().map(u64::from_le_bytes)),

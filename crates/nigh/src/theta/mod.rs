@@ -16,11 +16,9 @@ use std::fmt;
 pub use self::bounds::Similarity;
 use self::sample::Sample;
 use self::sizing::{entries_for, require_entries};
-use crate::batch::iterators;
-use crate::hash::{self, Hasher, Murmur3};
-use crate::methods::Hashing;
+use crate::hash::{Murmur3, RuledHasher};
 use crate::vector::{Simd, with_simd};
-use crate::{Cardinality, Insert, Merge, Result};
+use crate::{Cardinality, Insert, ItemRule, Merge, Result};
 
 /// The threshold of a sketch that has kept every hash.
 const EVERYTHING: u64 = i64::MAX as u64;
@@ -32,7 +30,7 @@ const DEFAULT_ENTRIES: u32 = 4096;
 /// **Guarantee.** With k entries, the count is exact up to 15k / 8 items. Beyond that its standard
 /// error is at most 1 / √k of the count: 1.6% at the default of 4,096. A result of n items from sets
 /// of up to N is off by about √(nN / k). [`cardinality`](Self::cardinality) holds the truth at least 95
-/// times in 100. An empty item is ignored.
+/// times in 100. Its [`ItemRule`] says what an item is: by default text, of which the empty one is ignored.
 ///
 /// **Cost.** It grows to 16k bytes: 64 KiB at the default, which is 20 times what a HyperLogLog takes
 /// for that error in a plain count.
@@ -56,6 +54,7 @@ pub struct Theta {
     /// Every hash of the set that is below this is in the sample.
     threshold: u64,
     sample: Sample,
+    rule: ItemRule,
 }
 
 /// The most hashes that a sketch of `entries` keeps.
@@ -84,18 +83,43 @@ impl Theta {
     }
 
     fn blank(entries: u32) -> Self {
-        Self { entries, threshold: EVERYTHING, sample: Sample::default() }
+        Self { entries, threshold: EVERYTHING, sample: Sample::default(), rule: ItemRule::Text }
+    }
+
+    fn blank_like(&self, entries: u32) -> Self {
+        Self { rule: self.rule, ..Self::blank(entries) }
+    }
+
+    /// Sets what the items of an empty sketch are, or states what those of an image were.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if it has items of another known rule.
+    pub fn with_items(self, rule: ItemRule) -> Result<Self> {
+        Ok(Self { rule: self.rule.restated(rule, self.is_empty())?, ..self })
+    }
+
+    /// What its items are.
+    pub fn item_rule(&self) -> ItemRule {
+        self.rule
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn hasher(&self) -> RuledHasher {
+        RuledHasher { function: Murmur3::Theta, rule: self.rule }
     }
 
     /// Adds an item, and tells whether the sketch changed.
     ///
     /// # Errors
     ///
-    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory to grow is refused, which changes
-    /// nothing.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for an item that its [`ItemRule`] refuses,
+    /// and [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory to grow is refused. Neither
+    /// changes anything.
     #[inline]
     pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
-        let (hash, mut changed) = (Murmur3.one(item.as_ref()), false);
+        let (hash, mut changed) = (self.hasher().one(item)?, false);
         if hash < self.threshold {
             self.insert_hashes_noting(&[hash], |_| changed = true)?;
         }
@@ -106,10 +130,11 @@ impl Theta {
     ///
     /// # Errors
     ///
-    /// As [`insert`](Self::insert). Some of the items may have been added.
+    /// As [`insert`](Self::insert). After a refused item none has been added, but after refused
+    /// memory some may have.
     pub fn insert_many<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<bool> {
         let mut changed = false;
-        hash::try_runs(Murmur3, items, |run| self.insert_hashes_noting(run, |_| changed = true))?;
+        self.hasher().try_runs(items, |run| self.insert_hashes_noting(run, |_| changed = true))?;
         Ok(changed)
     }
 
@@ -117,10 +142,11 @@ impl Theta {
     ///
     /// # Errors
     ///
-    /// As [`insert_many`](Self::insert_many).
+    /// As [`insert`](Self::insert). Earlier items may have been added.
     pub fn insert_iter(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<bool> {
         let mut changed = false;
-        iterators::try_slices(items, |items| self.insert_many(items).map(|any| changed |= any))?;
+        self.hasher()
+            .try_hashes(items, |run| self.insert_hashes_noting(run, |_| changed = true))?;
         Ok(changed)
     }
 
@@ -207,7 +233,7 @@ impl Theta {
 
     /// Forgets every item.
     pub fn clear(&mut self) {
-        *self = Self::blank(self.entries);
+        *self = self.blank_like(self.entries);
     }
 }
 
@@ -219,14 +245,6 @@ impl Default for Theta {
     /// An empty sketch of 4,096 entries, as in DataSketches.
     fn default() -> Self {
         Self::blank(DEFAULT_ENTRIES)
-    }
-}
-
-impl Hashing for Theta {
-    type Hasher = Murmur3;
-
-    fn hasher(&self) -> Murmur3 {
-        Murmur3
     }
 }
 
@@ -242,7 +260,7 @@ impl Merge for Theta {
     }
 
     fn empty_like(&self) -> Result<Self> {
-        Ok(Self::blank(self.entries))
+        Ok(self.blank_like(self.entries))
     }
 }
 
@@ -250,6 +268,7 @@ impl fmt::Debug for Theta {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Theta")
             .field("entries", &self.entries)
+            .field("items", &self.rule)
             .field("retained", &self.retained())
             .field("theta", &self.theta())
             .finish()

@@ -2,12 +2,12 @@
 
 use super::sizing::sizes;
 use super::{EVERYTHING, Theta, capacity};
-use crate::Parameter::{Integer, Real};
+use crate::Parameter::{Integer, Real, Word};
 use crate::codec::bits::{BitReader, BitWriter};
 use crate::codec::{Body, Reader, Writer};
 use crate::error::require_valid;
 use crate::state::State;
-use crate::{Result, budget};
+use crate::{ItemRule, Result, budget};
 
 /// The low bits of a gap, which are stored as they are: in two parts, as a stream takes 32 at once.
 fn low_bits(threshold: u64, count: usize) -> [u32; 2] {
@@ -54,6 +54,19 @@ impl Body for Theta {
         sketch.replace(threshold, &hashes).map(|()| sketch)
     }
 
+    fn is_extended(&self) -> bool {
+        self.rule != ItemRule::Text
+    }
+
+    fn write_extension(&self, out: &mut Writer<'_>) {
+        out.u8(self.rule.code());
+    }
+
+    fn read_extension(&mut self, input: &mut Reader<'_>) -> Result<()> {
+        self.rule = ItemRule::of_code(input.u8()?)?;
+        require_valid(self.is_extended(), "a Theta sketch of text has no further fields")
+    }
+
     fn heap_bytes(&self) -> usize {
         self.sample.heap_bytes()
     }
@@ -68,6 +81,7 @@ impl Body for Theta {
                 ("entries", Integer(self.entries.into())),
                 ("retained", Integer(retained as u64)),
                 ("theta", Real(self.theta())),
+                ("item-rule", Word(self.rule.name())),
             ],
         }
     }

@@ -13,6 +13,8 @@ mod fields;
 mod groups;
 mod hyperloglog;
 mod hyperloglog_accuracy;
+mod hyperloglog_datasketches;
+mod item_rule;
 mod items;
 mod laws;
 mod murmur;

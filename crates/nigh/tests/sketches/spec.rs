@@ -84,6 +84,10 @@ fn a_setting_without_effect_and_an_unknown_name_are_refused() {
         (of_redis(Kind::HyperLogLog).error(0.1), "error"),
         (of_redis(Kind::CountMin).conservative(true), "conservative"),
         (of_redis(Kind::Theta), "layout"),
+        (Spec::new(Kind::Bloom).layout(Layout::DataSketches), "layout"),
+        (Spec::new(Kind::HyperLogLog).layout(Layout::DataSketches).seed(1), "seed"),
+        (Spec::new(Kind::HyperLogLog).items(nigh::ItemRule::Integers), "items"),
+        (Spec::new(Kind::Theta).precision(12), "precision"),
     ] {
         assert_eq!(spec.build().unwrap_err().detail(), Some(&ErrorDetail::Setting(setting)));
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use nigh::items::integers;
-use nigh::{ErrorKind, Result, Theta, sizing, with_memory_budget};
+use nigh::{ErrorKind, ItemRule, Result, Theta, sizing, with_memory_budget};
 
 use crate::support::refusal;
 
@@ -99,7 +99,10 @@ fn an_image_for_datasketches_comes_back_and_damage_is_named() {
     let sketches = [0, 1, 3, 9000].map(|len| sketch(4096, 0, 0..len));
     for sketch in sketches.into_iter().chain([disjoint, sketch(16_384, 0, 0..40_000)]) {
         let image = sketch.to_datasketches();
-        assert_eq!(Theta::from_datasketches(&image).unwrap(), sketch);
+        assert_eq!(
+            Theta::from_datasketches(&image).unwrap().with_items(ItemRule::Text).unwrap(),
+            sketch
+        );
         let cuts = (0..image.len().min(40)).map(|len| image[..len].to_vec());
         for damaged in cuts.chain([[&image[..], &[0]].concat()]) {
             assert_eq!(refusal(Theta::from_datasketches(&damaged)), Some(ErrorKind::Corrupt));
@@ -119,4 +122,15 @@ fn an_image_for_datasketches_comes_back_and_damage_is_named() {
         let error = Theta::from_datasketches(&damaged).unwrap_err();
         assert!(error.kind() == kind && error.to_string().contains(cause), "{error}");
     }
+}
+
+#[test]
+fn the_empty_and_single_item_images_of_java_are_read() {
+    let read = |image: &[u8]| Theta::from_datasketches(image)?.with_items(ItemRule::Text);
+    assert_eq!(read(&[1, 3, 3, 0, 0, 0x1E, 0, 0]), Ok(Theta::default()));
+    let one = sketch(4096, 0, 0..1);
+    let mut image = one.to_datasketches();
+    assert_eq!(image[..8], [1, 3, 3, 0, 0, 0x1A, 0xCC, 0x93]);
+    image[5] = 0x3A;
+    assert_eq!(read(&image), Ok(one));
 }

@@ -43,7 +43,11 @@ impl Body for HyperLogLog {
         require_valid(PRECISIONS.contains(&precision), "a HyperLogLog has a bad precision")?;
         let len = packed::byte_len(1 << precision) as u64;
         let form = match input.u8()? {
-            STORED_SPARSE => Form::Sparse(Coupons::read(input, coupons::limit(precision))?),
+            STORED_SPARSE => Form::Sparse(Coupons::read(
+                input,
+                coupons::limit(precision),
+                coupons::HIGHEST_RANK,
+            )?),
             STORED_PACKED => Form::Dense(input.cells(len)?),
             STORED_CODED => {
                 // A window has up to a thousand of these, each from a few bytes.

@@ -1,7 +1,8 @@
 //! Hashing that is done apart from the sketch, so that threads can share it.
 
-use crate::hash::{self, Murmur3, Xxh3};
+use crate::hash::{self, Hasher, RuledHasher, Xxh3};
 use crate::items::Integers;
+use crate::{Error, Result};
 
 /// The hash function of a sketch that sees nothing else of an item, from
 /// [`Sketch::item_hasher`](crate::Sketch::item_hasher). Hashing is most of such a sketch's work, and needs
@@ -23,36 +24,54 @@ pub struct ItemHasher(Function);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Function {
     Xxh3 { seed: u64 },
-    Murmur3,
+    Murmur3(RuledHasher),
 }
 
-/// What an [`ItemHasher`] has made of some items. A sketch that hashes otherwise refuses it.
+/// What an [`ItemHasher`] has made of some items. A sketch that hashes otherwise refuses it. An item that
+/// the sketch's [`ItemRule`](crate::ItemRule) refuses gives its error when the rows are added.
 #[derive(Clone, Debug)]
 pub struct Hashed {
     pub(super) hasher: ItemHasher,
     pub(super) hashes: Vec<u64>,
+    /// Why some of the hashes are [`REFUSED`](hash::REFUSED).
+    pub(super) refusal: Option<Error>,
+}
+
+impl Hashed {
+    /// The hash of each item, for a caller that sorts them before [`Rows::of_hashes`](crate::Rows::of_hashes).
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument), naming the first item that was refused.
+    pub fn hashes(&self) -> Result<&[u64]> {
+        self.refusal.clone().map_or(Ok(&self.hashes), Err)
+    }
 }
 
 impl ItemHasher {
-    pub(crate) const MURMUR3: Self = Self(Function::Murmur3);
+    pub(crate) fn murmur3(hasher: RuledHasher) -> Self {
+        Self(Function::Murmur3(hasher))
+    }
 
     pub(crate) fn xxh3(seed: u64) -> Self {
         Self(Function::Xxh3 { seed })
     }
 
     pub(super) fn of_texts(self, texts: &[&[u8]]) -> Hashed {
-        let hashes = match self.0 {
-            Function::Xxh3 { seed } => hash::of_texts(Xxh3(seed), texts),
-            Function::Murmur3 => hash::of_texts(Murmur3, texts),
-        };
-        Hashed { hasher: self, hashes }
+        let mut hashes = vec![0; texts.len()];
+        let mut refusal = None;
+        match self.0 {
+            Function::Xxh3 { seed } => Xxh3(seed).all(texts, &mut hashes),
+            Function::Murmur3(hasher) => refusal = hasher.all(texts, &mut hashes).err(),
+        }
+        Hashed { hasher: self, hashes, refusal }
     }
 
     pub(super) fn of_integers(self, integers: Integers<'_>) -> Hashed {
-        let hashes = match self.0 {
-            Function::Xxh3 { seed } => hash::of_integers(Xxh3(seed), integers),
-            Function::Murmur3 => hash::of_integers(Murmur3, integers),
+        let (hashes, outcome) = match self.0 {
+            Function::Xxh3 { seed } => (hash::of_integers(Xxh3(seed), integers), Ok(())),
+            Function::Murmur3(hasher) => hasher.of_integers(integers),
         };
-        Hashed { hasher: self, hashes }
+        Hashed { hasher: self, hashes, refusal: outcome.err() }
     }
 }

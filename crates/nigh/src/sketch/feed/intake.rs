@@ -7,8 +7,9 @@ use crate::hash::{self, Hasher, RUN};
 use crate::methods::{Hashing, Probe};
 use crate::recent::Sighting;
 use crate::{
-    Bloom, Bloomier, CountMin, CountingBloom, Cuckoo, Error, HyperLogLog, Insert, RecentFilter,
-    Result, ScalableBloom, TDigest, Theta, TopK, Windowed, redis, vector,
+    Bloom, Bloomier, CountMin, CountingBloom, Cuckoo, Error, HyperLogLog, Insert, ItemRule,
+    RecentFilter, Result, ScalableBloom, TDigest, Theta, TopK, Windowed, datasketches, redis,
+    vector,
 };
 
 /// Rows of one group and one pane. A column that they lack is empty.
@@ -246,7 +247,7 @@ impl Intake for Theta {
     }
 
     fn item_hasher(&self) -> Option<ItemHasher> {
-        Some(ItemHasher::MURMUR3)
+        Some(ItemHasher::murmur3(self.hasher()))
     }
 
     /// Hashes that come beside their items are XXH3's.
@@ -259,6 +260,29 @@ impl Intake for Theta {
 
     fn take_item(&mut self, item: &[u8]) -> Result<Option<bool>> {
         self.insert_item(item).map(|()| None)
+    }
+}
+
+impl Intake for datasketches::HyperLogLog {
+    /// Where an item can be refused, order decides which come before it.
+    fn takes(&self) -> Takes {
+        Takes { is_set: self.item_rule() == ItemRule::Text, ..ITEMS }
+    }
+
+    fn item_hasher(&self) -> Option<ItemHasher> {
+        Some(ItemHasher::murmur3(self.hasher()))
+    }
+
+    /// Hashes that come beside their items are XXH3's.
+    fn take(&mut self, run: Run<'_>, _: News<'_>) -> Result<()> {
+        match run.items {
+            [] => self.insert_hashes_noting(run.hashes, drop),
+            items => self.insert_items(items),
+        }
+    }
+
+    fn take_item(&mut self, item: &[u8]) -> Result<Option<bool>> {
+        self.insert(item).map(|_| None)
     }
 }
 

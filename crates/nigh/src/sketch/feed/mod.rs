@@ -169,8 +169,8 @@ impl Feed {
     ///
     /// # Errors
     ///
-    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for rows that the target does not take, or
-    /// a [wrong time](crate::ErrorDetail::Time). [`Full`](crate::ErrorKind::Full) for a full filter, or
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for rows that the target does not take, an item
+    /// that its [`ItemRule`](crate::ItemRule) refuses, or a [wrong time](crate::ErrorDetail::Time). [`Full`](crate::ErrorKind::Full) for a full filter, or
     /// [too many groups](crate::ErrorDetail::Groups). [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if
     /// memory is refused, and any other error of the kind's own `insert`.
     pub fn add<'t>(&mut self, target: impl Into<Target<'t>>, rows: Rows<'_>) -> Result<()> {
@@ -209,6 +209,20 @@ impl Feed {
     fn run(&mut self, mut target: Target<'_>, rows: Rows<'_>, news: News<'_>) -> Result<()> {
         let is_grouped = matches!(target, Target::Groups(_));
         rows.require_fit(target.example(), is_grouped, news.is_some())?;
+        // The rows are cut before any is applied, so a refused item starts no group and moves no time.
+        let hashed = rows.hash_if_refusable(target.example());
+        let rows = hashed.as_ref().map_or(rows, |hashed| rows.hashed(hashed));
+        match rows.first_refused() {
+            None => self.run_sound(target, rows, news),
+            Some((row, refusal)) => {
+                self.run_sound(target, rows.slice(0..row), news).and(Err(refusal))
+            }
+        }
+    }
+
+    /// The target takes rows of this shape, and each of their items.
+    #[inline]
+    fn run_sound(&mut self, mut target: Target<'_>, rows: Rows<'_>, news: News<'_>) -> Result<()> {
         let (times, rows_a_time) = match &rows.times {
             _ if rows.is_empty() => return Ok(()),
             Times::None => return self.apply(&mut target, rows, news),

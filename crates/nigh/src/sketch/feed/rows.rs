@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::hashed::{Hashed, ItemHasher};
 use super::intake::{Run, Takes, Values};
+use crate::hash::REFUSED;
 use crate::items::Integers;
-use crate::{Clock, Error, Result, Sketch, Window};
+use crate::{Clock, Error, ItemRule, Result, Sketch, Window};
 
 /// So many hashes, or texts of integers, stay in the cache.
 const HASHED_PART: usize = 1 << 14;
@@ -39,7 +40,8 @@ enum Items<'a> {
     None,
     Texts(&'a [&'a [u8]]),
     Integers(Integers<'a>),
-    Hashed(&'a ItemHasher, &'a [u64]),
+    /// With the reason why some of the hashes are [`REFUSED`].
+    Hashed(&'a ItemHasher, &'a [u64], Option<&'a Error>),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,6 +72,11 @@ impl<'a> Rows<'a> {
         Self { items: Items::Integers(integers), ..Self::default() }
     }
 
+    /// Rows whose items `hasher` has made these [hashes](Hashed::hashes) of.
+    pub fn of_hashes(hasher: &'a ItemHasher, hashes: &'a [u64]) -> Self {
+        Self { items: Items::Hashed(hasher, hashes, None), ..Self::default() }
+    }
+
     /// Rows that each have a number, for a sketch that [takes those](Sketch::takes_numbers).
     pub fn numbers(numbers: &'a [f64]) -> Self {
         Self { numbers: Some(numbers), ..Self::default() }
@@ -92,13 +99,18 @@ impl<'a> Rows<'a> {
             Items::None => hasher.of_texts(&[]),
             Items::Texts(texts) => hasher.of_texts(texts),
             Items::Integers(integers) => hasher.of_integers(integers),
-            Items::Hashed(hasher, hashes) => Hashed { hasher: *hasher, hashes: hashes.into() },
+            Items::Hashed(hasher, hashes, refusal) => {
+                Hashed { hasher: *hasher, hashes: hashes.into(), refusal: refusal.cloned() }
+            }
         }
     }
 
     /// Puts hashes in the place of their items. The result is the same.
     pub fn hashed(self, hashed: &'a Hashed) -> Self {
-        Self { items: Items::Hashed(&hashed.hasher, &hashed.hashes), ..self }
+        Self {
+            items: Items::Hashed(&hashed.hasher, &hashed.hashes, hashed.refusal.as_ref()),
+            ..self
+        }
     }
 
     /// When each came, in milliseconds since 1970.
@@ -134,7 +146,7 @@ impl<'a> Rows<'a> {
             Items::None => self.numbers.map_or(0, <[_]>::len),
             Items::Texts(all) => all.len(),
             Items::Integers(all) => all.len(),
-            Items::Hashed(_, all) => all.len(),
+            Items::Hashed(_, all, _) => all.len(),
         }
     }
 
@@ -155,7 +167,9 @@ impl<'a> Rows<'a> {
                 Items::None => Items::None,
                 Items::Texts(all) => Items::Texts(&all[rows.clone()]),
                 Items::Integers(all) => Items::Integers(all.slice(rows.clone())),
-                Items::Hashed(hasher, all) => Items::Hashed(hasher, &all[rows.clone()]),
+                Items::Hashed(hasher, all, refusal) => {
+                    Items::Hashed(hasher, &all[rows.clone()], refusal)
+                }
             },
             numbers: self.numbers.map(|all| &all[rows.clone()]),
             hashes: self.hashes.map(|all| &all[rows.clone()]),
@@ -175,12 +189,13 @@ impl<'a> Rows<'a> {
     #[inline]
     pub(super) fn require_fit(&self, sketch: &Sketch, is_grouped: bool, asks: bool) -> Result<()> {
         self.require_one_length()?;
+        sketch.item_rule().map_or(Ok(()), ItemRule::require_known)?;
         let Takes { values, weights, tells_new, .. } = sketch.takes();
         let complaint = match values {
             Values::Nothing => "takes no more items",
             Values::Items if self.numbers.is_some() => "takes items, and no numbers",
             Values::Numbers if !matches!(self.items, Items::None) => "takes numbers, and no items",
-            _ if matches!(self.items, Items::Hashed(it, _) if sketch.item_hasher() != Some(*it)) => {
+            _ if matches!(self.items, Items::Hashed(it, ..) if sketch.item_hasher() != Some(*it)) => {
                 "hashes items in another way than these were"
             }
             _ if self.weights.is_some() && !weights => "takes no weights",
@@ -214,6 +229,21 @@ impl<'a> Rows<'a> {
             true => Ok(()),
             false => Err(Error::invalid("the columns have different lengths")),
         }
+    }
+
+    /// Their hashes, if they are texts of which `sketch` may refuse one.
+    #[inline]
+    pub(super) fn hash_if_refusable(self, sketch: &Sketch) -> Option<Hashed> {
+        let may_refuse =
+            matches!(self.items, Items::Texts(_)) && sketch.item_rule() == Some(ItemRule::Integers);
+        Some(self.hash(may_refuse.then(|| sketch.item_hasher())??))
+    }
+
+    /// The place of the first hashed item that was refused, and why.
+    #[inline]
+    pub(super) fn first_refused(&self) -> Option<(usize, Error)> {
+        let Items::Hashed(_, hashes, Some(refusal)) = self.items else { return None };
+        Some((hashes.iter().position(|hash| *hash == REFUSED)?, refusal.clone()))
     }
 
     pub(super) fn has_integers(&self) -> bool {
@@ -257,7 +287,7 @@ impl<'a> Rows<'a> {
     pub(super) fn run(self, time: u64) -> Run<'a> {
         let (items, hashes) = match self.items {
             Items::Texts(items) => (items, self.hashes.unwrap_or_default()),
-            Items::Hashed(_, hashes) => (&[][..], hashes),
+            Items::Hashed(_, hashes, _) => (&[][..], hashes),
             Items::None | Items::Integers(_) => Default::default(),
         };
         Run {

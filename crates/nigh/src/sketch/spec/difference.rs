@@ -5,8 +5,8 @@ use super::recipes;
 use crate::{Error, ErrorDetail, Sketch};
 
 /// These are chosen themselves.
-const CHOSEN: [&str; 7] =
-    ["kind", "layout", "seed", "update", "conservative update", "span", "panes"];
+const CHOSEN: [&str; 8] =
+    ["kind", "layout", "items", "seed", "update", "conservative update", "span", "panes"];
 
 /// `error`, reworded if it is about a size. Its detail stays.
 #[cold]

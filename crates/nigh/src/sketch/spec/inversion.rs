@@ -7,7 +7,7 @@ use crate::{Layout, Sketch};
 /// A row has this many counters over the error, and fails one time in this many.
 pub(super) fn count_min_base(sketch: &Sketch) -> f64 {
     match sketch.layout() {
-        Layout::Native => E,
+        Layout::Native | Layout::DataSketches => E,
         Layout::Redis => 2.0,
     }
 }

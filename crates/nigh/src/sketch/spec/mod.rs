@@ -10,7 +10,8 @@ use std::fmt;
 pub use self::collector::Collector;
 use self::recipes::{Form, Recipe};
 use crate::{
-    DEFAULT_SEED, Error, ErrorDetail, Kind, Layout, Result, Sketch, TDigest, Window, Windowed,
+    DEFAULT_SEED, Error, ErrorDetail, HyperLogLog, ItemRule, Kind, Layout, Result, Sketch, TDigest,
+    Window, Windowed, datasketches,
 };
 
 /// Where a filter that grows starts.
@@ -23,8 +24,9 @@ const DEFAULT_PROBABILITY: f64 = 0.01;
 ///
 /// | Setting | Default |
 /// |---|---|
-/// | `error` | 0.1% for filters, 0.81% for HyperLogLog, 1.6% for Theta, 0.01% for Count-Min, at most 0.05% for Top-K, and 1% for a t-digest |
+/// | `error` | 0.1% for filters, 0.81% for HyperLogLog, 1.6% for Theta and the DataSketches layout, 0.01% for Count-Min, at most 0.05% for Top-K, and 1% for a t-digest |
 /// | `capacity` | A million |
+/// | `items` | Text |
 /// | `k` | 10 |
 /// | `probability` | 1% |
 ///
@@ -51,6 +53,8 @@ pub struct Spec {
     k: Option<u32>,
     probability: Option<f64>,
     compression: Option<u32>,
+    precision: Option<u8>,
+    items: Option<ItemRule>,
     seed: Option<u64>,
     value_bits: Option<u32>,
     window: Option<Window>,
@@ -79,6 +83,8 @@ impl Spec {
             k: None,
             probability: None,
             compression: None,
+            precision: None,
+            items: None,
             seed: None,
             value_bits: None,
             window: None,
@@ -99,6 +105,10 @@ impl Spec {
         probability: f64,
         /// The size of a t-digest, instead of its error.
         compression: u32,
+        /// The base-2 logarithm of a HyperLogLog's registers, instead of its error.
+        precision: u8,
+        /// What the items of a Theta sketch or of a DataSketches HyperLogLog are.
+        items: ItemRule,
         /// The seed of the hash.
         seed: u64,
         /// The bits of a Bloomier filter's largest value. Only its size depends on this.
@@ -107,7 +117,7 @@ impl Spec {
         window: Window,
     }
 
-    /// How it hashes and stores.
+    /// How it hashes and stores. A Theta sketch is the same in the native and DataSketches layouts.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
     }
@@ -172,9 +182,9 @@ impl Spec {
     ///
     /// # Errors
     ///
-    /// As [`build`](Self::build). Only the native layout is sized.
+    /// As [`build`](Self::build). The Redis layout is not sized.
     pub fn bytes(&self) -> Result<u64> {
-        self.require_native()?;
+        self.require_sized()?;
         Ok((self.recipe().bytes)(self)?.saturating_mul(self.parts()))
     }
 
@@ -184,7 +194,7 @@ impl Spec {
     ///
     /// As [`bytes`](Self::bytes), and if `bytes` is too few.
     pub fn error_within(&self, bytes: u64) -> Result<f64> {
-        self.require_native()?;
+        self.require_sized()?;
         (self.recipe().error_within)(self, bytes / self.parts())
     }
 
@@ -194,11 +204,11 @@ impl Spec {
         ring.map_or(1, |window| u64::from(window.panes()) + 2)
     }
 
-    fn require_native(&self) -> Result<()> {
+    fn require_sized(&self) -> Result<()> {
         self.checked()?;
         match self.layout {
-            Layout::Native => Ok(()),
-            Layout::Redis => Err(Error::invalid("only the native layout is sized beforehand")),
+            Layout::Native | Layout::DataSketches => Ok(()),
+            Layout::Redis => Err(Error::invalid("the Redis layout is not sized beforehand")),
         }
     }
 
@@ -214,6 +224,10 @@ impl Spec {
                 Error::invalid(format!("Redis has no {}", self.kind))
                     .with(ErrorDetail::Setting("layout"))
             }),
+            Layout::DataSketches => recipes::of_datasketches(self.kind).ok_or_else(|| {
+                let message = format!("the DataSketches layout has no {}", self.kind);
+                Error::invalid(message).with(ErrorDetail::Setting("layout"))
+            }),
         }
     }
 
@@ -225,6 +239,8 @@ impl Spec {
             ("k", self.k.is_some()),
             ("probability", self.probability.is_some()),
             ("compression", self.compression.is_some()),
+            ("precision", self.precision.is_some()),
+            ("items", self.items.is_some()),
             ("seed", self.seed.is_some()),
             ("value_bits", self.value_bits.is_some()),
             ("window", self.window.is_some()),
@@ -235,17 +251,27 @@ impl Spec {
         let form = self.form()?;
         let is_unsuited = |(name, is_given): &(_, bool)| *is_given && !form.settings.contains(name);
         if let Some((setting, _)) = given.into_iter().find(is_unsuited) {
-            let of_redis = if self.layout == Layout::Redis { " of the Redis layout" } else { "" };
-            let message = format!("{setting} does not apply to a {}{of_redis}", self.kind);
+            let of_layout = match self.layout {
+                Layout::Native if self.layout(Layout::DataSketches).takes(setting) => {
+                    ", unless its layout is datasketches"
+                }
+                Layout::Native => "",
+                Layout::Redis => " of the Redis layout",
+                Layout::DataSketches => " of the DataSketches layout",
+            };
+            let message = format!("{setting} does not apply to a {}{of_layout}", self.kind);
             return Err(Error::invalid(message).with(ErrorDetail::Setting(setting)));
         }
         if self.error.is_some() && self.compression.is_some() {
             return Err(Error::invalid("give the error or the compression, and not both"));
         }
+        if self.error.is_some() && self.precision.is_some() {
+            return Err(Error::invalid("give the error or the precision, and not both"));
+        }
         Ok(form)
     }
 
-    fn items(&self) -> u64 {
+    fn target_capacity(&self) -> u64 {
         self.capacity.unwrap_or(DEFAULT_CAPACITY)
     }
 
@@ -255,6 +281,18 @@ impl Spec {
 
     fn own_window(&self) -> Result<Window> {
         self.window.ok_or_else(|| Error::invalid(format!("a {} needs a window", self.kind)))
+    }
+
+    fn counter(&self) -> Result<HyperLogLog> {
+        self.precision
+            .map_or_else(|| HyperLogLog::new(self.target_error()), HyperLogLog::with_precision)
+    }
+
+    fn datasketches_counter(&self) -> Result<datasketches::HyperLogLog> {
+        match self.precision {
+            Some(precision) => datasketches::HyperLogLog::with_precision(precision),
+            None => datasketches::HyperLogLog::new(self.target_error()),
+        }
     }
 
     fn digest(&self) -> Result<TDigest> {
@@ -269,18 +307,27 @@ impl fmt::Display for Spec {
         let flag = |is_set: bool| is_set.then(String::new);
         let value = |value: &dyn fmt::Display| Some(format!(" {value}"));
         let settings = [
-            ("error", value(&self.target_error()).filter(|_| self.compression.is_none())),
-            ("capacity", value(&self.items())),
+            (
+                "error",
+                value(&self.target_error())
+                    .filter(|_| self.compression.is_none() && self.precision.is_none()),
+            ),
+            ("capacity", value(&self.target_capacity())),
             ("k", value(&self.target_k())),
             ("probability", value(&self.target_probability())),
             ("compression", self.compression.and_then(|it| value(&it))),
+            ("precision", self.precision.and_then(|it| value(&it))),
+            ("items", self.items.and_then(|it| value(&it))),
             ("seed", self.seed.and_then(|it| value(&it))),
             ("window", self.window.and_then(|it| value(&format!("{:?}", it.span())))),
             ("conservative", flag(self.conservative)),
             ("grows", flag(self.grows)),
             ("refresh", value(&"off").filter(|_| !self.refresh)),
         ];
-        write!(f, "{}{}", if self.layout == Layout::Redis { "redis " } else { "" }, self.kind)?;
+        if self.layout != Layout::Native {
+            write!(f, "{} ", self.layout)?;
+        }
+        write!(f, "{}", self.kind)?;
         let mut shown = settings.iter().filter(|(name, _)| self.takes(name));
         shown.try_for_each(|(name, value)| {
             value.as_ref().map_or(Ok(()), |value| write!(f, ", {name}{value}"))

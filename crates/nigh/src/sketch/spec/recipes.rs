@@ -2,9 +2,10 @@
 
 use super::Spec;
 use super::inversion::{count_min_base, roundest};
+use crate::hyperloglog::datasketches::{error_within, standard_error};
 use crate::{
-    Bloom, CountMin, CountingBloom, Cuckoo, Error, HyperLogLog, Kind, RecentFilter, Result,
-    ScalableBloom, Sketch, Summary, Theta, TopK, redis, sizing,
+    Bloom, CountMin, CountingBloom, Cuckoo, Error, HyperLogLog, Kind, Layout, RecentFilter, Result,
+    ScalableBloom, Sketch, Summary, Theta, TopK, datasketches, redis, sizing,
 };
 
 const FILTER_ERROR: f64 = 0.001;
@@ -49,20 +50,28 @@ pub(super) fn of(kind: Kind) -> Recipe {
     }
 }
 
+/// A Theta sketch always hashes as DataSketches does.
+pub(super) fn of_datasketches(kind: Kind) -> Option<Form> {
+    let forms = [(Kind::HyperLogLog, DATASKETCHES_HYPERLOGLOG), (Kind::Theta, THETA.native)];
+    forms.into_iter().find(|(known, _)| *known == kind).map(|(_, form)| form)
+}
+
 const FILTER: &[&str] = &["error", "capacity", "seed"];
 
 const BLOOM: Recipe = Recipe {
     native: Form {
         settings: FILTER,
-        build: |it| Ok(Bloom::new(it.items(), it.target_error())?.seeded(it.hash_seed())?.into()),
+        build: |it| {
+            Ok(Bloom::new(it.target_capacity(), it.target_error())?.seeded(it.hash_seed())?.into())
+        },
     },
     redis: Some(Form {
         settings: &["error", "capacity"],
-        build: |it| Ok(redis::Bloom::new(it.items(), it.target_error())?.into()),
+        build: |it| Ok(redis::Bloom::new(it.target_capacity(), it.target_error())?.into()),
     }),
     default_error: |_| FILTER_ERROR,
-    bytes: |it| sizing::bloom_bytes(it.items(), it.target_error()),
-    error_within: |it, bytes| sizing::bloom_error(it.items(), bytes),
+    bytes: |it| sizing::bloom_bytes(it.target_capacity(), it.target_error()),
+    error_within: |it, bytes| sizing::bloom_error(it.target_capacity(), bytes),
     chosen_error: |_, summary| {
         let capacity = summary.integer("capacity")?;
         roundest(summary.integer("bits")? / 8, |error| sizing::bloom_bytes(capacity, error).ok())
@@ -74,11 +83,13 @@ const SCALABLE_BLOOM: Recipe = Recipe {
     native: Form {
         settings: FILTER,
         build: |it| {
-            Ok(ScalableBloom::new(it.items(), it.target_error())?.seeded(it.hash_seed())?.into())
+            Ok(ScalableBloom::new(it.target_capacity(), it.target_error())?
+                .seeded(it.hash_seed())?
+                .into())
         },
     },
-    bytes: |it| sizing::bloom_bytes(it.items(), it.target_error() / 2.0),
-    error_within: |it, bytes| Ok(2.0 * sizing::bloom_error(it.items(), bytes)?),
+    bytes: |it| sizing::bloom_bytes(it.target_capacity(), it.target_error() / 2.0),
+    error_within: |it, bytes| Ok(2.0 * sizing::bloom_error(it.target_capacity(), bytes)?),
     chosen_error: |sketch, summary| match sketch.downcast_ref::<redis::Bloom>() {
         Some(filter) => {
             Some(filter.parts().next()?.error * filter.expansion().map_or(1.0, |_| 2.0))
@@ -92,13 +103,15 @@ const COUNTING_BLOOM: Recipe = Recipe {
     native: Form {
         settings: FILTER,
         build: |it| {
-            Ok(CountingBloom::new(it.items(), it.target_error())?.seeded(it.hash_seed())?.into())
+            Ok(CountingBloom::new(it.target_capacity(), it.target_error())?
+                .seeded(it.hash_seed())?
+                .into())
         },
     },
     redis: None,
     default_error: |_| FILTER_ERROR,
-    bytes: |it| sizing::counting_bloom_bytes(it.items(), it.target_error()),
-    error_within: |it, bytes| sizing::counting_bloom_error(it.items(), bytes),
+    bytes: |it| sizing::counting_bloom_bytes(it.target_capacity(), it.target_error()),
+    error_within: |it, bytes| sizing::counting_bloom_error(it.target_capacity(), bytes),
     chosen_error: |_, summary| {
         let (capacity, bytes) = (summary.integer("capacity")?, summary.integer("counters")? / 2);
         roundest(bytes, |error| sizing::counting_bloom_bytes(capacity, error).ok())
@@ -112,8 +125,12 @@ const BLOOMIER: Recipe = Recipe {
     },
     redis: None,
     default_error: |_| FILTER_ERROR,
-    bytes: |it| sizing::bloomier_bytes(it.items(), it.target_error(), it.value_bits.unwrap_or(0)),
-    error_within: |it, bytes| sizing::bloomier_error(it.items(), bytes, it.value_bits.unwrap_or(0)),
+    bytes: |it| {
+        sizing::bloomier_bytes(it.target_capacity(), it.target_error(), it.value_bits.unwrap_or(0))
+    },
+    error_within: |it, bytes| {
+        sizing::bloomier_error(it.target_capacity(), bytes, it.value_bits.unwrap_or(0))
+    },
     chosen_error: |_, _| None,
 };
 
@@ -123,41 +140,60 @@ const CUCKOO: Recipe = Recipe {
         settings: &["error", "capacity", "seed", "grows"],
         build: |it| {
             let new = if it.grows { Cuckoo::growing } else { Cuckoo::new };
-            Ok(new(it.items(), it.target_error())?.seeded(it.hash_seed())?.into())
+            Ok(new(it.target_capacity(), it.target_error())?.seeded(it.hash_seed())?.into())
         },
     },
     redis: Some(Form {
         settings: &["capacity", "grows"],
         // Its capacity counts slots, and it may grow once just over half are filled.
-        build: |it| Ok(redis::Cuckoo::new(it.items().saturating_mul(2).max(4))?.into()),
+        build: |it| Ok(redis::Cuckoo::new(it.target_capacity().saturating_mul(2).max(4))?.into()),
     }),
     default_error: |_| FILTER_ERROR,
-    bytes: |it| sizing::cuckoo_bytes(it.items(), it.target_error() / (1.0 + f64::from(it.grows))),
+    bytes: |it| {
+        sizing::cuckoo_bytes(it.target_capacity(), it.target_error() / (1.0 + f64::from(it.grows)))
+    },
     error_within: |it, bytes| {
-        Ok(sizing::cuckoo_error(it.items(), bytes)? * (1.0 + f64::from(it.grows)))
+        Ok(sizing::cuckoo_error(it.target_capacity(), bytes)? * (1.0 + f64::from(it.grows)))
     },
     chosen_error: |_, _| None,
 };
 
 const HYPERLOGLOG: Recipe = Recipe {
     native: Form {
-        settings: &["error", "seed", "window"],
-        build: |it| Ok(HyperLogLog::new(it.target_error())?.seeded(it.hash_seed())?.into()),
+        settings: &["error", "precision", "seed", "window"],
+        build: |it| Ok(it.counter()?.seeded(it.hash_seed())?.into()),
     },
     redis: Some(Form { settings: &[], build: |_| Ok(redis::HyperLogLog::new().into()) }),
-    default_error: |_| HyperLogLog::default().standard_error(),
-    bytes: |it| sizing::hyperloglog_bytes(it.target_error()),
-    error_within: |_, bytes| sizing::hyperloglog_error(bytes),
+    default_error: |it| match (it.precision, it.layout) {
+        (Some(precision), _) => standard_error(precision),
+        (None, Layout::DataSketches) => datasketches::HyperLogLog::default().standard_error(),
+        (None, Layout::Native | Layout::Redis) => HyperLogLog::default().standard_error(),
+    },
+    bytes: |it| match it.layout {
+        Layout::DataSketches => Ok(1 << it.datasketches_counter()?.precision()),
+        Layout::Native | Layout::Redis => sizing::hyperloglog_bytes(it.counter()?.standard_error()),
+    },
+    error_within: |it, bytes| match it.layout {
+        Layout::DataSketches => error_within(bytes),
+        Layout::Native | Layout::Redis => sizing::hyperloglog_error(bytes),
+    },
     chosen_error: |sketch, _| {
         let size = |error| sizing::hyperloglog_bytes(error).ok();
         roundest(size(sketch.downcast_ref::<HyperLogLog>()?.standard_error())?, size)
     },
 };
 
+const DATASKETCHES_HYPERLOGLOG: Form = Form {
+    settings: &["error", "precision", "items", "window"],
+    build: |it| Ok(it.datasketches_counter()?.with_items(it.items.unwrap_or_default())?.into()),
+};
+
 const THETA: Recipe = Recipe {
     native: Form {
-        settings: &["error", "window"],
-        build: |it| Ok(Theta::new(it.target_error())?.into()),
+        settings: &["error", "items", "window"],
+        build: |it| {
+            Ok(Theta::new(it.target_error())?.with_items(it.items.unwrap_or_default())?.into())
+        },
     },
     redis: None,
     default_error: |_| Theta::default().standard_error(),
@@ -236,15 +272,20 @@ const RECENT_FILTER: Recipe = Recipe {
     native: Form {
         settings: &["error", "capacity", "seed", "window", "refresh"],
         build: |it| {
-            let filter = RecentFilter::new(it.items(), it.target_error(), it.own_window()?)?;
+            let filter =
+                RecentFilter::new(it.target_capacity(), it.target_error(), it.own_window()?)?;
             let filter = filter.seeded(it.hash_seed())?;
             Ok(if it.refresh { filter } else { filter.without_refresh() }.into())
         },
     },
     redis: None,
     default_error: |_| FILTER_ERROR,
-    bytes: |it| sizing::recent_filter_bytes(it.items(), it.target_error(), it.own_window()?),
-    error_within: |it, bytes| sizing::recent_filter_error(it.items(), bytes, it.own_window()?),
+    bytes: |it| {
+        sizing::recent_filter_bytes(it.target_capacity(), it.target_error(), it.own_window()?)
+    },
+    error_within: |it, bytes| {
+        sizing::recent_filter_error(it.target_capacity(), bytes, it.own_window()?)
+    },
     chosen_error: |_, _| None,
 };
 
@@ -258,11 +299,13 @@ const RATE_LIMITER: Recipe = Recipe {
     },
     redis: None,
     default_error: |it| {
-        let bytes = crate::rate::sizing::usual_bytes(it.items());
-        bytes.and_then(|bytes| sizing::rate_limiter_error(it.items(), bytes)).unwrap_or(f64::NAN)
+        let bytes = crate::rate::sizing::usual_bytes(it.target_capacity());
+        bytes
+            .and_then(|bytes| sizing::rate_limiter_error(it.target_capacity(), bytes))
+            .unwrap_or(f64::NAN)
     },
-    bytes: |it| sizing::rate_limiter_bytes(it.items(), it.target_error()),
-    error_within: |it, bytes| sizing::rate_limiter_error(it.items(), bytes),
+    bytes: |it| sizing::rate_limiter_bytes(it.target_capacity(), it.target_error()),
+    error_within: |it, bytes| sizing::rate_limiter_error(it.target_capacity(), bytes),
     chosen_error: |_, _| None,
 };
 

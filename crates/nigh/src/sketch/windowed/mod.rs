@@ -19,7 +19,7 @@ use crate::window::{Timeline, timeline_methods};
 use crate::{Error, Insert, Kind, Merge, Result, Window, budget};
 
 /// A sketch that a [`Windowed`] can have for each pane: [`HyperLogLog`](crate::HyperLogLog),
-/// [`Theta`](crate::Theta), [`CountMin`](crate::CountMin), [`TopK`](crate::TopK),
+/// [`datasketches::HyperLogLog`](crate::datasketches::HyperLogLog), [`Theta`](crate::Theta), [`CountMin`](crate::CountMin), [`TopK`](crate::TopK),
 /// [`TDigest`](crate::TDigest), or a [`Sketch`] that holds one of those.
 pub trait Pane: Sealed + Variant + Into<Sketch> {
     #[doc(hidden)]

@@ -18,6 +18,9 @@ fn traits(sketch: &Sketch) -> Result<Traits> {
         Sketch::HyperLogLog(it) => {
             (it.is_empty(), vec![("precision", it.precision().into()), ("seed", it.seed())])
         }
+        Sketch::DataSketchesHyperLogLog(it) => {
+            (it.is_empty(), vec![("precision", it.precision().into())])
+        }
         Sketch::Theta(it) => (it.is_empty(), vec![("entries", it.entries().into())]),
         Sketch::CountMin(it) => {
             let update = ("conservative update", it.is_conservative().into());
@@ -61,6 +64,9 @@ pub(super) fn require_template(sketch: &Sketch) -> Result<()> {
 pub(super) fn require_alike(ours: &Sketch, theirs: &Sketch) -> Result<()> {
     require_same("layout", ours.layout(), theirs.layout())?;
     require_same("kind", ours.kind(), theirs.kind())?;
+    if let Some((ours, theirs)) = ours.item_rule().zip(theirs.item_rule()) {
+        ours.require_same(theirs)?;
+    }
     let mut pairs = traits(ours)?.shape.into_iter().zip(traits(theirs)?.shape);
     pairs.try_for_each(|((name, ours), (_, theirs))| require_same(name, ours, theirs))
 }
@@ -69,6 +75,7 @@ pub(super) fn require_alike(ours: &Sketch, theirs: &Sketch) -> Result<()> {
 pub(super) fn full_bytes(sketch: &Sketch) -> usize {
     let bytes = match sketch {
         Sketch::HyperLogLog(it) => sizing::hyperloglog_bytes(it.standard_error()).ok(),
+        Sketch::DataSketchesHyperLogLog(it) => Some(1 << it.precision()),
         Sketch::Theta(it) => sizing::theta_bytes(it.standard_error()).ok(),
         Sketch::TopK(it) => sizing::top_k_bytes(it.k(), 2.0 / f64::from(it.counters() & !1)).ok(),
         Sketch::TDigest(it) => Some(it.occupancy().nominal_bytes()),

@@ -86,8 +86,14 @@ impl<S: Pane> Windowed<S> {
             ),
         };
         let kind = ("pane-kind", Parameter::Word(self.pane_kind().name()));
-        let parameters =
-            [kind].into_iter().chain(own).chain(ring.timeline.parameters(time)).collect();
+        let layout = Some(ring.empty.layout()).filter(|layout| *layout != Layout::Native);
+        let layout = layout.map(|layout| ("pane-layout", Parameter::Word(layout.name())));
+        let parameters = [kind]
+            .into_iter()
+            .chain(layout)
+            .chain(own)
+            .chain(ring.timeline.parameters(time))
+            .collect();
         State { items, fill: None, error, parameters }
     }
 }

@@ -9,7 +9,9 @@ use super::{Pane, Windowed};
 use crate::ErrorKind;
 use crate::codec::{Body, Writer, file};
 use crate::error::require_same;
-use crate::{CountMin, Error, HyperLogLog, Kind, Result, TDigest, Theta, TopK};
+use crate::{
+    CountMin, Error, HyperLogLog, Kind, Layout, Result, TDigest, Theta, TopK, datasketches,
+};
 
 impl Variant for Sketch {
     fn of(sketch: &Sketch) -> Option<&Self> {
@@ -29,7 +31,7 @@ impl Pane for Sketch {
 }
 
 macro_rules! panes {
-    ($($type:ident)+) => {$(
+    ($($layout:ident $kind:ident $type:ty,)+) => {$(
         impl Pane for $type {
             fn unwrapped(sketch: Sketch) -> Self {
                 sketch.try_into().expect("the panes are of one type")
@@ -47,7 +49,9 @@ macro_rules! panes {
 
             fn from_sketch(sketch: Sketch) -> Result<Self> {
                 let any = Windowed::<Sketch>::try_from(sketch)?;
-                require_same("kind", Kind::$type, any.pane_kind()).map(|()| Self::over(any.ring))
+                require_same("kind", Kind::$kind, any.pane_kind())?;
+                require_same("layout", Layout::$layout, any.template().layout())?;
+                Ok(Self::over(any.ring))
             }
         }
 
@@ -69,7 +73,14 @@ macro_rules! panes {
     )+};
 }
 
-panes!(HyperLogLog Theta CountMin TopK TDigest);
+panes! {
+    Native HyperLogLog HyperLogLog,
+    DataSketches HyperLogLog datasketches::HyperLogLog,
+    Native Theta Theta,
+    Native CountMin CountMin,
+    Native TopK TopK,
+    Native TDigest TDigest,
+}
 
 /// The number of events, and their weight.
 fn unweighted<T>(events: &[T]) -> (u64, u64) {
@@ -82,7 +93,7 @@ fn weighted<T>(events: &[(T, u64)]) -> (u64, u64) {
 
 /// `insert` and `insert_many`, given the outcome of the pane's own as a `Result`.
 macro_rules! item_methods {
-    ($($type:ident $result:expr,)+) => {$(
+    ($($type:ty: $result:expr,)+) => {$(
         impl Windowed<$type> {
             /// Adds an item that came at `time`, in milliseconds since 1970.
             ///
@@ -129,10 +140,11 @@ macro_rules! weight_methods {
 }
 
 item_methods! {
-    HyperLogLog Result::from,
-    Theta Result::from,
-    CountMin Ok,
-    TopK Result::from,
+    HyperLogLog: Result::from,
+    datasketches::HyperLogLog: Result::from,
+    Theta: Result::from,
+    CountMin: Ok,
+    TopK: Result::from,
 }
 
 weight_methods! {

@@ -90,6 +90,7 @@ pub(super) fn insert(sketch: &mut Sketch, items: &[String], form: Form) -> Resul
         Sketch::CountMin(sketch) => hashed!(sketch),
         Sketch::TopK(sketch) => plain!(sketch),
         Sketch::Theta(sketch) => plain!(sketch),
+        Sketch::DataSketchesHyperLogLog(sketch) => plain!(sketch),
         Sketch::TDigest(sketch) => plain!(sketch, values()),
         Sketch::RedisBloom(sketch) => plain!(sketch),
         Sketch::RedisCuckoo(sketch) => plain!(sketch),
@@ -203,7 +204,7 @@ pub(super) fn clear(sketch: &mut Sketch) -> Option<bool> {
     }
     each!(
         Bloom ScalableBloom CountingBloom Cuckoo HyperLogLog CountMin TopK TDigest Theta Windowed
-        RecentFilter
+        RecentFilter DataSketchesHyperLogLog
         RedisBloom RedisCuckoo RedisHyperLogLog RedisCountMin RedisTopK RedisTDigest
     )
 }

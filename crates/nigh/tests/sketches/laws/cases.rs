@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use nigh::{
     Bloom, BloomStyle, Bloomier, CountMin, CountingBloom, Cuckoo, HyperLogLog, Quota, RateLimiter,
-    RecentFilter, Result, ScalableBloom, Sketch, TDigest, Theta, TopK, Windowed, hash, redis,
+    RecentFilter, Result, ScalableBloom, Sketch, TDigest, Theta, TopK, Windowed, datasketches,
+    hash, redis,
 };
 
 use super::calls::{Form, insert};
@@ -132,6 +133,18 @@ pub(super) fn cases(len: u64) -> Vec<Case> {
             Quota::with_burst(7, Duration::from_secs(60), 2)
                 .and_then(|quota| RateLimiter::new(quota, len / 16)?.seeded(SEED)),
             Refused,
+        ),
+        case("datasketches-hyperloglog", datasketches::HyperLogLog::with_precision(coarse), State),
+        case(
+            "datasketches-hyperloglog-fine",
+            datasketches::HyperLogLog::with_precision(fine + 1),
+            State,
+        ),
+        case("datasketches-hyperloglog-least", datasketches::HyperLogLog::with_precision(4), State),
+        case(
+            "windowed-datasketches-hyperloglog",
+            Windowed::new(datasketches::HyperLogLog::default(), window(12)),
+            State,
         ),
     ]
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use nigh::host::{CHECKSUM_LEN, HEADER_LEN};
 use nigh::{
-    Bloom, Clock, ErrorKind, RecentFilter, Sketch, TDigest, Theta, TopK, Windowed, hash,
-    with_memory_budget,
+    Bloom, Clock, ErrorKind, ItemRule, RecentFilter, Sketch, TDigest, Theta, TopK, Windowed,
+    datasketches, hash, with_memory_budget,
 };
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -35,7 +35,28 @@ pub(super) fn samples() -> Vec<(&'static str, Sketch)> {
         .chain([dense, counted, surplus])
         .chain(aged())
         .chain(converted())
+        .chain(with_item_rules())
         .collect()
+}
+
+/// The rules other than text, which refuse the items of the cases.
+fn with_item_rules() -> [(&'static str, Sketch); 5] {
+    let ids = Vec::from_iter(nigh::items::integers(-20..220));
+    let mut sample = Theta::with_entries(16).unwrap().with_items(ItemRule::Integers).unwrap();
+    let counter = datasketches::HyperLogLog::with_precision(8).unwrap();
+    let mut counter = counter.with_items(ItemRule::Integers).unwrap();
+    let mut ring = Windowed::new(sample.clone(), window(3)).unwrap();
+    sample.insert_many(&ids).unwrap();
+    counter.insert_many(&ids).unwrap();
+    ring.insert_many(START * PANE, &ids).unwrap();
+    let imported = datasketches::HyperLogLog::from_datasketches(&counter.to_datasketches());
+    [
+        ("theta-unknown", Theta::from_datasketches(&sample.to_datasketches()).unwrap().into()),
+        ("theta-integers", sample.into()),
+        ("windowed-theta-integers", ring.into()),
+        ("datasketches-hyperloglog-unknown", imported.unwrap().into()),
+        ("datasketches-hyperloglog-integers", counter.into()),
+    ]
 }
 
 /// Windows through which time has passed.
