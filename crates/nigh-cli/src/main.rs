@@ -75,7 +75,12 @@ fn main() -> ExitCode {
         if error.is::<output::ClosedPipe>() {
             return ExitCode::SUCCESS;
         }
-        message::note(format_args!("{error:#}"));
+        let detail = error.downcast_ref().and_then(nigh::Error::detail);
+        let flag = match detail == Some(&nigh::ErrorDetail::UnknownItemRule) {
+            true => " (--items text or --items integers)",
+            false => "",
+        };
+        message::note(format_args!("{error:#}{flag}"));
         ExitCode::from(2)
     })
 }

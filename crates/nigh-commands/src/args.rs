@@ -1,8 +1,8 @@
 //! Reads arguments by Redis's rules.
 
-use nigh::Layout;
+use nigh::{ItemRule, Kind, Layout};
 
-use crate::{Args, Outcome};
+use crate::{Args, Failure, Outcome};
 
 /// Whether `word` is `keyword`, in any letter case.
 #[inline]
@@ -53,6 +53,32 @@ pub fn split_layout(args: Args<'_>, fixed: usize) -> Outcome<(Args<'_>, Option<L
         }
         _ => Ok((args, None)),
     }
+}
+
+/// The word after `ITEMS`.
+pub fn item_rule(word: &[u8]) -> Outcome<ItemRule> {
+    let named = ItemRule::CHOICES.iter().copied().find(|rule| is(word, rule.name()));
+    named.ok_or("ERR the items must be TEXT or INTEGERS".into())
+}
+
+/// Takes `LAYOUT NATIVE|DATASKETCHES` and `ITEMS TEXT|INTEGERS` from the words after a key, in any order.
+/// It gives the other words, and the counter of distinct items that those two ask for.
+pub(crate) fn split_counter(args: Args<'_>, kind: Kind) -> Outcome<(Vec<&[u8]>, nigh::Spec)> {
+    let (mut others, mut spec) = (Vec::new(), nigh::Spec::new(kind));
+    let mut words = args[2..].iter().copied();
+    while let Some(word) = words.next() {
+        let mut value = || words.next().ok_or(Failure::SYNTAX);
+        if is(word, "ITEMS") {
+            spec = spec.items(item_rule(value()?)?);
+        } else if is(word, "LAYOUT") {
+            let (name, layouts) = (value()?, [Layout::Native, Layout::DataSketches]);
+            let layout = layouts.into_iter().find(|layout| is(name, layout.name()));
+            spec = spec.layout(layout.ok_or("ERR the layout must be NATIVE or DATASKETCHES")?);
+        } else {
+            others.push(word);
+        }
+    }
+    Ok((others, spec))
 }
 
 /// The start of a client's word, fit to quote in an error.

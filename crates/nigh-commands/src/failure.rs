@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use nigh::ErrorKind;
+use nigh::{ErrorDetail, ErrorKind};
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -79,6 +79,9 @@ impl From<nigh::Error> for Failure {
         match error.kind() {
             ErrorKind::OutOfMemory => {
                 Self { kind: FailureKind::OutOfMemory, text: format!("OOM {error}").into() }
+            }
+            _ if error.detail() == Some(&ErrorDetail::UnknownItemRule) => {
+                format!("ERR {error} (ITEMS TEXT or ITEMS INTEGERS)").into()
             }
             _ => format!("ERR {error}").into(),
         }

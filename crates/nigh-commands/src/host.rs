@@ -51,7 +51,7 @@ impl<'a> Found<'a> {
     /// own types, or a filter that is still being loaded, must not deny items which it may hold.
     pub(crate) fn absent<T: Default>(&self) -> Outcome<T> {
         match self {
-            Self::Sketch(sketch) if sketch.layout() == Layout::Native => Err(Failure::WRONG_TYPE),
+            Self::Sketch(sketch) if sketch.layout() != Layout::Redis => Err(Failure::WRONG_TYPE),
             Self::Upload(_) => Err(Failure::WRONG_TYPE),
             Self::Sketch(_) | Self::Missing | Self::String(_) | Self::Other => Ok(T::default()),
         }

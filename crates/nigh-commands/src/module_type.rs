@@ -168,7 +168,7 @@ fn load_native(input: &mut dyn FieldSource) -> nigh::Result<ModuleValue> {
         }
         upload.finish()?
     };
-    if sketch.layout() != nigh::Layout::Native {
+    if sketch.layout() == nigh::Layout::Redis {
         return Err(Error::new(ErrorKind::Corrupt, "a native value holds a Redis-layout sketch"));
     }
     Ok(ModuleValue::Sketch(sketch))

@@ -1,6 +1,5 @@
 //! THETA.*: distinct counts whose unions, intersections and differences are sketches again.
 
-use nigh::host::Hashing;
 use nigh::{Cardinality, Kind, Sketch, Theta};
 
 use crate::effect::{Action, Effect};
@@ -15,11 +14,11 @@ pub(crate) const FAMILY: Family =
     Family { kinds: &[Kind::Theta], commands: COMMANDS, fusions: FUSIONS, replay: Some(replay) };
 
 const COMMANDS: &[Command] = crate::rows!(Command: Theta {
-    "THETA.RESERVE key [size] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -2, Write, First,
+    "THETA.RESERVE key [size] [ITEMS TEXT|INTEGERS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -2, Write, First,
         |cx, args| window::creation::create(cx, args, 2, reserve),
-        "Creates a Theta sketch. A size below 1 is its standard error. Any other is its entries, from 16 to 4,194,304, rounded up to a power of two. Replies OK.";
+        "Creates a Theta sketch. A size below 1 is its standard error. Any other is its entries, from 16 to 4,194,304, rounded up to a power of two. With `ITEMS INTEGERS` it hashes integers as Apache DataSketches does, and refuses other items. Keys combine only if their `ITEMS` are the same. Replies OK.";
     "THETA.ADD key item [item ...]", -3, Write, First, add,
-        "Adds items to a Theta sketch, creating it with 4,096 entries (1.6%) if needed. An empty item is ignored. Replies 1 if it changed, else 0.";
+        "Adds items to a Theta sketch, creating it with 4,096 entries (1.6%) if needed. An empty text is ignored, and if an item is refused none is added. Replies 1 if it changed, else 0.";
     "THETA.COUNT key [key ...]", -2, Read, All, count,
         "Replies with the number of distinct items in the union of the keys. A missing key is empty, in the next commands too.";
     "THETA.BOUNDS key [key ...]", -2, Read, All, bounds,
@@ -30,7 +29,7 @@ const COMMANDS: &[Command] = crate::rows!(Command: Theta {
         "Replies with the number of items that are in every key, and the low and high ends of its 95% interval.";
     "THETA.UNIONSTORE destination source [source ...]", -3, Write, DestinationAndSources,
         |context, args| store(context, args, Theta::merge),
-        "Replaces the destination by the union of the sources, and replies with its count. A destination that exists keeps its entries and expiry, and a new one gets the most entries of any source.";
+        "Replaces the destination by the union of the sources, and replies with its count. A destination that exists keeps its entries, `ITEMS` and expiry, and a new one gets the most entries of any source.";
     "THETA.INTERSTORE destination source [source ...]", -3, Write, DestinationAndSources,
         |context, args| store(context, args, Theta::intersect),
         "The same, for the items that are in every source.";
@@ -44,11 +43,13 @@ const FUSIONS: &[Fusion] = fusions! {
 };
 
 fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let sketch = match args[2..] {
-        [] => Theta::default(),
-        [size] => sized(size)?,
+    let (size, spec) = args::split_counter(args, Kind::Theta)?;
+    let error = match size[..] {
+        [] => None,
+        [size] => Some(sized(size)?.standard_error()),
         _ => return Err(Failure::SYNTAX),
     };
+    let sketch = Theta::try_from(spec.error(error).build()?)?;
     if !matches!(context.keys.get(args[1]), Found::Missing) {
         return Err("ERR key already exists".into());
     }
@@ -72,7 +73,7 @@ fn sized(size: &[u8]) -> Outcome<Theta> {
 }
 
 fn insert(sketch: &mut Theta, items: Args<'_>, added: &mut Added) -> nigh::Result<()> {
-    added.note(sketch.hasher(), items, |hashes, changed| {
+    added.note_by_rule(sketch.hasher(), items, |hashes, changed| {
         sketch.insert_hashes_noting(hashes, changed)
     })
 }
@@ -145,15 +146,26 @@ fn intercard(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 type Combine = fn(&mut Theta, &Theta) -> nigh::Result<()>;
 
-/// The first source, combined with each other one. It has as many entries as any of `all`.
+fn empty_with(entries: u32, rule_of: &Theta) -> nigh::Result<Theta> {
+    Theta::with_entries(entries)?.with_items(rule_of.item_rule())
+}
+
+/// What a missing key stands for, which has the rule of the others.
+fn missing_among(keys: &[Option<&Theta>]) -> nigh::Result<Theta> {
+    let rule = keys.iter().flatten().next().map(|sketch| sketch.item_rule());
+    Theta::default().with_items(rule.unwrap_or_default())
+}
+
+/// The first source, combined with each other one. It has as many entries as any of `all`, and all of
+/// those must have one rule.
 fn combined(
     all: &[Option<&Theta>],
     sources: &[Option<&Theta>],
     combine: Combine,
 ) -> Outcome<Theta> {
     let (most, empty) =
-        (all.iter().flatten().map(|sketch| sketch.entries()).max(), Theta::default());
-    let mut result = Theta::with_entries(most.unwrap_or(empty.entries()))?;
+        (all.iter().flatten().map(|sketch| sketch.entries()).max(), missing_among(all)?);
+    let mut result = empty_with(most.unwrap_or(empty.entries()), &empty)?;
     result.merge(sources[0].unwrap_or(&empty))?;
     for source in &sources[1..] {
         combine(&mut result, source.unwrap_or(&empty))?;
@@ -162,8 +174,9 @@ fn combined(
 }
 
 fn jaccard(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (pair, empty) = (find(context.keys, &args[1..])?, Theta::default());
-    let share = pair[0].unwrap_or(&empty).jaccard(pair[1].unwrap_or(&empty));
+    let pair = find(context.keys, &args[1..])?;
+    let empty = missing_among(&pair)?;
+    let share = pair[0].unwrap_or(&empty).try_jaccard(pair[1].unwrap_or(&empty))?;
     context.reply.array(3);
     [share.estimate, share.low, share.high].into_iter().for_each(|end| context.reply.double(end));
     Ok(())
@@ -173,7 +186,7 @@ fn store(context: &mut Context<'_>, args: Args<'_>, combine: Combine) -> Outcome
     let found = find(context.keys, &args[1..])?;
     let mut result = combined(&found, &found[1..], combine)?;
     if let Some(old) = found[0].filter(|old| old.entries() < result.entries()) {
-        let whole = std::mem::replace(&mut result, Theta::with_entries(old.entries())?);
+        let whole = std::mem::replace(&mut result, empty_with(old.entries(), old)?);
         result.merge(&whole)?;
     }
     let estimate = result.estimate();

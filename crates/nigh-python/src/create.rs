@@ -51,6 +51,8 @@ pub(crate) fn create(kind: &str, settings: &Bound<'_, PyDict>) -> Result<Core> {
     let spec = (spec.probability(real("probability")?).k(whole(given("k").as_ref())?))
         .capacity(whole(given("capacity").as_ref())?)
         .compression(whole(given("compression").as_ref())?)
+        .precision(whole(given("precision").as_ref())?)
+        .items(given("items").map(|it| it.to_string().parse()).transpose()?)
         .seed(whole(given("seed").as_ref())?)
         .conservative(flag("conservative", false)?);
     Ok(spec.grows(flag("grows", false)?).refresh(flag("refresh", true)?).build()?.into())

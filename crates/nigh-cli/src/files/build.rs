@@ -9,7 +9,7 @@ use crate::items::paced::Pace;
 use crate::options::{Input, Windowing};
 use crate::sketch::file;
 use crate::sketch::fill;
-use crate::sketch::kinds::{self, advised};
+use crate::sketch::kinds::{self, ItemsFlag, advised};
 
 /// Build a sketch file of any kind
 #[derive(clap::Args)]
@@ -18,6 +18,7 @@ use crate::sketch::kinds::{self, advised};
   nigh build bloom --capacity 10M --error 1% --layout redis -o seen.nigh -c email users.csv
   nigh build bloomier -o stock.nigh -c sku --value quantity stock.csv
   nigh build theta -o visitors.nigh -c user visits.csv
+  nigh build hyperloglog --layout datasketches --items integers -o ids.nigh -c id visits.csv
   nigh build count-min -o hits.nigh -f 7 access.log")]
 pub(crate) struct Build {
     /// The kind of sketch; `nigh plan` helps to choose
@@ -30,6 +31,9 @@ pub(crate) struct Build {
     /// the others as in distinct, top and quantiles]
     #[arg(long, value_parser = rate)]
     error: Option<f64>,
+    /// The base-2 logarithm of a hyperloglog's registers, instead of its error
+    #[arg(long, value_name = "BITS", conflicts_with = "error")]
+    precision: Option<u8>,
     /// The distinct items that a filter has room for; filters merge only if it is the same
     /// [default: as many as the input has]
     #[arg(long, value_name = "COUNT", value_parser = item_count)]
@@ -49,9 +53,12 @@ pub(crate) struct Build {
     /// Store an item in a cuckoo filter once, and not once for each row, as without --capacity
     #[arg(long)]
     once: bool,
-    /// `redis` hashes as Redis does, so that the sketch can be pushed to plain Redis
+    /// `redis` hashes as Redis does, so that the sketch can be pushed to plain Redis, and
+    /// `datasketches` gives a hyperloglog the hash of Spark, Snowflake and Druid
     #[arg(long, default_value = "native", value_parser = kinds::layout(), ignore_case = true)]
     layout: Layout,
+    #[command(flatten)]
+    items: ItemsFlag,
     /// The seed of the hash
     #[arg(long, value_name = "NUMBER")]
     seed: Option<u64>,
@@ -67,6 +74,8 @@ impl Build {
         let window = self.windowing.window(input)?;
         let spec = (Spec::new(kind).layout(layout).error(error).capacity(capacity).window(window))
             .k(self.k)
+            .precision(self.precision)
+            .items(self.items.rule)
             .seed(self.seed)
             .conservative(self.conservative);
         ensure!(window.is_some() || kind != Kind::RecentFilter, "a {kind} needs --window");

@@ -172,7 +172,7 @@ impl Compare {
         for (name, count) in counts {
             table.row([name.into()].into_iter().chain(distinct::cells(count)))?;
         }
-        let share = first.jaccard(second);
+        let share = first.try_jaccard(second)?;
         let cells = [share.estimate, share.low, share.high].map(Cell::Real);
         table.row(["jaccard".into()].into_iter().chain(cells))?;
         table.finish()

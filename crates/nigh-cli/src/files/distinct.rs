@@ -1,10 +1,11 @@
 use anyhow::Result;
-use nigh::{Cardinality, Kind, Sketch, Spec};
+use nigh::{Cardinality, Kind, Layout, Sketch, Spec};
 
 use super::rate;
 use super::summarize::{Group, Report, Summarize};
 use crate::items::Request;
 use crate::output::{Cell, Table};
+use crate::sketch::kinds;
 
 /// Count distinct items, with a 95% interval
 #[derive(clap::Args)]
@@ -15,9 +16,15 @@ use crate::output::{Cell, Table};
   nigh distinct --format combined -c ip --time time --bucket 1h access.log
   nigh distinct -c user.id --save monday.nigh events.jsonl")]
 pub(crate) struct Distinct {
-    /// The standard error, as a share of the count [default: 0.0082]
+    /// The standard error, as a share of the count [default: 0.0082, and 0.017 for datasketches]
     #[arg(long, value_parser = rate)]
     error: Option<f64>,
+    /// The base-2 logarithm of the sketch's registers, instead of its error
+    #[arg(long, value_name = "BITS", conflicts_with_all = ["error", "load"])]
+    precision: Option<u8>,
+    /// `datasketches` hashes as Spark, Snowflake and Druid do, and `redis` as PFADD [default: native]
+    #[arg(long, value_parser = kinds::layout(), ignore_case = true, conflicts_with = "load")]
+    layout: Option<Layout>,
     #[command(flatten)]
     summarize: Summarize,
 }
@@ -30,11 +37,10 @@ pub(super) fn cells(count: Cardinality) -> [Cell<'static>; 3] {
 
 impl Distinct {
     pub(super) fn run(self) -> Result<()> {
-        self.summarize.run(
-            Spec::new(Kind::HyperLogLog).error(self.error),
-            Request::default(),
-            &self,
-        )
+        let items = self.summarize.loader.items.rule.filter(|_| !self.summarize.loads());
+        let spec = Spec::new(Kind::HyperLogLog).layout(self.layout.unwrap_or(Layout::Native));
+        let spec = spec.error(self.error).precision(self.precision).items(items);
+        self.summarize.run(spec, Request::default(), &self)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::options::{Input, Windowing};
 use crate::output::{Cell, Output, Table};
 use crate::sketch::file::{self, Loader};
 use crate::sketch::fill;
+use crate::sketch::kinds::advised;
 use crate::sketch::lock::Lock;
 use crate::time::{self, Period};
 
@@ -45,7 +46,7 @@ pub(super) struct Summarize {
     #[command(flatten)]
     pub(super) input: Input,
     #[command(flatten)]
-    loader: Loader,
+    pub(super) loader: Loader,
 }
 
 /// How a command shows its sketches.
@@ -88,6 +89,10 @@ impl Group<'_> {
 }
 
 impl Summarize {
+    pub(super) fn loads(&self) -> bool {
+        self.load.is_some()
+    }
+
     pub(super) fn run(&self, spec: Spec, request: Request<'_>, report: &dyn Report) -> Result<()> {
         if let Some(path) = &self.save {
             file::require_destination_for(&self.input, path)?;
@@ -98,7 +103,7 @@ impl Summarize {
         let _lock = Lock::on_update(self.save.as_deref(), self.load.as_slice())?;
         let request = Request { grouping: grouping.as_ref(), is_kept, ..request };
         let reads = self.load.is_none() || self.input.is_named();
-        let mut sketches = match (&self.load, spec.window(window).build()?) {
+        let mut sketches = match (&self.load, spec.window(window).build().map_err(advised)?) {
             (Some(path), _) => self.loaded(path, window, reads)?,
             (None, empty) if grouping.is_some() => Groups::new([""; 0], empty).into(),
             (None, empty) => empty.into(),

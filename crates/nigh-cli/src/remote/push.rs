@@ -64,6 +64,7 @@ fn store(target: &mut Target, key: &[u8], sketch: Sketch) -> Result<()> {
     let layout = sketch.layout();
     let sketch = target.fit_sketch(sketch).map_err(|skip| match layout {
         Layout::Native => anyhow::anyhow!("{skip}: load it, or build with --layout redis"),
+        Layout::DataSketches => anyhow::anyhow!("{skip}: load it"),
         _ => skip.into(),
     })?;
     target.store_sketch(key, sketch, None).map(drop)

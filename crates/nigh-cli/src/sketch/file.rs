@@ -22,6 +22,8 @@ pub(crate) struct Loader {
     /// The most memory that a sketch file may expand to [default: 256mb, or 256 times its length]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     max_sketch_size: Option<usize>,
+    #[command(flatten)]
+    pub(crate) items: super::kinds::ItemsFlag,
 }
 
 /// What any of our files holds.
@@ -35,7 +37,9 @@ impl Loader {
     pub(crate) fn load_allowing(self, path: &Path, bytes: usize) -> Result<Sketch> {
         self.load(path).or_else(|error| {
             let Some(limit) = exceeded_limit(&error) else { return Err(error) };
-            Self { max_sketch_size: Some(limit.saturating_add(bytes)) }.load(path).or(Err(error))
+            Self { max_sketch_size: Some(limit.saturating_add(bytes)), ..self }
+                .load(path)
+                .or(Err(error))
         })
     }
 

@@ -1,7 +1,7 @@
 //! The flags that choose a sketch. [`Spec`](nigh::Spec) has their defaults.
 
 use clap::builder::{PossibleValuesParser, RangedI64ValueParser, TypedValueParser};
-use nigh::{ErrorDetail, Kind, Layout, sizing};
+use nigh::{ErrorDetail, ItemRule, Kind, Layout, sizing};
 
 use crate::message::note;
 
@@ -13,6 +13,21 @@ pub(crate) fn kind() -> impl TypedValueParser<Value = Kind> {
 
 pub(crate) fn layout() -> impl TypedValueParser<Value = Layout> {
     PossibleValuesParser::new(Layout::ALL.iter().map(|it| it.name())).try_map(|name| name.parse())
+}
+
+/// One flag serves the sketch that a command builds and the DataSketches images that it reads.
+#[derive(clap::Args, Clone, Copy, Default)]
+pub(crate) struct ItemsFlag {
+    /// What the items of a Theta sketch or a DataSketches HyperLogLog are; `integers` hashes them as
+    /// Spark does a column of integers [default: text for a new sketch]
+    #[arg(long = "items", id = "item_rule", value_name = "RULE", ignore_case = true)]
+    #[arg(value_parser = item_rule())]
+    pub(crate) rule: Option<ItemRule>,
+}
+
+fn item_rule() -> impl TypedValueParser<Value = ItemRule> {
+    PossibleValuesParser::new(ItemRule::CHOICES.iter().map(|it| it.name()))
+        .try_map(|name| name.parse())
 }
 
 pub(crate) fn list_length() -> RangedI64ValueParser<u32> {

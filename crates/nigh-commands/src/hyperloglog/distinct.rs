@@ -1,8 +1,8 @@
 //! DISTINCT.*: HyperLogLog at any precision, with intersections.
 
-use nigh::host::Hashing;
 use nigh::host::hyll::{self, Union};
-use nigh::{HyperLogLog, Sketch};
+use nigh::host::{Hashing, Variant};
+use nigh::{HyperLogLog, Kind, Sketch, datasketches};
 use smallvec::SmallVec;
 
 use super::pf;
@@ -11,24 +11,42 @@ use crate::recording::Added;
 use crate::{Args, Context, Failure, Found, FoundMut, Keyspace, Outcome, args};
 
 pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    if args.len() > 3 {
-        return Err(Failure::ARITY);
-    }
-    let error = args::double(args[2]).ok_or("ERR the standard error must be a number")?;
-    let sketch = HyperLogLog::new(error)?;
+    let (size, spec) = args::split_counter(args, Kind::HyperLogLog)?;
+    let spec = match size[..] {
+        [] => spec,
+        [word, bits] if args::is(word, "PRECISION") => {
+            let bits = args::integer(bits).and_then(|bits| u8::try_from(bits).ok());
+            spec.precision(bits.ok_or("ERR the precision must be a number of bits, such as 12")?)
+        }
+        [error] => {
+            spec.error(args::double(error).ok_or("ERR the standard error must be a number")?)
+        }
+        _ => return Err(Failure::ARITY),
+    };
+    let sketch = spec.build()?;
     if !matches!(context.keys.get(args[1]), Found::Missing) {
         return Err("ERR key already exists".into());
     }
-    crate::require_room(nigh::sizing::hyperloglog_bytes(error)?)?;
-    context.keys.put(args[1], sketch.into())?;
+    crate::require_room(spec.bytes()?)?;
+    context.keys.put(args[1], sketch)?;
     context.journal.verbatim();
     context.reply.ok();
     Ok(())
 }
 
-fn insert(sketch: &mut HyperLogLog, items: Args<'_>, added: &mut Added) -> nigh::Result<()> {
-    added.note(sketch.hasher(), items, |hashes, changed| {
-        sketch.insert_hashes_noting(hashes, changed)
+/// `None` for a sketch of another kind.
+#[inline]
+fn insert(sketch: &mut Sketch, items: Args<'_>, added: &mut Added) -> Option<nigh::Result<()>> {
+    Some(match sketch {
+        Sketch::HyperLogLog(sketch) => added.note(sketch.hasher(), items, |hashes, changed| {
+            sketch.insert_hashes_noting(hashes, changed)
+        }),
+        Sketch::DataSketchesHyperLogLog(sketch) => {
+            added.note_by_rule(sketch.hasher(), items, |hashes, changed| {
+                sketch.insert_hashes_noting(hashes, changed)
+            })
+        }
+        _ => return None,
     })
 }
 
@@ -37,14 +55,14 @@ pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     const DEFAULT_ERROR: &[u8] = b"0.01";
     let (key, mut added) = (args[1], Added::default());
     match context.keys.get_mut(key) {
-        FoundMut::Sketch(Sketch::HyperLogLog(sketch)) => {
-            insert(sketch, &args[2..], &mut added)?;
+        FoundMut::Sketch(sketch) => {
+            insert(sketch, &args[2..], &mut added).ok_or(Failure::WRONG_TYPE)??;
             added.finish(context, key, None);
         }
         FoundMut::Missing => {
-            let mut sketch = HyperLogLog::default();
-            insert(&mut sketch, &args[2..], &mut added)?;
-            context.keys.put(key, sketch.into())?;
+            let mut sketch = HyperLogLog::default().into();
+            insert(&mut sketch, &args[2..], &mut added).ok_or(Failure::WRONG_TYPE)??;
+            context.keys.put(key, sketch)?;
             added.finish(context, key, Some(&[b"DISTINCT.RESERVE", key, DEFAULT_ERROR]));
         }
         _ => return Err(Failure::WRONG_TYPE),
@@ -54,8 +72,8 @@ pub(super) fn add(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn add_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
     let mut added = Added::default();
-    if let FoundMut::Sketch(Sketch::HyperLogLog(sketch)) = context.keys.get_mut(commands.key)
-        && insert(sketch, commands.items, &mut added).is_ok()
+    if let FoundMut::Sketch(sketch) = context.keys.get_mut(commands.key)
+        && let Some(Ok(())) = insert(sketch, commands.items, &mut added)
     {
         return added.finish_fused(context, commands);
     }
@@ -75,8 +93,8 @@ pub(super) fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
             strings.iter().try_for_each(|string| union.include(string)).map_err(pf::failure)?;
             union.estimate()
         }
-        ([sketch], _) => sketch.estimate(),
-        (sketches, _) => HyperLogLog::union(sketches)?.estimate(),
+        ([sketch], _) => estimate(sketch),
+        (sketches, _) => estimate(&union(sketches)?),
     };
     context.reply.count(estimate);
     Ok(())
@@ -90,21 +108,17 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 "WRONGTYPE DISTINCT.MERGE takes native keys: merge PF* keys with PFMERGE".into()
             );
         }
-        let union = if sketches.is_empty() {
-            HyperLogLog::default()
-        } else {
-            HyperLogLog::union(&sketches)?
-        };
+        let union =
+            if sketches.is_empty() { HyperLogLog::default().into() } else { union(&sketches)? };
         match context.keys.get(args[1]) {
             // One that was reserved as coarser stays so, although it is still empty.
-            Found::Sketch(Sketch::HyperLogLog(old)) if old.precision() < union.precision() => {
+            Found::Sketch(old) if precision(old) < precision(&union) => {
                 let mut kept = old.try_clone()?;
                 kept.merge(&union).map(|()| kept)?
             }
             _ => union,
         }
     };
-    let union = Sketch::from(union);
     if !matches!(context.keys.get(args[1]), Found::Sketch(old) if *old == union) {
         context.keys.put(args[1], union)?;
         context.journal.verbatim();
@@ -118,10 +132,10 @@ pub(super) fn intercard(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let Operands { sketches, mut strings } = Operands::find(context.keys, keys)?;
     let common = match sketches.first() {
         Some(first) => {
-            let empty = HyperLogLog::default().seeded(first.seed())?;
-            let mut sketches = sketches.to_vec();
-            sketches.resize(keys.len(), &empty);
-            HyperLogLog::intersection(&sketches)?
+            let empty = first.empty_like()?;
+            let mut others = sketches[1..].to_vec();
+            others.resize(keys.len() - 1, &empty);
+            first.intersection_size(&others)?
         }
         None => {
             strings.resize(keys.len(), hyll::EMPTY);
@@ -133,10 +147,34 @@ pub(super) fn intercard(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
+/// `None` unless it is a key of these commands.
+fn precision(sketch: &Sketch) -> Option<u8> {
+    match sketch {
+        Sketch::HyperLogLog(sketch) => Some(sketch.precision()),
+        Sketch::DataSketchesHyperLogLog(sketch) => Some(sketch.precision()),
+        _ => None,
+    }
+}
+
+fn estimate(sketch: &Sketch) -> u64 {
+    sketch.as_distinct_count().map_or(0, |sketch| sketch.cardinality().estimate)
+}
+
+fn union(sketches: &[&Sketch]) -> Outcome<Sketch> {
+    fn all<'a, T: Variant>(sketches: &[&'a Sketch]) -> Option<SmallVec<[&'a T; 8]>> {
+        sketches.iter().map(|sketch| T::of(sketch)).collect()
+    }
+    if let Some(all) = all(sketches) {
+        return Ok(HyperLogLog::union(&all)?.into());
+    }
+    let all = all(sketches).ok_or("ERR the sketches differ in layout: native and datasketches")?;
+    Ok(datasketches::HyperLogLog::union(&all)?.into())
+}
+
 /// The values of the keys that exist. At least one of the two lists is empty.
 #[derive(Default)]
 struct Operands<'a> {
-    sketches: SmallVec<[&'a HyperLogLog; 8]>,
+    sketches: SmallVec<[&'a Sketch; 8]>,
     strings: SmallVec<[&'a [u8]; 8]>,
 }
 
@@ -146,7 +184,7 @@ impl<'a> Operands<'a> {
         for key in keys {
             match keyspace.get(key) {
                 Found::Missing => {}
-                Found::Sketch(Sketch::HyperLogLog(sketch)) => found.sketches.push(sketch),
+                Found::Sketch(sketch) if precision(sketch).is_some() => found.sketches.push(sketch),
                 Found::String(string) => {
                     pf::require_valid(string)?;
                     found.strings.push(string);

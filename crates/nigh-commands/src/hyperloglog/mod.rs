@@ -1,4 +1,4 @@
-//! Distinct counts: PF* on Redis's strings, and DISTINCT.* on native sketches.
+//! Distinct counts: PF* on Redis's strings, and DISTINCT.* on native sketches and those of DataSketches.
 
 mod distinct;
 mod pf;
@@ -26,17 +26,17 @@ const COMMANDS: &[Command] = crate::rows!(Command:
             "Adds the items of the sources to the destination, creating it if needed. Replies OK.";
     }
     Distinct {
-        "DISTINCT.RESERVE key error [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -3, Write, First,
-        |cx, args| window::creation::create(cx, args, 3, distinct::reserve),
-            "Creates the smallest native HyperLogLog whose standard error is at most `error`, which must be from 0.000508 to below 1. Replies OK.";
+        "DISTINCT.RESERVE key [error|PRECISION bits] [LAYOUT NATIVE|DATASKETCHES] [ITEMS TEXT|INTEGERS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -3, Write, First,
+        |cx, args| window::creation::create(cx, args, 2, distinct::reserve),
+            "Creates the smallest HyperLogLog whose standard error is at most `error`, or one of 2^`bits` registers. A native one has 8 to 22 bits (down to an error of 0.000508), and 14 by default. `LAYOUT DATASKETCHES` has the hash of Apache DataSketches and 4 to 21 bits, 12 by default; with `ITEMS INTEGERS` it hashes integers as that does, and refuses other items. Replies OK.";
         "DISTINCT.ADD key item [item ...]", -3, Write, First, distinct::add,
-            "Adds items to a native HyperLogLog, creating it at precision 14 (0.81%) if needed. Replies 1 if it changed, else 0.";
+            "Adds items to such a HyperLogLog, creating a native one at precision 14 (0.81%) if needed. If an item is refused, none is added. Replies 1 if it changed, else 0.";
         "DISTINCT.COUNT key [key ...]", -2, Read, All, distinct::count,
-            "Replies with the number of distinct items in the union of the keys, which are all native or all PF* strings. A missing key is empty.";
+            "Replies with the number of distinct items in the union of the keys, which have one layout and `ITEMS` or are all PF* strings. A missing key is empty.";
         "DISTINCT.MERGE destination source [source ...]", -3, Write, DestinationAndSources, distinct::merge,
-            "Adds the items of native sources to the destination, creating it if needed. The result has the lowest precision of the destination and the sources that are not empty. Replies OK.";
+            "Adds the items of the sources to the destination, creating it if needed. All have one layout and `ITEMS`, and none is a PF* string. The result has the lowest precision of the destination and the sources that are not empty. Replies OK.";
         "DISTINCT.INTERCARD key key [key ...]", -3, Read, All, distinct::intercard,
-            "Estimates how many items are in every one of two to eight keys, which are all native or all PF* strings. Replies with the estimate and the low and high ends of its 95% interval.";
+            "Estimates how many items are in every one of two to eight keys, which have one layout and `ITEMS` or are all PF* strings. Replies with the estimate and the low and high ends of its 95% interval.";
     }
 );
 
@@ -46,8 +46,13 @@ const FUSIONS: &[Fusion] = fusions! {
 };
 
 fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {
-    let (Action::Add, Sketch::HyperLogLog(counter)) = (effect.action, sketch) else {
-        return Ok(false);
-    };
-    counter.insert_hashes(&effect.hashes()?).map(|_| true)
+    match (effect.action, sketch) {
+        (Action::Add, Sketch::HyperLogLog(counter)) => {
+            counter.insert_hashes(&effect.hashes()?).map(|_| true)
+        }
+        (Action::Add, Sketch::DataSketchesHyperLogLog(counter)) => {
+            counter.insert_hashes_noting(&effect.hashes()?, drop).map(|()| true)
+        }
+        _ => Ok(false),
+    }
 }

@@ -24,6 +24,18 @@ impl Added {
         insert(self.hashes.of(hasher, items), &mut |index| self.changed[index] = true)
     }
 
+    /// The same, but `insert` gets nothing if the sketch's rule refuses one of the items.
+    #[inline]
+    pub(crate) fn note_by_rule(
+        &mut self,
+        hasher: nigh::host::RuledHasher,
+        items: Args<'_>,
+        insert: impl FnOnce(&[u64], &mut dyn FnMut(usize)) -> nigh::Result<()>,
+    ) -> nigh::Result<()> {
+        fill_answers(&mut self.changed, items.len(), false);
+        insert(self.hashes.by_rule(hasher, items)?, &mut |index| self.changed[index] = true)
+    }
+
     /// Ends one command. `creation` makes its key, if that was missing.
     pub(crate) fn finish(
         &mut self,

@@ -1,6 +1,6 @@
 //! The hashes of a command's items, which the sketch takes first and the journal after.
 
-use nigh::host::Hasher;
+use nigh::host::{Hasher, RuledHasher};
 use smallvec::SmallVec;
 
 use crate::effect::{Action, Effect};
@@ -23,6 +23,13 @@ impl Hashes {
         let hashes = bytemuck::cast_slice_mut(&mut self.words);
         hasher.all(items, hashes);
         hashes
+    }
+
+    /// The same, unless the sketch's rule refuses one of them.
+    #[inline]
+    pub(crate) fn by_rule(&mut self, hasher: RuledHasher, items: Args<'_>) -> nigh::Result<&[u64]> {
+        (self.width, self.words) = (1, SmallVec::from_elem(0, items.len()));
+        hasher.all(items, &mut self.words).map(|()| &self.words[..])
     }
 
     /// Journals the adding of those that have `changed` the key, if any has. `changed` may stop

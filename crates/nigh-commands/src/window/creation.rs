@@ -94,7 +94,7 @@ pub(crate) fn create(cx: &mut Context<'_>, args: Args<'_>, fixed: usize, plain: 
     }
     let mut keys = Overlay::new(cx.keys, []);
     run_aside(cx, &mut keys, |cx| plain(cx, &others))?;
-    let empty = keys.put.filter(|empty| empty.layout() == Layout::Native).ok_or(NEEDS_NATIVE)?;
+    let empty = keys.put.filter(|empty| empty.layout() != Layout::Redis).ok_or(NEEDS_NATIVE)?;
     let ring = Windowed::new(empty, window)?;
     crate::require_room(ring.full_bytes())?;
     cx.keys.put(args[1], ring.into())?;

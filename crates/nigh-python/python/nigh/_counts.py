@@ -1,12 +1,12 @@
 """How many distinct items, how often, which are the heaviest, and what is p99?"""
 
 from collections.abc import Iterable
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Literal, Generic, NamedTuple, Self, TypeVar
 
 from . import _native
 from ._answers import Answers, answers
 from ._columns import Column, column, columns
-from ._sketch import Intersectable, Layout, Mergeable
+from ._sketch import Intersectable, ItemRule, Layout, Mergeable
 from ._times import Timing, Unit
 from ._values import Item, Number, text
 
@@ -57,6 +57,9 @@ class Distinct(Mergeable):
 class HyperLogLog(Distinct, kind="hyperloglog"):
     """Counts distinct items to a standard error of `error`: by default 0.81%, in 12 KiB.
 
+    `precision` gives it 2 ** precision registers instead. With `layout="datasketches"` it has the
+    hash of Spark, Snowflake and Druid, a precision of 12 by default, and `items` as a Theta has.
+
     >>> monday, tuesday = nigh.HyperLogLog(), nigh.HyperLogLog()
     >>> monday.update(range(600)); tuesday.update(range(400, 900))
     >>> (monday | tuesday).estimate()
@@ -66,9 +69,17 @@ class HyperLogLog(Distinct, kind="hyperloglog"):
     __slots__ = ()
 
     def __init__(
-        self, error: float | None = None, *, seed: int | None = None, layout: Layout = "native"
+        self,
+        error: float | None = None,
+        *,
+        precision: int | None = None,
+        seed: int | None = None,
+        layout: Layout | Literal["datasketches"] = "native",
+        items: ItemRule | None = None,
     ) -> None:
-        self._create("hyperloglog", layout=layout, error=error, seed=seed)
+        self._create(
+            "hyperloglog", layout=layout, error=error, precision=precision, seed=seed, items=items
+        )
 
     def intersection_size(self, other: Self, *more: Self) -> Estimate[int]:
         """The items that it shares with up to seven others. For small overlaps, use Theta."""
@@ -78,6 +89,9 @@ class HyperLogLog(Distinct, kind="hyperloglog"):
 class Theta(Distinct, Intersectable, kind="theta"):
     """Counts distinct items, and has `|`, `&` and `-`. By default its error is 1.6%, in 64 KiB.
 
+    With `items="integers"` it hashes integers as Spark does, and refuses other items. By default
+    they are `"text"`. Sketches combine only if their `items` are the same.
+
     >>> monday, tuesday = nigh.Theta(), nigh.Theta()
     >>> monday.update(range(600)); tuesday.update(range(400, 900))
     >>> len(monday & tuesday), len(monday - tuesday)
@@ -86,8 +100,8 @@ class Theta(Distinct, Intersectable, kind="theta"):
 
     __slots__ = ()
 
-    def __init__(self, error: float | None = None) -> None:
-        self._create("theta", error=error)
+    def __init__(self, error: float | None = None, *, items: ItemRule | None = None) -> None:
+        self._create("theta", error=error, items=items)
 
     def __sub__(self, other: Self) -> Self:
         return self._combined(other, "-")

@@ -8,6 +8,7 @@ from ._stored import Stored
 from ._times import moment
 
 Layout: TypeAlias = Literal["native", "redis"]
+ItemRule: TypeAlias = Literal["text", "integers"]
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -42,7 +43,7 @@ class Sketch(Stored):
 
     @property
     def layout(self) -> str:
-        """`native`, or `redis` for one with the hashes and bytes of Redis."""
+        """`native`, or `redis` or `datasketches` for one with the hashes of those."""
         return self._type()[1]
 
     @property

@@ -348,7 +348,7 @@ impl Core {
             else {
                 return wrong_type("both must be Theta sketches");
             };
-            Ok(ours.jaccard(theirs)).map(|it| (it.estimate, it.low, it.high))
+            Ok(ours.try_jaccard(theirs)?).map(|it| (it.estimate, it.low, it.high))
         })
     }
 

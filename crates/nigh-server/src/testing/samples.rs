@@ -1,6 +1,6 @@
 //! Small keys of every kind, and commands that put each to use.
 
-/// Creates a key of every kind, in both layouts.
+/// Creates a key of every kind, in each layout.
 pub const EVERY_KIND: &str = "SET text hello; SADD set a b 7; PFADD pf a b c; \
     BF.RESERVE bloom 0.1 2 LAYOUT REDIS; BF.MADD bloom a b c; \
     CF.RESERVE cuckoo 8 LAYOUT REDIS; CF.INSERT cuckoo ITEMS a b b; \
@@ -21,7 +21,11 @@ pub const EVERY_KIND: &str = "SET text hello; SADD set a b 7; PFADD pf a b c; \
     WINDOW.WRITE n:lately AT 700 DISTINCT.ADD a b; WINDOW.WRITE n:lately AT 0 DISTINCT.ADD c; \
     CMS.INITBYDIM n:rates 5 2 WINDOW 1s PANES 2 CLOCK EVENT; CMS.INCRBY n:rates a 5; \
     TDIGEST.CREATE n:latency WINDOW 1s PANES 2 CLOCK EVENT; TDIGEST.ADD n:latency 1 2 3; \
-    RATE.RESERVE n:limit 3 1s 5 CLOCK EVENT; RATE.TAKE n:limit a AT 700; RATE.TAKE n:limit b COST 3";
+    RATE.RESERVE n:limit 3 1s 5 CLOCK EVENT; RATE.TAKE n:limit a AT 700; RATE.TAKE n:limit b COST 3; \
+    DISTINCT.RESERVE n:shared PRECISION 6 LAYOUT DATASKETCHES ITEMS INTEGERS; \
+    DISTINCT.ADD n:shared 1 2 3 4 5 6; THETA.RESERVE n:ids 16 ITEMS INTEGERS; THETA.ADD n:ids 1 2 -3; \
+    DISTINCT.RESERVE n:hourly PRECISION 4 LAYOUT DATASKETCHES WINDOW 1s PANES 2 CLOCK EVENT; \
+    WINDOW.WRITE n:hourly AT 700 DISTINCT.ADD a b c d e f g h i";
 
 /// Reads and writes each of those keys, with `@` for its name.
 pub const USES: &[(&str, &str)] = &[
@@ -64,6 +68,12 @@ pub const USES: &[(&str, &str)] = &[
         "RATE.TAKE @ b; RATE.TAKE @ c AT 9000; RATE.TAKE @ b AT 800; RATE.ADVANCE @ 1500; \
          RATE.TAKE @ b COST 2",
     ),
+    (
+        "n:shared",
+        "DISTINCT.ADD @ 7 8 -9; DISTINCT.MERGE @ @; DISTINCT.COUNT @; DISTINCT.INTERCARD @ @",
+    ),
+    ("n:ids", "THETA.ADD @ 4; THETA.UNIONSTORE @ @ @; THETA.JACCARD @ @; THETA.BOUNDS @"),
+    ("n:hourly", "WINDOW.WRITE @ AT 1100 DISTINCT.ADD j; DISTINCT.MERGE @ @; DISTINCT.COUNT @"),
 ];
 const BLOOM_USE: &str =
     "BF.MADD @ d e f g h i; BF.MEXISTS @ a z; BF.CARD @; BF.SCANDUMP @ 0; BF.SCANDUMP @ 1";
@@ -85,6 +95,9 @@ type Family = &'static [&'static str];
 const PF: Family = &["PFADD @ #", "PFADD @ #", "PFADD @ # # #", "PFCOUNT @"];
 const DISTINCT: Family = &["DISTINCT.ADD @ #", "DISTINCT.ADD @ # #", "DISTINCT.COUNT @"];
 const THETA: Family = &["THETA.ADD @ #", "THETA.ADD @ # #", "THETA.COUNT @"];
+/// Now and then `n` is a word, which these refuse.
+const DISTINCT_IDS: Family = &["DISTINCT.ADD @ n", "DISTINCT.ADD @ t n t", "DISTINCT.COUNT @"];
+const THETA_IDS: Family = &["THETA.ADD @ n", "THETA.ADD @ t n t", "THETA.COUNT @"];
 const BLOOM: Family = &[
     "BF.ADD @ #",
     "bf.add @ #",
@@ -198,4 +211,8 @@ pub const TRAFFIC: &[(&str, Family)] = &[
     ("INCR @", COUNTER),
     ("RATE.RESERVE @ 2 1s 1 CLOCK EVENT", LIMITS),
     ("RATE.RESERVE @ 7 3s 6000 BURST 100 CLOCK EVENT", LIMITS),
+    ("DISTINCT.RESERVE @ LAYOUT DATASKETCHES", DISTINCT),
+    ("DISTINCT.RESERVE @ PRECISION 8 LAYOUT DATASKETCHES ITEMS INTEGERS", DISTINCT_IDS),
+    ("DISTINCT.RESERVE @ LAYOUT DATASKETCHES ITEMS INTEGERS WINDOW 4s CLOCK EVENT", DISTINCT_IDS),
+    ("THETA.RESERVE @ 16 ITEMS INTEGERS", THETA_IDS),
 ];
