@@ -164,6 +164,7 @@ pub use profile::{
 pub use questions::{DistinctCount, Lookup, Quantiles, Ranked, RankedItems, Remove};
 pub use rate::{Decision, Quota, RateLimiter};
 pub use recent::RecentFilter;
+pub use sketch::Union;
 pub use sketch::{
     Collector, Contents, Feed, Groups, Hashed, Import, ItemHasher, Kind, Layout, Pane, Repeats,
     Rows, Sketch, SketchView, Spec, Stored, Summary, Target, Windowed,

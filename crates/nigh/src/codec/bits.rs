@@ -1,8 +1,5 @@
 //! Streams of bits, least significant first within each byte.
 
-use std::iter::Copied;
-use std::slice;
-
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -45,21 +42,71 @@ impl BitWriter {
     }
 }
 
+/// Reads bits that are in memory, a word at a time, and so with no branch that cannot be predicted.
+pub(crate) struct BitReader<'a> {
+    bytes: &'a [u8],
+    taken: usize,
+}
+
+impl<'a> BitReader<'a> {
+    /// The bits that [`peek`](Self::peek) always has.
+    const PEEKED: usize = 56;
+
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, taken: 0 }
+    }
+
+    /// The next bits, with clear ones after the end.
+    #[inline(always)]
+    fn peek(&self) -> u64 {
+        let rest = &self.bytes[self.taken / 8..];
+        let last = || rest.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
+        rest.first_chunk().map_or_else(last, |word| u64::from_le_bytes(*word)) >> (self.taken % 8)
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, len: usize) -> Result<()> {
+        if self.taken + len > 8 * self.bytes.len() {
+            return Err(cut_off());
+        }
+        self.taken += len;
+        Ok(())
+    }
+
+    /// Takes `len` bits, at most 32.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, len: u32) -> Result<u64> {
+        let value = self.peek() & ((1 << len) - 1);
+        self.skip(len as usize).map(|()| value)
+    }
+
+    /// Counts the clear bits before the next set one, and takes them all.
+    #[inline(always)]
+    pub(crate) fn take_unary(&mut self) -> Result<u64> {
+        let start = self.taken;
+        while self.peek() == 0 {
+            self.skip(Self::PEEKED)?;
+        }
+        self.taken += self.peek().trailing_zeros() as usize + 1;
+        Ok((self.taken - start - 1) as u64)
+    }
+}
+
+#[cold]
+fn cut_off() -> Error {
+    Error::corrupt("a bit stream is cut off")
+}
+
+/// As [`BitReader`], for bytes that come one by one.
 #[derive(Clone)]
-pub(crate) struct BitReader<I> {
+pub(crate) struct BitStream<I> {
     bytes: I,
     pending: u64,
     pending_len: u32,
 }
 
-impl<'a> BitReader<Copied<slice::Iter<'a, u8>>> {
-    pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Self::over(bytes.iter().copied())
-    }
-}
-
-impl<I: Iterator<Item = u8>> BitReader<I> {
-    pub(crate) fn over(bytes: I) -> Self {
+impl<I: Iterator<Item = u8>> BitStream<I> {
+    pub(crate) fn new(bytes: I) -> Self {
         Self { bytes, pending: 0, pending_len: 0 }
     }
 
@@ -91,7 +138,7 @@ impl<I: Iterator<Item = u8>> BitReader<I> {
 
     #[inline]
     fn refill(&mut self) -> Result<()> {
-        let byte = self.bytes.next().ok_or_else(|| Error::corrupt("a bit stream is cut off"))?;
+        let byte = self.bytes.next().ok_or_else(cut_off)?;
         self.pending |= u64::from(byte) << self.pending_len;
         self.pending_len += 8;
         Ok(())

@@ -50,7 +50,7 @@ impl Read for Input<'_> {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn of_bytes(bytes: &'a [u8]) -> Self {
+    pub(crate) fn of_bytes(bytes: &'a [u8]) -> Self {
         Self::new(Input::Bytes(bytes), bytes.len() as u64)
     }
 

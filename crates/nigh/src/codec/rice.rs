@@ -6,7 +6,7 @@
 use std::iter::Copied;
 use std::slice;
 
-use super::bits::{BitReader, BitWriter};
+use super::bits::{BitStream, BitWriter};
 use crate::cells::Source;
 use crate::error::require_valid;
 use crate::{Result, vector};
@@ -68,7 +68,7 @@ impl Coding {
     #[inline(always)]
     fn take_position(
         self,
-        input: &mut BitReader<impl Iterator<Item = u8>>,
+        input: &mut BitStream<impl Iterator<Item = u8>>,
         next: u64,
     ) -> Result<u64> {
         let high = input.take_unary()?.saturating_mul(1 << self.shift);
@@ -117,7 +117,7 @@ pub(super) fn unpack(
     stream: impl Iterator<Item = u8>,
     bytes: &mut [u8],
 ) -> Result<()> {
-    let (mut input, mut next) = (BitReader::over(stream), 0);
+    let (mut input, mut next) = (BitStream::new(stream), 0);
     for _ in 0..coding.count {
         let position = coding.take_position(&mut input, next)?;
         require_within(position, bytes.len() as u64)?;
@@ -132,13 +132,14 @@ pub(super) fn unpack(
 pub(super) struct Indexed {
     coding: Coding,
     /// Where every [`INDEX_STRIDE`]th gap starts: in the array, and in the stream.
-    index: Vec<(u64, BitReader<Copied<slice::Iter<'static, u8>>>)>,
+    index: Vec<(u64, BitStream<Copied<slice::Iter<'static, u8>>>)>,
 }
 
 impl Indexed {
     /// Refuses what [`unpack`] would.
     pub(super) fn new(coding: Coding, stream: &'static [u8], array_bytes: u64) -> Result<Self> {
-        let (mut input, mut next, mut index) = (BitReader::new(stream), 0, Vec::new());
+        let (mut input, mut next, mut index) =
+            (BitStream::new(stream.iter().copied()), 0, Vec::new());
         for code in 0..coding.count {
             if code % INDEX_STRIDE == 0 {
                 index.push((next, input.clone()));

@@ -9,6 +9,8 @@ use crate::cells::Cells;
 const PACKED_OVERHEAD: u64 = 8 + 1 + 8;
 /// A stream is handed this much at a time, or an array at once.
 const BUFFER: usize = 64 << 10;
+/// Most sketches of a cube fit in this, and so take one allocation.
+const SMALL_FILE: usize = 256;
 
 /// Takes a sketch's fields, little-endian.
 pub(crate) struct Writer<'a> {
@@ -36,7 +38,9 @@ impl<'a> Writer<'a> {
 
     /// The `header`, and then all that `write` gives.
     pub(super) fn to_bytes(header: &[u8], write: impl FnOnce(&mut Self)) -> Vec<u8> {
-        let mut writer = Self::new(header, Target::Memory);
+        let mut writer = Self::new(&[], Target::Memory);
+        writer.bytes.reserve(SMALL_FILE);
+        writer.put(header);
         write(&mut writer);
         writer.bytes
     }

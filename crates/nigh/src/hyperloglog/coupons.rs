@@ -39,6 +39,10 @@ pub(super) fn limit(precision: u8) -> usize {
     (1 << (precision - 3)).min(MAX_SLOTS) / 4 * 3
 }
 
+fn slots_for(len: usize) -> usize {
+    if len == 0 { 0 } else { (len * 4).div_ceil(3).next_power_of_two().max(MIN_SLOTS) }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Coupons {
     /// Empty, or a power of two that is at most three quarters full.
@@ -62,6 +66,17 @@ impl Coupons {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = u32> {
         self.slots.iter().copied().filter(|coupon| *coupon != VACANT)
+    }
+
+    /// As [`iter`](Self::iter), without a branch that cannot be predicted.
+    pub(super) fn to_vec(&self) -> Vec<u32> {
+        let (mut all, mut len) = (vec![VACANT; self.len + 1], 0);
+        for &coupon in &self.slots {
+            all[len] = coupon;
+            len += usize::from(coupon != VACANT);
+        }
+        all.truncate(len);
+        all
     }
 
     /// The slot that holds `coupon`, or would. Each coupon has a stride of its own, so that no
@@ -94,19 +109,27 @@ impl Coupons {
         Ok(())
     }
 
+    /// A copy that also has `more`. Its table grows at most once.
+    pub(super) fn united(&self, more: impl ExactSizeIterator<Item = u32>) -> Result<Self> {
+        let mut copy = self.copy_with_room(more.len())?;
+        for coupon in more {
+            let slot = &mut copy.slots[copy.slot(coupon)];
+            copy.len += usize::from(*slot == VACANT);
+            *slot = coupon;
+        }
+        if slots_for(copy.len) < copy.slots.len() { copy.copy_with_room(0) } else { Ok(copy) }
+    }
+
     /// A copy in the smallest table that has room for `more`.
     pub(super) fn copy_with_room(&self, more: usize) -> Result<Self> {
-        let len = match self.len + more {
-            0 => 0,
-            needed => (needed * 4).div_ceil(3).next_power_of_two().max(MIN_SLOTS),
-        };
+        let len = slots_for(self.len + more);
         if len == self.slots.len() {
             return Ok(Self { slots: budget::copy_of(&self.slots)?.into(), len: self.len });
         }
         let mut slots = budget::vec_with_capacity(len)?;
         slots.resize(len, VACANT);
         let mut copy = Self { slots: slots.into(), len: 0 };
-        self.iter().try_for_each(|coupon| copy.add(coupon))?;
+        self.to_vec().into_iter().try_for_each(|coupon| copy.add(coupon))?;
         Ok(copy)
     }
 
@@ -133,7 +156,7 @@ impl Coupons {
 
     /// The sorted coupons: each register as a Rice-coded gap, then the rank in unary.
     pub(super) fn write(&self, out: &mut Writer<'_>) {
-        let mut sorted: Vec<u32> = self.iter().collect();
+        let mut sorted = self.to_vec();
         sorted.sort_unstable();
         let shift = gap_shift(self.len);
         let (mut bits, mut previous) = (BitWriter::default(), 0);
@@ -149,25 +172,35 @@ impl Coupons {
     }
 
     pub(super) fn read(input: &mut Reader<'_>, limit: usize, highest_rank: u8) -> Result<Self> {
-        let len = input.u32()? as usize;
-        require_valid(len <= limit, "a sparse HyperLogLog has too many entries")?;
-        let stream = input.bytes()?;
-        let mut coupons = Self::default().copy_with_room(len)?;
-        let shift = gap_shift(len);
-        let (mut bits, mut previous) = (BitReader::new(&stream), 0);
-        for _ in 0..len {
-            let gap = bits.take_unary()?.min(1 << PRECISION) << shift | bits.take(shift)?;
-            let (register, rank) = ((previous >> 6) + gap, bits.take_unary()? + 1);
-            let coupon = register << 6 | rank;
-            require_valid(
-                register < 1 << PRECISION && rank <= highest_rank.into() && coupon > previous,
-                "a sparse HyperLogLog has an impossible entry",
-            )?;
-            coupons.add(coupon as u32)?;
-            previous = coupon;
-        }
-        Ok(coupons)
+        let sorted = read_sorted(input, limit, highest_rank)?;
+        let mut coupons = Self::default().copy_with_room(sorted.len())?;
+        sorted.into_iter().try_for_each(|coupon| coupons.add(coupon)).map(|()| coupons)
     }
+}
+
+/// What [`Coupons::write`] wrote, without a table for them.
+pub(super) fn read_sorted(
+    input: &mut Reader<'_>,
+    limit: usize,
+    highest_rank: u8,
+) -> Result<Vec<u32>> {
+    let len = input.u32()? as usize;
+    require_valid(len <= limit, "a sparse HyperLogLog has too many entries")?;
+    let (stream, mut sorted) = (input.bytes()?, budget::vec_with_capacity(len)?);
+    let shift = gap_shift(len);
+    let (mut bits, mut previous) = (BitReader::new(&stream), 0);
+    for _ in 0..len {
+        let gap = bits.take_unary()?.min(1 << PRECISION) << shift | bits.take(shift)?;
+        let (register, rank) = ((previous >> 6) + gap, bits.take_unary()? + 1);
+        let coupon = register << 6 | rank;
+        require_valid(
+            register < 1 << PRECISION && rank <= highest_rank.into() && coupon > previous,
+            "a sparse HyperLogLog has an impossible entry",
+        )?;
+        sorted.push(coupon as u32);
+        previous = coupon;
+    }
+    Ok(sorted)
 }
 
 impl PartialEq for Coupons {

@@ -3,6 +3,8 @@
 //!
 //! The model is the histogram itself. It sums to a power of two, so it needs no scaling.
 
+use std::array;
+
 use super::kernels::{self, Histogram};
 use super::packed::{self, BLOCK, Registers};
 use crate::codec::bits::{BitReader, BitWriter};
@@ -71,12 +73,20 @@ pub(super) fn decode(code: &[u8], packed: &mut [u8]) -> Result<()> {
     require_valid(total == len, "the counts of the ranks do not add up")?;
     let starts = starts(&histogram);
 
+    // The rank of the first slot in each 256th of the range, which is nearly always that of the rest.
+    let shift = precision.saturating_sub(8);
+    let firsts: [u8; 256] =
+        array::from_fn(|part| starts.partition_point(|it| *it <= (part as u64) << shift) as u8 - 1);
+
     let mut state = input.take(32)? << 32 | input.take(32)?;
     let ranks = &mut [0; BLOCK][..len.min(BLOCK)];
     for packed in packed.chunks_mut(packed::byte_len(BLOCK)) {
         for rank in &mut *ranks {
             let slot = state & (len as u64 - 1);
-            let found = starts.partition_point(|start| *start <= slot) - 1;
+            let mut found = usize::from(firsts[(slot >> shift) as usize]);
+            while slot >= starts[found] + u64::from(histogram[found]) {
+                found += 1;
+            }
             *rank = found as u8;
             state = u64::from(histogram[found]) * (state >> precision) + (slot - starts[found]);
             if state < FLOOR {

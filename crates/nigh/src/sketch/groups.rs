@@ -1,12 +1,12 @@
 //! A sketch for each key, in one file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::stored::{Tagged, collection_file_methods};
-use super::{GROUPS_TAG, Sketch};
+use super::{GROUPS_TAG, Sketch, Union};
 use crate::codec::{Reader, Writer};
 use crate::error::{require_same, require_valid};
-use crate::{Error, ErrorDetail, ErrorKind, Result, budget};
+use crate::{Error, ErrorDetail, ErrorKind, Result, budget, items};
 
 /// What a group takes besides its key and its sketch.
 const ENTRY_BYTES: usize = size_of::<(Vec<u8>, Sketch)>();
@@ -191,6 +191,101 @@ impl Groups {
         Ok(Self { columns, empty, sketches: HashMap::new() })
     }
 
+    /// Makes `sketch` that of a group, or unites it with the one that is there.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](ErrorKind::Mismatch) unless it has the template's kind and layout, and the key has a cell
+    /// for each column. Otherwise as [`Sketch::unite`].
+    pub fn unite_group(&mut self, key: &[u8], sketch: Sketch) -> Result<()> {
+        self.require_fit(key, &sketch)?;
+        let time = sketch.time();
+        match self.sketches.get_mut(key) {
+            Some(ours) => ours.unite(&sketch),
+            None => self.insert(key, sketch),
+        }?;
+        time.map_or(Ok(()), |time| self.empty.advance(time))
+    }
+
+    fn require_fit(&self, key: &[u8], sketch: &Sketch) -> Result<()> {
+        require_same("kind", self.empty.kind(), sketch.kind())?;
+        require_same("kind", self.empty.answering_kind(), sketch.answering_kind())?;
+        require_same("layout", self.empty.layout(), sketch.layout())?;
+        let rules = self.empty.item_rule().zip(sketch.item_rule());
+        rules.map_or(Ok(()), |(ours, theirs)| ours.require_same(theirs))?;
+        match self.columns.len() {
+            0 | 1 => Ok(()),
+            len => require_same("key cells", len, key.split(|byte| *byte == b'\t').count()),
+        }
+    }
+
+    /// The cells of a key, one for each column.
+    pub fn cells_of(&self, key: &[u8]) -> Vec<Vec<u8>> {
+        if self.columns.len() > 1 { items::split(key) } else { vec![key.into()] }
+    }
+
+    /// The groups of only these columns, each the merge of those that agree in them. The names may be in
+    /// any letter case and order.
+    ///
+    /// ```
+    /// use nigh::{Groups, HyperLogLog, Rows};
+    ///
+    /// let mut cube = Groups::new(["day", "land"], HyperLogLog::default());
+    /// cube.add_rows(Rows::items(&[b"ada", b"ben"]).keys(&[b"mon\tNG", b"tue\tNG"]))?;
+    /// assert_eq!(cube.roll_up(&["land"])?.get(b"NG").unwrap().summary().items, Some(2));
+    /// # Ok::<(), nigh::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a name that is not one column's, and otherwise
+    /// as [`Sketch::unite`].
+    pub fn roll_up(&self, by: &[impl AsRef<str>]) -> Result<Self> {
+        let places = by.iter().map(|name| self.place_of(name.as_ref()));
+        let places = places.collect::<Result<Vec<_>>>()?;
+        let columns = places.iter().map(|place| self.columns[*place].clone()).collect();
+        self.regroup(columns, |cells| Ok(places.iter().map(|it| cells[*it].clone()).collect()))
+    }
+
+    fn place_of(&self, name: &str) -> Result<usize> {
+        let exact = self.columns.iter().position(|it| it == name);
+        let is_alike = |place: &usize| self.columns[*place].to_lowercase() == name.to_lowercase();
+        match (exact, &Vec::from_iter((0..self.columns.len()).filter(is_alike))[..]) {
+            (Some(place), _) | (None, &[place]) => Ok(place),
+            _ => Err(Error::invalid(format!(
+                "there is no key {name:?}: the groups are by {:?}",
+                self.columns
+            ))),
+        }
+    }
+
+    /// Groups of other columns. `cells` turns those of each key into those of its new one, and groups
+    /// that then have the same key are merged.
+    ///
+    /// # Errors
+    ///
+    /// Those of `cells`, and of [`unite_group`](Self::unite_group).
+    pub fn regroup<E: From<Error>>(
+        &self,
+        columns: Vec<String>,
+        mut cells: impl FnMut(Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, E>,
+    ) -> Result<Self, E> {
+        budget::require_free_memory(self.len() * (ENTRY_BYTES + size_of::<Union>()) * 4)?;
+        let mut unions = BTreeMap::<Vec<u8>, Vec<&Sketch>>::new();
+        for (old, sketch) in self.iter() {
+            let mut key = Vec::new();
+            items::join(&cells(self.cells_of(old))?, &mut key);
+            unions.entry(key).or_default().push(sketch);
+        }
+        let mut groups = Self { columns, ..self.without_groups()? };
+        for (key, sketches) in unions {
+            let mut union = Union::default();
+            sketches.into_iter().try_for_each(|it| union.add(it.try_clone()?))?;
+            union.finish()?.map_or(Ok(()), |sketch| groups.unite_group(&key, sketch))?;
+        }
+        Ok(groups)
+    }
+
     /// Takes a group out.
     pub fn remove(&mut self, key: &[u8]) -> Option<Sketch> {
         self.sketches.remove(key)
@@ -268,15 +363,10 @@ impl Groups {
             true => Self { columns, empty: template, sketches: HashMap::new() },
             false => Self::new(columns, template),
         };
-        let (kind, layout) = (groups.empty.kind(), groups.empty.layout());
         for _ in 0..input.u64()? {
             let (key, sketch) = (input.bytes()?, Sketch::read_body(input.u8()?, input)?);
-            let is_alike = (sketch.kind(), sketch.layout()) == (kind, layout)
-                && sketch.answering_kind() == groups.empty.answering_kind()
-                && sketch.item_rule() == groups.empty.item_rule();
-            let is_whole = groups.columns.len() < 2
-                || key.split(|byte| *byte == b'\t').count() == groups.columns.len();
-            require_valid(is_alike && is_whole && groups.get(&key).is_none(), IMPOSSIBLE)?;
+            let fits = groups.require_fit(&key, &sketch).is_ok();
+            require_valid(fits && groups.get(&key).is_none(), IMPOSSIBLE)?;
             time = time.max(sketch.time());
             groups.insert(&key, sketch)?;
         }

@@ -15,6 +15,7 @@ mod spec;
 mod stored;
 mod summary;
 mod timed;
+mod union;
 mod view;
 mod windowed;
 
@@ -34,6 +35,7 @@ pub use self::stored::{Stored, read_image};
 pub(crate) use self::stored::{collection_file_methods, serde_as_file};
 pub use self::summary::Summary;
 use self::timed::Timed;
+pub use self::union::Union;
 pub use self::view::SketchView;
 pub use self::windowed::{Pane, Windowed};
 use crate::cells::Cells;

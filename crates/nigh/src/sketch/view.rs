@@ -2,9 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::{fmt, io};
 
 use super::{Kind, Layout, Sketch};
 use crate::codec::{FREE_EXPANSION, Reader, file};
@@ -75,6 +75,19 @@ impl Opened {
             });
         }
         Ok(())
+    }
+}
+
+impl Sketch {
+    /// Writes a sketch file in which no array is compressed. A [`SketchView`] reads all of it in place,
+    /// however empty the filter is, and so processes that map it share its memory.
+    ///
+    /// # Errors
+    ///
+    /// The first error of `out`.
+    pub fn write_uncompressed_to(&self, mut out: impl io::Write) -> io::Result<()> {
+        io::copy(&mut self.image(), &mut out)?;
+        out.write_all(&self.image().checksum()).and_then(|()| out.flush())
     }
 }
 

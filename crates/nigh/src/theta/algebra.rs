@@ -14,12 +14,25 @@ impl Theta {
     /// [`Mismatch`](crate::ErrorKind::Mismatch) unless they have the same [`ItemRule`](crate::ItemRule), and
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused. Neither changes anything.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        self.rule.require_same(other.rule)?;
-        let mut threshold = self.threshold.min(other.threshold);
-        let mut hashes = self.sample.below(threshold);
-        hashes.extend(
-            other.sample.below(threshold).iter().filter(|hash| !self.sample.contains(**hash)),
-        );
+        self.merge_all(std::slice::from_ref(other))
+    }
+
+    /// Whether the two merge, in either order, to the same sketch.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (self.entries, self.rule) == (other.entries, other.rule)
+    }
+
+    /// As a [`merge`](Self::merge) with each of `others`, but it rebuilds the table only once.
+    pub(crate) fn merge_all(&mut self, others: &[Self]) -> Result<()> {
+        others.iter().try_for_each(|other| self.rule.require_same(other.rule))?;
+        let mut threshold = others.iter().map(|it| it.threshold).fold(self.threshold, u64::min);
+        let mut hashes = Vec::from_iter(others.iter().flat_map(|it| it.sample.below(threshold)));
+        hashes.retain(|hash| !self.sample.contains(*hash));
+        if others.len() > 1 {
+            hashes.sort_unstable();
+            hashes.dedup();
+        }
+        hashes.extend(self.sample.below(threshold));
         let most = capacity(self.entries);
         if hashes.len() > most {
             threshold = *hashes.select_nth_unstable(most).1;

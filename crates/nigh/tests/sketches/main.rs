@@ -35,4 +35,5 @@ mod top_k;
 mod top_k_redis;
 mod traffic;
 mod trials;
+mod union;
 mod windowed;

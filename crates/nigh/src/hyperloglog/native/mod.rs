@@ -239,6 +239,14 @@ impl HyperLogLog {
         if let Form::Dense(cells) = &mut self.form {
             return Ok(fill(cells));
         }
+        if let Form::Sparse(set) = &mut self.form
+            && (set.room().max(1) + 1..=coupons::limit(precision) - set.len())
+                .contains(&hashes.len())
+        {
+            let before = set.len();
+            *set = set.united(hashes.iter().map(|hash| coupons::of_hash(*hash)))?;
+            return Ok(set.len() > before);
+        }
         let mut changed = self.turns_dense(hashes.len(), fill);
         if !changed {
             self.insert_hashes_noting(hashes, |_| changed = true)?;
@@ -336,6 +344,10 @@ impl HyperLogLog {
             _ if other.is_empty() => {}
             Form::Dense(cells) if self.precision <= other.precision => {
                 merge_dense(cells, self.precision, &[other]);
+            }
+            Form::Sparse(_) if self.precision <= other.precision && other.coupons().is_some() => {
+                let theirs = other.coupons().into_iter().flat_map(Coupons::to_vec);
+                self.insert_hashes(&Vec::from_iter(theirs.map(coupons::to_hash)))?;
             }
             _ => *self = Self::union_at(self.precision.min(other.precision), &[self, other])?,
         }

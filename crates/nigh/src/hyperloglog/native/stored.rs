@@ -16,6 +16,21 @@ const STORED_SPARSE: u8 = 0;
 const STORED_PACKED: u8 = 1;
 const STORED_CODED: u8 = 2;
 
+impl HyperLogLog {
+    /// Reads the body of a small sketch as hashes, if inserting those is the same as merging with it.
+    pub(crate) fn hashes_to_merge(
+        &self,
+        input: &mut Reader<'_>,
+    ) -> Result<Option<impl ExactSizeIterator<Item = u64> + use<>>> {
+        let (precision, seed, form) = (input.u8()?, input.u64()?, input.u8()?);
+        if (precision, seed, form) != (self.precision, self.seed, STORED_SPARSE) {
+            return Ok(None);
+        }
+        let sorted = coupons::read_sorted(input, coupons::limit(precision), coupons::HIGHEST_RANK)?;
+        input.finish().map(|()| Some(sorted.into_iter().map(coupons::to_hash)))
+    }
+}
+
 impl Body for HyperLogLog {
     fn write_body(&self, out: &mut Writer<'_>) {
         out.u8(self.precision);
