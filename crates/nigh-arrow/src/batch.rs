@@ -26,6 +26,7 @@ pub struct Columns<'a> {
     pub unit: Option<Unit>,
     /// That of times which name none.
     pub zone: Option<&'a Zone>,
+    pub(crate) keeps_origins: bool,
 }
 
 /// Rows that are ready for a sketch. Those with a null item, number, weight or time are left out.
@@ -35,8 +36,10 @@ pub struct Batch<'a> {
     items: OnceCell<&'a [&'a [u8]]>,
     integers: Option<Integers<'a>>,
     arena: &'a Bump,
-    numbers: Option<&'a [f64]>,
-    weights: Option<&'a [u64]>,
+    pub(crate) numbers: Option<&'a [f64]>,
+    pub(crate) weights: Option<&'a [u64]>,
+    /// The row of the columns that each came from, if that was asked for and is not its own.
+    pub(crate) origins: Option<&'a [u32]>,
     times: Option<&'a [u64]>,
     keys: Option<&'a [&'a [u8]]>,
     /// Which rows are left out, or nothing if none is. Or else why they cannot each have an answer.
@@ -82,7 +85,7 @@ impl<'a> Columns<'a> {
     /// Rows whose items are in this column.
     pub fn of_items(values: Column<'a>) -> Self {
         let (weights, times, keys, unit, zone) = Default::default();
-        Self { values, are_numbers: false, weights, times, keys, unit, zone }
+        Self { values, are_numbers: false, weights, times, keys, unit, zone, keeps_origins: false }
     }
 
     /// Rows whose numbers are in this column.
@@ -108,7 +111,12 @@ impl<'a> Columns<'a> {
         let is_timeless = item_nulls.zip(times.as_ref()).is_some_and(|(nulls, times)| {
             (0..times.nulls.len()).any(|row| times.is_null(row) && nulls.get(row) != Some(&true))
         });
+        let mut origins = self.keeps_origins.then(|| {
+            let values = arena.alloc_slice_fill_with(self.values.array().len(), |row| row as u32);
+            Cells { values, nulls: Vec::new(), ends: None, arena }
+        });
         let mut all = Vec::<&mut dyn Shape>::new();
+        all.extend(origins.iter_mut().map(|it| it as &mut dyn Shape));
         all.extend(words.iter_mut().map(|it| &mut it.cells as &mut dyn Shape));
         all.extend(items.iter_mut().chain(&mut keys).map(|it| it as &mut dyn Shape));
         all.extend(numbers.iter_mut().map(|it| it as &mut dyn Shape));
@@ -127,6 +135,7 @@ impl<'a> Columns<'a> {
             arena,
             numbers: numbers.map(|it| &*it.values),
             weights: weights.map(|it| &*it.values),
+            origins: origins.filter(|_| has_lists || !skipped.is_empty()).map(|it| &*it.values),
             times: times.map(|it| &*it.values),
             keys: joined(keys, arena),
             skipped: match (has_lists, is_timeless) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::{Array, RecordBatch};
-use arrow_schema::Field;
+use arrow_schema::{DataType, Field};
 use bumpalo::Bump;
 
 use crate::nesting::{self, Flat, NULL};
@@ -23,11 +23,39 @@ impl<'a> Column<'a> {
         Self { field, array, leaf: None }
     }
 
+    /// The batch's column at this place.
+    pub fn of(batch: &'a RecordBatch, place: usize) -> Result<Self> {
+        let found = batch.schema_ref().fields().get(place).zip(batch.columns().get(place));
+        let lacking = || Error::new(ErrorKind::Type, "a batch lacks the column");
+        found.map(|(field, array)| Self::new(field, array)).ok_or_else(lacking)
+    }
+
     /// One of the batch's [`leaves`](crate::leaves).
     pub fn leaf_of(batch: &'a RecordBatch, leaf: usize) -> Result<Self> {
         let (field, array, leaf) =
             nesting::holder(batch.schema_ref().fields(), batch.columns(), leaf)?;
         Ok(Self { field, array, leaf: Some(leaf) })
+    }
+
+    pub(crate) fn name(self) -> &'a str {
+        self.field.name()
+    }
+
+    pub(crate) fn field(self) -> &'a Field {
+        self.field
+    }
+
+    pub(crate) fn array(self) -> &'a dyn Array {
+        self.array
+    }
+
+    /// Refuses lists, where each row must have one key.
+    pub(crate) fn require_single(self) -> Result<()> {
+        let has_lists = |it: &DataType| it.is_nested() && !matches!(it, DataType::Struct(_));
+        match has_lists(self.array.data_type()) {
+            true => Err(Error::new(ErrorKind::Type, "a list is no key: explode it")),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn flat(self) -> Result<Flat<'a>> {

@@ -18,6 +18,9 @@
 //! A dictionary has its values, and a list counts once for each element. Everything else is refused by
 //! name, and so is any other extension type, whatever its storage.
 //!
+//! Sketches can be a column too, whose cells are their files. An [`Aggregation`] makes such columns and rolls
+//! them up, and a [`SketchColumn`] asks them.
+//!
 //! ```
 //! use arrow_array::{Float64Array, StringArray};
 //! use arrow_schema::{DataType, Field};
@@ -38,13 +41,19 @@
 
 mod batch;
 mod column;
+mod cube;
+mod failure;
+mod files;
+mod group_table;
 mod integers;
 mod items;
 mod nesting;
 mod numbers;
 mod profile;
+mod sketch_column;
 pub mod spellings;
 mod times;
+mod workers;
 mod zone;
 
 use std::fmt;
@@ -54,9 +63,14 @@ pub use bumpalo::Bump;
 
 pub use self::batch::{Batch, Columns};
 pub use self::column::{Cells, Column};
+pub use self::cube::{Aggregation, Cube, Measure};
+pub use self::failure::{Cause, Failure};
+pub use self::group_table::{add_table_to_groups, groups_to_table};
 pub use self::nesting::{Leaf, children, leaves};
 pub use self::profile::CellReader;
+pub use self::sketch_column::SketchColumn;
 pub use self::times::Unit;
+pub use self::workers::Workers;
 pub use self::zone::{Zone, local_time, shown_at};
 
 /// The result of reading a column.
