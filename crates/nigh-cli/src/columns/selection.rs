@@ -52,7 +52,7 @@ impl Grouping {
     }
 
     /// A comma separates two names, unless the first file has a column with it in its name.
-    fn names(&self, has_column: &dyn Fn(&str) -> bool) -> &[String] {
+    pub(crate) fn names(&self, has_column: &dyn Fn(&str) -> bool) -> &[String] {
         let names = |by: &String| match by.contains(',') && !has_column(by) {
             true => by.split(',').map(|name| name.trim().to_owned()).collect(),
             false => vec![by.clone()],
@@ -60,10 +60,9 @@ impl Grouping {
         self.names.get_or_init(|| self.by.iter().flat_map(names).collect())
     }
 
-    /// Whether groups with these [`columns`](Self::columns) are of stretches of time.
-    pub(crate) fn has_buckets(columns: &[String]) -> bool {
-        let period = columns.first().and_then(|name| name.strip_prefix(BUCKET_PREFIX));
-        period.is_some_and(|name| Period::named(name).is_ok())
+    /// The length of the buckets of groups with these [`columns`](Self::columns), if they have any.
+    pub(crate) fn period_of(columns: &[String]) -> Option<Period> {
+        Period::named(columns.first()?.strip_prefix(BUCKET_PREFIX)?).ok()
     }
 
     /// A name for each cell of a group's key.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nigh::{Contents, Groups, Sketch, Spec, Window};
 
 use super::item_count;
@@ -16,15 +16,17 @@ use crate::sketch::file::{self, Loader};
 use crate::sketch::fill;
 use crate::sketch::kinds::advised;
 use crate::sketch::lock::Lock;
+use crate::sketch::roll_up::roll_up;
 use crate::time::{self, Period};
 
 #[derive(clap::Args)]
 pub(super) struct Summarize {
-    /// Give one answer for each value of this column, or of several such as day,land
+    /// Give one answer for each value of this column, or of several such as day,land. With --load alone,
+    /// roll the saved groups up to these keys
     #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
     by: Vec<String>,
     /// Give one answer for each so long a stretch of --time, such as 15m, 1h, 1d, 1w, 1mo, 1q or 1y
-    #[arg(long, value_name = "SPAN", value_parser = Period::named, requires = "time")]
+    #[arg(long, value_name = "SPAN", value_parser = Period::named)]
     #[arg(conflicts_with_all = ["span", "every"])]
     bucket: Option<Period>,
     /// Stop if there are more groups than this
@@ -99,10 +101,12 @@ impl Summarize {
         }
         let (grouping, window) =
             (Grouping::new(&self.by, self.bucket), self.windowing.window(&self.input)?);
-        let is_kept = self.load.is_some() || self.save.is_some();
-        let _lock = Lock::on_update(self.save.as_deref(), self.load.as_slice())?;
-        let request = Request { grouping: grouping.as_ref(), is_kept, ..request };
         let reads = self.load.is_none() || self.input.is_named();
+        let has_times = self.bucket.is_none() || !reads || self.input.time.is_some();
+        ensure!(has_times, "--bucket needs --time, the column of the rows' times");
+        let is_kept = self.load.is_some() || self.save.is_some();
+        let lock = Lock::on_update(self.save.as_deref(), self.load.as_slice())?;
+        let request = Request { grouping: grouping.as_ref(), is_kept, ..request };
         let mut sketches = match (&self.load, spec.window(window).build().map_err(advised)?) {
             (Some(path), _) => self.loaded(path, window, reads)?,
             (None, empty) if grouping.is_some() => Groups::new([""; 0], empty).into(),
@@ -117,9 +121,16 @@ impl Summarize {
             "{name} holds a {found} sketch, and not a {wanted}"
         );
         let mut now = example.time().unwrap_or(0);
+        if let (Contents::Groups(groups), Some(by), false) = (&mut sketches, &grouping, reads) {
+            let rolled = roll_up(groups, by, &self.input.timezone).context(name.to_string())?;
+            let is_lossy = lock.is_some() && rolled.columns() != groups.columns();
+            ensure!(!is_lossy, "the roll-up would replace {name}: --save it under another name");
+            **groups = rolled;
+        }
         // The input settles how many columns --by names.
         let loaded_columns = sketches.as_groups().map_or(Vec::new(), |it| it.columns().to_vec());
-        let columns = || grouping.as_ref().map_or(loaded_columns.clone(), Grouping::columns);
+        let columns =
+            || request.grouping.filter(|_| reads).map_or(loaded_columns.clone(), Grouping::columns);
         let mut printer = Printer { of: self, report, table: None, last_time: None };
         if reads {
             let step = &mut |time, all: &Contents| printer.print(all, &columns(), time, false);
@@ -198,7 +209,7 @@ impl Printer<'_> {
         });
         let mut groups = groups.collect::<Result<Vec<_>>>()?;
         // Their labels are not in that order where the clocks were put back.
-        if Grouping::has_buckets(columns) {
+        if Grouping::period_of(columns).is_some() {
             groups.sort_by_cached_key(|it| {
                 time::of_label(it.name?.split(|byte| *byte == b'\t').next()?)
             });

@@ -6,3 +6,4 @@ pub(crate) mod kinds;
 pub(crate) mod lock;
 mod mapping;
 pub(crate) mod offers;
+pub(crate) mod roll_up;

@@ -75,3 +75,40 @@ fn rows_without_a_key_are_a_group() {
         shell.output("nigh top -k 1 -c day --by user --null a --null b t.csv 2> /dev/null");
     assert_eq!(printed, "\\N\tmon\t2\t2\t2\n");
 }
+
+#[test]
+fn saved_groups_roll_up_to_any_of_their_keys() {
+    let shell = Shell::with("t.csv", format!("{MONDAY}tue,DE,z,c\ntue,\"a\tb\",a,c\n"));
+    for (name, column) in [("distinct", "user"), ("top", "page")] {
+        shell.output(&format!("nigh {name} -c {column} --by day,land,user --save cube.nigh t.csv"));
+        for by in ["land", "LAND,day", "user --by day"] {
+            assert_eq!(
+                shell.output(&format!("nigh {name} --load cube.nigh --by {by} --save less.nigh")),
+                shell.output(&format!("nigh {name} -c {column} --by {by} t.csv")),
+            );
+        }
+    }
+    assert_eq!(shell.json("nigh inspect less.nigh")[0]["by"], "user,day");
+    shell.refuses("nigh top --load cube.nigh --by page", &["no key \"page\"", "land"]);
+    shell.refuses("nigh top --load cube.nigh --by land --save cube.nigh", &["would replace"]);
+    shell.refuses("nigh top --load cube.nigh --bucket 1d", &["no buckets"]);
+    shell.refuses("nigh top -c page --bucket 1d t.csv", &["--time"]);
+}
+
+#[test]
+fn saved_buckets_roll_up_to_longer_ones_that_hold_them_whole() {
+    // Berlin's clocks go back on the 25th.
+    let hours = (0..400)
+        .map(|hour| format!("{},u{},{}\n", 1_792_700_000 + 3600 * hour, hour % 50, hour % 2));
+    let shell = Shell::with("t.csv", format!("at,user,odd\n{}", String::from_iter(hours)));
+    let distinct = "nigh distinct --timezone Europe/Berlin";
+    shell.output(&format!("{distinct} -c user --time at --bucket 1h --by odd --save h.nigh t.csv"));
+    for keys in ["--bucket 1d --by odd", "--bucket 1mo", "--by odd", "--bucket 1w"] {
+        assert_eq!(
+            shell.output(&format!("{distinct} --load h.nigh {keys} --save w.nigh")),
+            shell.output(&format!("{distinct} -c user --time at {keys} t.csv")),
+        );
+    }
+    shell.refuses(&format!("{distinct} --load w.nigh --bucket 1mo"), &["cannot be split"]);
+    shell.refuses("nigh distinct --load h.nigh --bucket 1d", &["--timezone"]);
+}
