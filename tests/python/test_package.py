@@ -290,12 +290,11 @@ def test_dask_gives_what_one_process_does(tmp_path, monkeypatch):
     pyarrow.parquet.write_to_dataset(pa.table(columns), tmp_path, partition_cols=["day", "land"])
     monkeypatch.syspath_prepend(ROOT / "examples")
     example, folder = importlib.import_module("dask_rollup"), str(tmp_path)
-    (visitors, latency), alone = (
-        example.on_cluster(folder),
-        example.summarize(example.files_of(folder), folder),
-    )
-    assert visitors == alone[0] and len(visitors) == 2
-    assert latency.quantiles([0, 0.5, 0.99]) == alone[1].quantiles([0, 0.5, 0.99]) == [0, 99, 197]
+    lands, alone = example.on_cluster(folder), example.summarize(example.files_of(folder), folder)
+    assert lands.drop(["ms"]) == alone.drop(["ms"]) and len(lands) == 2
+    for cube in [lands, alone]:
+        total = nigh.rollup(cube)["ms"]
+        assert nigh.quantiles(total, [0, 0.5, 0.99]).to_pylist() == [[0, 99, 197]]
 
 
 def test_the_examples_in_the_docstrings_and_the_manual_run(tmp_path, monkeypatch):
@@ -305,7 +304,7 @@ def test_the_examples_in_the_docstrings_and_the_manual_run(tmp_path, monkeypatch
         doctest.testmod(importlib.import_module(name), extraglobs={"nigh": nigh}) for name in names
     ]
     with nigh_server() as port:
-        for page in ["README.md", "docs/python.md", "docs/drift.md"]:
+        for page in ["README.md", "docs/python.md", "docs/drift.md", "docs/cubes.md"]:
             text = (ROOT / page).read_text().replace("```", "").replace("port=6379", f"port={port}")
             results.append(
                 doctest.DocTestRunner().run(

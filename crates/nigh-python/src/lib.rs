@@ -3,8 +3,10 @@
 
 mod columns;
 mod create;
+mod cubes;
 mod error;
 mod feed;
+mod mapped;
 mod objects;
 mod profile;
 mod rate;
@@ -21,7 +23,14 @@ mod _native {
     #[pymodule_export]
     use crate::create::{bloomier, create, decode, groups, windowed};
     #[pymodule_export]
+    use crate::cubes::{
+        ArrowColumn, aggregate, ask_column, combine_columns, groups_to_table, roll_up_groups,
+        table_to_groups,
+    };
+    #[pymodule_export]
     use crate::feed::moment;
+    #[pymodule_export]
+    use crate::mapped::Mapped;
     #[pymodule_export]
     use crate::profile::{Profile, ks_distance};
     #[pymodule_export]

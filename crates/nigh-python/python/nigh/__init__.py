@@ -17,10 +17,13 @@ from typing import Any
 
 from . import _native
 from ._answers import Answers
+from ._cells import bounds, estimates, intersect, quantiles, subtract, tops, union
 from ._counts import CountMin, Estimate, HyperLogLog, TDigest, Theta, TopItem, TopK
+from ._cubes import Measure, aggregate, rollup
 from ._errors import CorruptError, Error, FullError, MismatchError
 from ._filters import Bloom, Bloomier, CountingBloom, Cuckoo, ScalableBloom
 from ._groups import Groups, group_by
+from ._mapped import MappedFilter
 from ._profiles import ColumnProfile, Drift, Profile, compare, profile
 from ._rates import Decision, RateLimiter
 from ._sketch import Sketch
@@ -44,6 +47,8 @@ __all__ = [
     "FullError",
     "Groups",
     "HyperLogLog",
+    "MappedFilter",
+    "Measure",
     "MismatchError",
     "Profile",
     "RateLimiter",
@@ -55,13 +60,22 @@ __all__ = [
     "TopItem",
     "TopK",
     "Windowed",
+    "aggregate",
+    "bounds",
     "compare",
+    "estimates",
     "from_bytes",
     "group_by",
+    "intersect",
     "load",
     "profile",
+    "quantiles",
+    "rollup",
     "set_threads",
+    "subtract",
     "threads",
+    "tops",
+    "union",
 ]
 __version__ = metadata.version("nigh")
 
@@ -76,6 +90,10 @@ def from_bytes(data: bytes, *, max_bytes: int | None = None) -> Any:
     return (Profile if is_profile else Stored).from_bytes(data, max_bytes=max_bytes)
 
 
-def load(path: StrPath, *, max_bytes: int | None = None) -> Any:
-    """As `from_bytes`, for a file."""
+def load(path: StrPath, *, max_bytes: int | None = None, mmap: bool = False) -> Any:
+    """As `from_bytes`, for a file. With `mmap` it gives a `MappedFilter`, which stays in the file."""
+    if mmap and max_bytes is not None:
+        raise ValueError("a mapped filter is not loaded, so max_bytes does not apply to it")
+    if mmap:
+        return MappedFilter(path)
     return from_bytes(Path(path).read_bytes(), max_bytes=max_bytes)

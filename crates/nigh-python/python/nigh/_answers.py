@@ -151,3 +151,8 @@ def answers(format: Format, values: Bytes) -> Answers[Any]:
     wrapped = plain.to_numpy().view(array)
     wrapped._answers = plain
     return cast(Answers[Any], wrapped)
+
+
+def optional_answers(pairs: bytearray) -> Answers[int | None]:
+    """Of two words for each: the value, and 1 if there is none."""
+    return Answers("Q", memoryview(pairs).cast("Q")[::2].tobytes(), pairs[8::16])

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from . import _native
-from ._answers import Answers, answers
+from ._answers import Answers, answers, optional_answers
 from ._columns import Column, column, columns
 from ._sketch import Intersectable, Layout, Mergeable, Sketch
+from ._stored import StrPath, replace_file
 from ._values import Item
 
 
@@ -19,6 +20,14 @@ class Filter(Sketch):
     def contains_many(self, items: Column) -> Answers[bool]:
         """`item in self` for each item, and False for a null."""
         return answers("?", self._contains_many(column(items)))
+
+    def save(self, path: StrPath, *, compress: bool = True) -> None:
+        """Writes its file, and replaces any that is there in one step.
+
+        A filter that is far from full is compressed, and each process that maps it then expands its own
+        copy. With `compress=False` they always share it.
+        """
+        replace_file(path, self._to_bytes() if compress else self._to_uncompressed_bytes())
 
 
 class Growing(Filter):
@@ -159,8 +168,7 @@ class Bloomier(Filter, kind="bloomier"):
 
     def get_many(self, items: Column) -> Answers[int | None]:
         """The value of each item, or None. Other items get one at the error rate."""
-        pairs = self._get_many(column(items))
-        return Answers("Q", memoryview(pairs).cast("Q")[::2].tobytes(), pairs[8::16])
+        return optional_answers(self._get_many(column(items)))
 
     def get(self, item: Item) -> int | None:
         """The item's value, or None."""

@@ -1,10 +1,11 @@
 """A sketch for each key of a column."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar, Unpack, cast
+from typing import Any, Literal, Self, TypeVar, Unpack, cast
 
 from . import _native
 from ._columns import Column, columns
+from ._frames import frame_of, listed, new_table
 from ._sketch import Sketch
 from ._stored import Stored
 from ._times import Reading, Time, Timing, Writing, moment, timing
@@ -80,6 +81,29 @@ class Groups(Stored, Mapping[Any, S], kind="groups"):
         if not isinstance(other, Groups):
             raise TypeError(f"expected Groups, and found {type(other).__name__}")
         self._combine(other, "+", moment(None))
+
+    def to_table(
+        self, name: str = "sketch", *, library: Literal["pyarrow", "polars", "pandas"] = "pyarrow"
+    ) -> Any:
+        """A row for each group: its keys as text, and its sketch in the column `name`, as `aggregate` gives."""
+        made = _native.groups_to_table(self, name)
+        return new_table(library, dict(zip([*self.by, name], made, strict=True)))
+
+    @classmethod
+    def from_table(cls, table: Any, by: str | Sequence[str], name: str | None = None) -> Self:
+        """The groups of a table's column of sketches, which is by default its only one.
+
+        Each key becomes its item, so a date is its text and a timestamp is refused. Rows of one key are merged.
+        """
+        frame, keys = frame_of(table), listed(by)
+        if not keys:
+            raise ValueError("name at least one column to group by")
+        found = frame.sketches(keys, name)
+        if len(found) > 1:
+            raise ValueError(f"the table has several columns of sketches: name one of {found}")
+        frame.require(names := [*keys, *found])
+        batches = (columns(*batch) for batch in frame.batches(names))
+        return cls._holding(_native.table_to_groups(batches, list(map(str, names))))
 
     def __ior__(self, other: Self) -> Self:
         self.merge(other)

@@ -5,9 +5,9 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type, to_ffi};
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
-use arrow_array::make_array;
+use arrow_array::{Array, make_array};
 use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{Field, FieldRef};
 use pyo3::prelude::*;
@@ -85,9 +85,17 @@ pub(super) fn stream(object: &Bound<'_, PyAny>) -> Result<(FieldRef, ArrayStream
 pub(crate) fn export_arrow<'py>(
     piece: &Bound<'py, PyAny>,
 ) -> Result<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
-    let (array, schema) = to_ffi(&raw::piece(piece)?.1.to_data())?;
+    let (field, array) = raw::piece(piece)?;
+    capsules(piece.py(), &field, &array)
+}
+
+pub(crate) fn capsules<'py>(
+    py: Python<'py>,
+    field: &Field,
+    array: &dyn Array,
+) -> Result<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
     Ok((
-        PyCapsule::new_with_value(piece.py(), schema, SCHEMA)?,
-        PyCapsule::new_with_value(piece.py(), array, ARRAY)?,
+        PyCapsule::new_with_value(py, FFI_ArrowSchema::try_from(field)?, SCHEMA)?,
+        PyCapsule::new_with_value(py, FFI_ArrowArray::new(&array.to_data()), ARRAY)?,
     ))
 }

@@ -5,7 +5,9 @@ pub(crate) mod single;
 use std::io::Write;
 use std::time::Duration;
 
-use nigh::{Contents, HyperLogLog, Parameter, Rows, Sketch, items, require_free_memory};
+use nigh::{
+    Contents, Groups, HyperLogLog, Parameter, Rows, Sketch, Summary, items, require_free_memory,
+};
 use nigh_arrow::Batch;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyTuple};
@@ -52,6 +54,14 @@ impl Core {
         })
     }
 
+    pub(crate) fn of_groups<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Groups) -> nigh::Result<T> + Send,
+    ) -> Result<T> {
+        self.0.detached(py, |it| Ok(work(lent(it.as_groups())?)?))
+    }
+
     fn with_other<T: Send>(
         &self,
         py: Python<'_>,
@@ -82,6 +92,30 @@ impl Core {
             })
         })
     }
+}
+
+pub(crate) fn info_of(py: Python<'_>, summary: Summary) -> Result<Bound<'_, PyDict>> {
+    let info = PyDict::new(py);
+    info.set_item("kind", summary.kind.name())?;
+    info.set_item("layout", summary.layout.name())?;
+    info.set_item("bytes", summary.bytes)?;
+    info.set_item("items", summary.items)?;
+    info.set_item("fill", summary.fill)?;
+    info.set_item("error", summary.error)?;
+    for (name, value) in summary.parameters {
+        let name = name.replace('-', "_");
+        match value {
+            Parameter::Integer(value) => info.set_item(name, value),
+            Parameter::Real(value) => info.set_item(name, value),
+            other => info.set_item(name, other.to_string()),
+        }?;
+    }
+    Ok(info)
+}
+
+/// A value, and then a word that is 1 if there is none.
+pub(crate) fn pair_of(value: Option<u64>) -> [u8; 16] {
+    value.map_or(1 << 64, u128::from).to_le_bytes()
 }
 
 fn blank() -> Contents {
@@ -121,6 +155,16 @@ impl Core {
 
     fn _to_bytes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyBytes>> {
         let file = self.0.detached(py, |it| it.try_to_bytes())?;
+        Ok(PyBytes::new_with(py, file.len(), |mut bytes| Ok(bytes.write_all(&file)?))?)
+    }
+
+    fn _to_uncompressed_bytes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyBytes>> {
+        let file = self.at_length(py, |sketch| {
+            let mut file = Vec::new();
+            require_free_memory(3 * sketch.memory_bytes())?;
+            sketch.write_uncompressed_to(&mut file).map_err(PyErr::from)?;
+            Ok(file)
+        })?;
         Ok(PyBytes::new_with(py, file.len(), |mut bytes| Ok(bytes.write_all(&file)?))?)
     }
 
@@ -292,16 +336,14 @@ impl Core {
         )
     }
 
-    /// Each answer is a value, and then a word that is 1 if there is none.
     fn _get_many<'py>(&self, items: &Bound<'py, PyAny>) -> Result<Bound<'py, PyByteArray>> {
-        let bytes = |value: Option<u64>| value.map_or(1 << 64, u128::from).to_le_bytes();
         let get = |sketch: &Sketch, batch: &Batch<'_>| {
             let map = lent(sketch.as_lookup())?;
             Ok(batch
                 .integers()
                 .map_or_else(|| map.get_items(batch.items()), |it| map.get_integers(it)))
         };
-        self.answers(items, get, bytes)
+        self.answers(items, get, pair_of)
     }
 
     fn _merged(&self, py: Python<'_>, time: Moment, last: Option<u64>) -> Result<Self> {
@@ -311,22 +353,7 @@ impl Core {
     }
 
     fn _info<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
-        let (summary, info) = (self.at_length(py, |sketch| Ok(sketch.summary()))?, PyDict::new(py));
-        info.set_item("kind", summary.kind.name())?;
-        info.set_item("layout", summary.layout.name())?;
-        info.set_item("bytes", summary.bytes)?;
-        info.set_item("items", summary.items)?;
-        info.set_item("fill", summary.fill)?;
-        info.set_item("error", summary.error)?;
-        for (name, value) in summary.parameters {
-            let name = name.replace('-', "_");
-            match value {
-                Parameter::Integer(value) => info.set_item(name, value),
-                Parameter::Real(value) => info.set_item(name, value),
-                other => info.set_item(name, other.to_string()),
-            }?;
-        }
-        Ok(info)
+        info_of(py, self.at_length(py, |sketch| Ok(sketch.summary()))?)
     }
 
     /// That of the items which it shares with the others, if there are any.
