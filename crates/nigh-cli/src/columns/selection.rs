@@ -31,6 +31,8 @@ pub(crate) struct Request<'a> {
     pub(crate) is_set: bool,
     /// It only adds its rows to sketches, so a column of integers need not be written out.
     pub(crate) takes_integers: bool,
+    /// Its sketch refuses an item that is no integer, so such a row is invalid.
+    pub(crate) needs_integers: bool,
     /// It wants the cells of every column, or of those that are named, and no items.
     pub(crate) profiles: bool,
 }

@@ -2,6 +2,7 @@
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
+use nigh::ItemRule;
 use nigh::items::Integers;
 
 use super::batch::{Batch, Place, Values};
@@ -44,7 +45,8 @@ impl<'a> Conversion<'a> {
     /// With room for so many rows.
     pub(super) fn cells(&self, text: Option<&'a [u8]>, rows: usize, arena: &'a Bump) -> Cells<'a> {
         let mut cells = Cells::new(text, arena, self.input.skip_invalid);
-        let keeps_rows = text.is_some() && !self.is_plain() && !self.request.profiles;
+        let may_fault = !self.is_plain() || self.request.needs_integers;
+        let keeps_rows = text.is_some() && may_fault && !self.request.profiles;
         cells.reserve(self.selection.columns.len().max(self.names.len()), rows, keeps_rows);
         for name in &self.names {
             cells.named(name).expect("the columns have been counted");
@@ -64,12 +66,18 @@ impl<'a> Conversion<'a> {
         let mut outcome = Ok(());
         if self.request.profiles {
             batch.cells.tally.values += batch.cells.len as u64;
+        } else if self.request.needs_integers && !self.are_integers(&batch.cells.columns[0]) {
+            outcome = by_row::convert(self, &mut batch);
         } else if self.is_plain() {
             self.take_column(&mut batch);
         } else if self.take_columns(&mut batch).is_none() {
             outcome = by_row::convert(self, &mut batch);
         }
         (batch, outcome)
+    }
+
+    fn are_integers(&self, Column { cells, form, .. }: &Column<'_>) -> bool {
+        cells.iter().all(|it| self.is_missing(it, *form) || ItemRule::Integers.check(it).is_ok())
     }
 
     /// Marks what `--null` names as null, and puts in the values of partitions.

@@ -136,6 +136,9 @@ impl<'a> Rows<'a, '_> {
         } else {
             self.key(None, (0..*item_width).map(&cell), arena)
         };
+        if request.needs_integers {
+            nigh::ItemRule::Integers.check(item).map_err(|error| error.to_string())?;
+        }
         let key_cell = |at: usize| key_cell(cell(at), columns[at].form);
         let group = match request.grouping.map(|grouping| grouping.bucket.zip(time)) {
             None => None,

@@ -25,6 +25,7 @@ pub(crate) fn all(
     let request = Request {
         is_set: sketches.example().is_set() && pace.every.is_none(),
         takes_integers: true,
+        needs_integers: sketches.example().item_rule() == Some(nigh::ItemRule::Integers),
         ..request
     };
     let now = paced::read(input, request, pace, &mut Filling(sketches, step, see))?;

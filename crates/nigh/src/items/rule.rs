@@ -53,6 +53,20 @@ impl ItemRule {
         }
     }
 
+    /// Tells beforehand whether a sketch of this rule takes the item, for a reader that skips or locates
+    /// bad rows.
+    ///
+    /// # Errors
+    ///
+    /// The [`InvalidArgument`](crate::ErrorKind::InvalidArgument) that the sketch would give.
+    #[inline]
+    pub fn check(self, item: &[u8]) -> Result<()> {
+        match self {
+            Self::Integers if integer_bits(&item).is_none() => Err(not_an_integer(item)),
+            _ => self.require_known(),
+        }
+    }
+
     pub(crate) fn code(self) -> u8 {
         match self {
             Self::Text => 0,
