@@ -10,7 +10,7 @@ import statistics
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import abloom
 import datasketches
@@ -91,6 +91,18 @@ def races(shape: str) -> Iterator[tuple[str, Work, Work, Callable[[Any, Any], bo
         at_once(nigh.HyperLogLog, lambda: column),
         column.approx_n_unique,
         lambda a, b: is_near(a.estimate(), ITEMS, 0.04) and is_near(b, ITEMS, 0.2),
+    )
+    rule: Literal["text", "integers"] = "integers" if shape == "integers" else "text"
+
+    def new_hll() -> Any:
+        return datasketches.hll_sketch(12, datasketches.tgt_hll_type.HLL_8)
+
+    # The rival takes no column, and gets a list that is ready. The registers follow 40 bytes.
+    yield (
+        "DataSketches HLL update, Polars",
+        at_once(lambda: nigh.HyperLogLog(layout="datasketches", items=rule), lambda: column),
+        singly(new_hll, "update", items),
+        lambda a, b: a.to_datasketches()[40:] == b.serialize_compact()[40:],
     )
     if shape == "uuids":
         values = numpy.random.default_rng(1).lognormal(3, 1, 2 * ITEMS)

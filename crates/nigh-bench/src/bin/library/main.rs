@@ -5,6 +5,7 @@ mod bloom;
 mod bloomier;
 mod count_min;
 mod cuckoo;
+mod datasketches_hll;
 mod files;
 mod hyperloglog;
 mod input;
@@ -45,6 +46,8 @@ enum Part {
     Cuckoo,
     Bloomier,
     Hyperloglog,
+    /// HyperLogLog in the DataSketches layout
+    DatasketchesHll,
     Theta,
     CountMin,
     TopK,
@@ -107,6 +110,7 @@ fn run_on<'a, T: Input<'a>>(parts: &[Part], inputs: &Inputs<T>, report: &mut Rep
             Part::Cuckoo => cuckoo::compare(inputs, report),
             Part::Bloomier => bloomier::compare(inputs, report),
             Part::Hyperloglog => hyperloglog::compare(inputs, report),
+            Part::DatasketchesHll => datasketches_hll::compare(inputs, report),
             Part::Theta => theta::compare(inputs, report),
             Part::CountMin => count_min::compare(inputs, report),
             Part::TopK => top_k::compare(inputs, report),
