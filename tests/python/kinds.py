@@ -22,6 +22,14 @@ KINDS = {
     "pf": Kind("PFADD @", "PFADD @ ITEMS...", "PFCOUNT @"),
     "distinct": Kind("DISTINCT.RESERVE @ 0.05", "DISTINCT.ADD @ ITEMS...", "DISTINCT.COUNT @"),
     "theta": Kind("THETA.RESERVE @ 64", "THETA.ADD @ ITEMS...", "THETA.BOUNDS @"),
+    "theta-integers": Kind(
+        "THETA.RESERVE @ 64 ITEMS INTEGERS", "THETA.ADD @ VALUES...", "THETA.BOUNDS @"
+    ),
+    "distinct-datasketches": Kind(
+        "DISTINCT.RESERVE @ LAYOUT DATASKETCHES ITEMS INTEGERS",
+        "DISTINCT.ADD @ VALUES...",
+        "DISTINCT.COUNT @",
+    ),
     "cms-conservative": Kind(
         "CMS.INITBYDIM @ 50 3 CONSERVATIVE", "CMS.INCRBY @ PAIRS...", "CMS.QUERY @ ITEMS..."
     ),

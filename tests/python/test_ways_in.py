@@ -145,6 +145,9 @@ KINDS = {
     "count-min redis": (lambda: nigh.CountMin(layout="redis"), "CMS.INITBYPROB k 0.0001 0.01 LAYOUT REDIS", "CMS.INCRBY k"),
     "top-k redis": (lambda: nigh.TopK(layout="redis"), None, None),
     "t-digest redis": (lambda: nigh.TDigest(layout="redis"), None, None),
+    "hyperloglog datasketches": (lambda: nigh.HyperLogLog(layout="datasketches"), "DISTINCT.RESERVE k LAYOUT DATASKETCHES", "DISTINCT.ADD k"),
+    "hyperloglog datasketches integers": (lambda: nigh.HyperLogLog(layout="datasketches", items="integers"), "DISTINCT.RESERVE k LAYOUT DATASKETCHES ITEMS INTEGERS", "DISTINCT.ADD k"),
+    "theta integers": (lambda: nigh.Theta(items="integers"), "THETA.RESERVE k ITEMS INTEGERS", "THETA.ADD k"),
 }  # fmt: skip
 
 
@@ -152,9 +155,9 @@ KINDS = {
 def test_every_kind_has_the_same_defaults(settings, tmp_path, server):
     new, create, add = KINDS[settings]
     build = nigh.Bloomier if new is None else lambda column: filled(new(), column)
-    flags = re.sub(r"(\d+)$|(\d+) ", r"--capacity \1\2 ", settings).replace(
-        "redis", "--layout redis"
-    )
+    flags = re.sub(r"(\d+)$|(\d+) ", r"--capacity \1\2 ", settings)
+    flags = re.sub("redis|datasketches", r"--layout \g<0>", flags)
+    flags = flags.replace("integers", "--items integers")
     files = {
         way: take()
         for way, take in all_ways(pa.array(ROWS), tmp_path, build, flags, settings).items()

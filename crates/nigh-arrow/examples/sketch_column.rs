@@ -1,13 +1,13 @@
 //! A whole way in, from the public API: it sketches the last column of an Arrow IPC file.
 //!
-//! Usage: `sketch_column TABLE SKETCH KIND [CAPACITY] [LAYOUT]`
+//! Usage: `sketch_column TABLE SKETCH KIND [CAPACITY] [LAYOUT] [ITEMS]`
 
 use std::error::Error;
 use std::fs::File;
 use std::process::ExitCode;
 
 use arrow_ipc::reader::FileReader;
-use nigh::{Feed, Kind, Rows, Spec};
+use nigh::{Feed, ItemRule, Kind, Rows, Spec};
 use nigh_arrow::{Bump, Column, Columns};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -30,13 +30,14 @@ fn read(
 
 fn run(arguments: &[String]) -> Result<()> {
     let [table, output, kind, settings @ ..] = arguments else {
-        return Err("usage: sketch_column TABLE SKETCH KIND [CAPACITY] [LAYOUT]".into());
+        return Err("usage: sketch_column TABLE SKETCH KIND [CAPACITY] [LAYOUT] [ITEMS]".into());
     };
     let mut spec = Spec::new(kind.parse()?);
     for setting in settings {
-        spec = match setting.parse::<u64>() {
-            Ok(capacity) => spec.capacity(capacity),
-            Err(_) => spec.layout(setting.parse()?),
+        spec = match (setting.parse::<u64>(), setting.parse::<ItemRule>()) {
+            (Ok(capacity), _) => spec.capacity(capacity),
+            (_, Ok(rule)) => spec.items(rule),
+            _ => spec.layout(setting.parse()?),
         };
     }
     let sketch = if spec.kind() == Kind::Bloomier {
