@@ -51,6 +51,7 @@ mod nesting;
 mod numbers;
 mod profile;
 mod sketch_column;
+pub mod quantities;
 pub mod spellings;
 mod times;
 mod workers;

@@ -6,7 +6,8 @@ use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
 use nigh::{CellValue, ColumnChunk};
 
-use crate::spellings::{WITH_YEAR, duration, split_zone};
+use crate::quantities::amount;
+use crate::spellings::{SYSLOG, WITH_YEAR, duration, split_zone};
 use crate::{Cells, Column, Result, Unit};
 
 /// Reads the cells of one column.
@@ -14,6 +15,8 @@ use crate::{Cells, Column, Result, Unit};
 pub struct CellReader {
     /// Nearly all times of a column are spelled like the last.
     spelling: usize,
+    /// Then booleans and times are text too.
+    has_text: bool,
 }
 
 impl CellReader {
@@ -39,14 +42,21 @@ impl CellReader {
     ) -> CellValue {
         let digits = cell.strip_prefix(b"-").unwrap_or(cell);
         let is_code = matches!(digits, [b'0', b'0'..=b'9', ..]);
+        let text = || {
+            (!is_code).then(|| amount(cell)).flatten().map_or(CellValue::Text, CellValue::Quantity)
+        };
         match if is_code { None } else { number(cell) } {
             Some(number) if digits.iter().all(u8::is_ascii_digit) => CellValue::Integer(number),
             Some(number) => CellValue::Number(number),
+            None if self.has_text => text(),
             None if [&b"true"[..], b"false"].iter().any(|it| it.eq_ignore_ascii_case(cell)) => {
                 CellValue::Boolean
             }
             None if self.is_time(cell) => CellValue::Time,
-            None => CellValue::Text,
+            None => {
+                self.has_text = true;
+                text()
+            }
         }
     }
 
@@ -60,11 +70,23 @@ impl CellReader {
             self.spelling = spelling;
             strtime::parse(&WITH_YEAR[spelling], text).is_ok_and(|it| it.to_datetime().is_ok())
         };
-        has_year
+        let is_known = has_year
             && !text.iter().all(u8::is_ascii_digit)
             && (Pieces::parse(text).is_ok()
-                || [last].into_iter().chain(0..WITH_YEAR.len()).any(is_spelled))
+                || [last].into_iter().chain(0..WITH_YEAR.len()).any(is_spelled));
+        is_known || has_year && has_day_or_month_first(text) || strtime::parse(SYSLOG, text).is_ok()
     }
+}
+
+/// Such as `01/02/2026`, which is a time by either reading.
+fn has_day_or_month_first(text: &[u8]) -> bool {
+    let mut dates = ["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"].into_iter();
+    let times = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"];
+    let fits = |pattern: String| {
+        strtime::parse(pattern, text).and_then(|it| it.to_date()).is_ok_and(|it| it.year() >= 1000)
+    };
+    text.iter().take(3).any(|byte| b"/-".contains(byte))
+        && dates.any(|date| times.iter().any(|time| fits([date, time].concat())))
 }
 
 impl<'a> Column<'a> {

@@ -1,51 +1,16 @@
 //! Durations and sizes that are written with their unit, such as `1.5s` or `12 KiB`.
 
+use nigh_arrow::quantities::{DURATIONS, SIZES, Units, factor};
 use nigh_arrow::spellings;
 
 use crate::message::quoted;
 use crate::number::{self, Decimal};
-
-type Units = &'static [(&'static str, f64)];
-
-const DURATIONS: Units = &[
-    ("ns", 1.0),
-    ("us", 1e3),
-    ("µs", 1e3),
-    ("μs", 1e3),
-    ("ms", 1e6),
-    ("s", 1e9),
-    ("sec", 1e9),
-    ("m", 60e9),
-    ("min", 60e9),
-    ("h", 3600e9),
-    ("d", 86_400e9),
-];
-const SIZES: Units = &[
-    ("B", 1.0),
-    ("bytes", 1.0),
-    ("kB", 1e3),
-    ("MB", 1e6),
-    ("GB", 1e9),
-    ("TB", 1e12),
-    ("KiB", (1u64 << 10) as f64),
-    ("MiB", (1u64 << 20) as f64),
-    ("GiB", (1u64 << 30) as f64),
-    ("TiB", (1u64 << 40) as f64),
-];
 
 /// The unit that numbers are converted to.
 #[derive(Clone, Copy)]
 pub(crate) struct Unit {
     family: Units,
     factor: f64,
-}
-
-fn factor(family: Units, name: &str) -> Option<f64> {
-    // It may be months, or mega.
-    if name == "M" {
-        return None;
-    }
-    family.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, factor)| *factor)
 }
 
 impl Unit {

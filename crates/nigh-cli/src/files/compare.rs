@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use nigh::{Contents, Kind, Layout, Profile, Sketch, Theta};
 
 use super::{distinct, drifts};
 use crate::message::{note, quoted};
 use crate::number::share;
+use crate::options::Format;
 use crate::output::{Cell, Output};
 use crate::sketch::file::{Loader, Saved};
 
@@ -82,7 +83,16 @@ impl Compare {
     }
 
     fn load(&self, path: &Path) -> Result<Side> {
-        let held = match self.loader.load_saved(path)? {
+        let name = path.to_string_lossy();
+        let saved = self.loader.load_saved(path).map_err(|error| {
+            match path.is_file() && (Format::of(&name).is_some() || name.ends_with(".parquet")) {
+                true => {
+                    anyhow!("{error:#}; to compare tables, first run `nigh profile --save` on each")
+                }
+                false => error,
+            }
+        });
+        let held = match saved? {
             Saved::Profile(profile) => return Ok(Side::Profile(profile)),
             Saved::Sketches(Contents::Sketch(Sketch::Theta(sketch))) => {
                 return Ok(Side::Theta(sketch));

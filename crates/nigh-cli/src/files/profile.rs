@@ -113,29 +113,17 @@ impl Consumer for Profiler<'_> {
 
     fn prepare(&self, batch: &Batch<'_>) -> Result<Self::Prepared> {
         let prepare = |(_, column): (_, &Column<'_>)| {
-            let (mut reader, mut doubt, mut is_text) =
-                (CellReader::default(), Doubt::default(), false);
-            let mut read = |cell: &[u8], doubt: &mut Doubt| {
+            let (mut reader, mut doubt) = (CellReader::default(), Doubt::default());
+            let chunk = ColumnChunk::new(&column.cells, column.rows(), |cell| {
                 let value = reader.read_with(cell, |cell| self.number(cell));
                 match value {
+                    _ if doubt.has_text => {}
                     CellValue::Integer(_) | CellValue::Number(_) => doubt.has_numbers = true,
-                    CellValue::Text => doubt.note(cell, self.0.decimal),
+                    CellValue::Text | CellValue::Quantity(_) => doubt.note(cell, self.0.decimal),
                     _ => doubt.has_text = true,
                 }
                 value
-            };
-            let chunk = ColumnChunk::new(&column.cells, column.rows(), |cell| {
-                let value = read(cell, &mut doubt);
-                is_text |= value == CellValue::Text;
-                value
             })?;
-            // The chunk has stopped reading at its first text.
-            for cell in column.cells.iter().filter(|cell| !cell.is_empty()) {
-                if !is_text || doubt.has_text {
-                    break;
-                }
-                read(cell, &mut doubt);
-            }
             Ok((chunk, doubt))
         };
         batch.columns().1.map(prepare).collect()

@@ -147,3 +147,35 @@ fn booleans_and_durations_are_compared_by_their_values() {
         );
     }
 }
+
+#[test]
+fn numbers_drift_behind_dirty_cells_currencies_and_units() {
+    let rows = |start: u64| {
+        table("dirty,usd,eur,share,took,word", start..start + 1000, |n| {
+            let dirty = if n % 500 == 7 { "oops".into() } else { n.to_string() };
+            let took = if n < 1000 { format!("{n}ms") } else { format!("1.{:03}s", n - 1000) };
+            let word = if n % 4 == 0 { n.to_string() } else { "x".into() };
+            format!(
+                "{dirty},\"${},{:03}.50\",\"{n},5 €\",{n}%,{took},{word}",
+                1 + n / 1000,
+                n % 1000
+            )
+        })
+    };
+    let shell = saved(rows(0), rows(500));
+    let printed = shell.output("nigh compare a b | cut -f 1-4,10 | sort");
+    let moved = |name| format!("{name}\t0.5\tnumbers\ttext\t0.5\n");
+    assert_eq!(
+        printed,
+        ["dirty", "eur", "share", "took", "usd"].map(moved).concat() + "word\t0\t\ttext\t\n"
+    );
+    shell.refuses("nigh compare a.csv b.csv", &["nigh profile --save"]);
+}
+
+#[test]
+fn times_with_two_readings_or_no_year_do_not_drift() {
+    let rows =
+        |day| format!("eu,us,syslog\n{day}/01/2026,1/{day}/2026 3:04 PM,Jan {day} 10:00:00\n");
+    let printed = saved(rows(12), rows(19)).output("nigh compare a b | cut -f 2,4");
+    assert_eq!(printed, "0\ttime\n".repeat(3));
+}

@@ -132,3 +132,9 @@ fn numbers_are_not_taken_for_text_for_want_of_a_flag() {
     shell.refuses("nigh profile t.csv", &["line 2", "units"]);
     assert_eq!(shell.output("nigh profile --header t.csv | cut -f 2"), "text\ntext\n");
 }
+
+#[test]
+fn the_quantiles_of_integers_are_integers() {
+    let row = &Shell::new().json("seq 1 7 90000 | nigh profile --no-header")[0];
+    assert!(["p25", "p50", "p75", "p99"].iter().all(|q| real(&row[q]).fract() == 0.0), "{row}");
+}

@@ -169,6 +169,8 @@ def named_columns(frame: Any) -> Iterable[tuple[object, Any]] | None:
         return list(frame.items())
     if is_from(frame, "polars", "DataFrame"):
         return [(values.name, values) for values in frame]
+    if is_from(frame, "polars", "LazyFrame"):
+        raise TypeError("a LazyFrame has no rows yet: pass its collect()")
     if not any(hasattr(frame, f"__arrow_c_{form}__") for form in ("stream", "array")):
         raise TypeError(f"a {type(frame).__name__} is no table: pass a frame, or a dict of columns")
     return None

@@ -7,6 +7,8 @@ use crate::{DEFAULT_SEED, Error, Result, TDigest};
 /// Where a chunk has more distinct cells, those that it has only once are no candidates for the
 /// commonest. Each count is then too low by at most one for each such chunk.
 const MANY: usize = 2048;
+/// Once a chunk has had so many more distinct texts than numbers, it looks for no more numbers.
+const TEXT_LEAD: i64 = 100;
 const DIGEST_ERROR: f64 = 0.01;
 
 /// What a cell's text stands for.
@@ -17,6 +19,8 @@ pub enum CellValue {
     Integer(f64),
     /// Any other, which may be infinite or NaN.
     Number(f64),
+    /// Text that tells an amount, such as `$1.50` or `12%`. Only a comparison uses that.
+    Quantity(f64),
     /// True or false.
     Boolean,
     /// A date or a time.
@@ -63,7 +67,7 @@ impl ColumnType {
     }
 
     /// Whether no cell has been anything but a number.
-    pub(super) fn keeps_numbers(self) -> bool {
+    pub(super) fn is_numeric(self) -> bool {
         self <= Self::Number
     }
 }
@@ -98,7 +102,7 @@ pub struct ColumnChunk {
 
 impl ColumnChunk {
     /// A null is an empty cell. There are more cells than `rows` if some rows have lists. `read` is
-    /// asked about each distinct cell, until the column is known to be text.
+    /// asked about each distinct cell, until the column is known to be mostly text.
     ///
     /// # Errors
     ///
@@ -137,8 +141,11 @@ impl ColumnChunk {
         counted: impl Iterator<Item = (&'a [u8], u64)>,
         mut read: impl FnMut(&'a [u8]) -> CellValue,
     ) -> Result<()> {
+        let mut text_lead = 0;
         for (cell, count) in counted {
-            self.column_type = self.column_type.and(match read(cell) {
+            let value = read(cell);
+            text_lead += if value == CellValue::Text { 1 } else { -1 };
+            self.column_type = self.column_type.and(match value {
                 CellValue::Integer(number) => {
                     self.oddities.wide.note(number, cell);
                     self.add_number(number, count);
@@ -150,12 +157,16 @@ impl ColumnChunk {
                     self.add_number(number, count);
                     ColumnType::Number
                 }
+                CellValue::Quantity(number) => {
+                    self.add_number(number, count);
+                    ColumnType::Text
+                }
                 CellValue::Boolean => ColumnType::Boolean,
                 CellValue::Time => ColumnType::Time,
                 CellValue::Text => ColumnType::Text,
             });
-            if self.column_type == ColumnType::Text {
-                return Ok(());
+            if text_lead == TEXT_LEAD {
+                break;
             }
         }
         if self.few_numbers.len() > MANY {

@@ -29,8 +29,9 @@ pub struct ColumnProfile {
     pub(super) uncounted: u64,
     pub(super) distinct: HyperLogLog,
     pub(super) top: TopK,
-    /// These two are empty unless its type keeps numbers.
+    /// Text has the numbers among its cells, so that a few dirty ones hide no drift.
     pub(super) numbers: TDigest,
+    /// They are empty unless its type is numeric.
     pub(super) oddities: Oddities,
 }
 
@@ -61,11 +62,9 @@ impl ColumnProfile {
         self.count([chunk.empty, chunk.values, chunk.omits_singles.into()])?;
         self.distinct.insert_hashes(&chunk.hashes)?;
         self.top.insert_weighted_many(&chunk.candidates())?;
-        if self.widen(chunk.column_type, chunk.oddities) {
-            self.numbers.insert_weighted_many(&chunk.few_numbers)?;
-            chunk.many_numbers.map_or(Ok(()), |numbers| self.numbers.merge(&numbers))?;
-        }
-        Ok(())
+        self.widen(chunk.column_type, chunk.oddities);
+        self.numbers.insert_weighted_many(&chunk.few_numbers)?;
+        chunk.many_numbers.map_or(Ok(()), |numbers| self.numbers.merge(&numbers))
     }
 
     /// The `rows` of the other's profile have been counted as absent.
@@ -74,10 +73,8 @@ impl ColumnProfile {
         self.count([other.empty, other.values, other.uncounted])?;
         self.distinct.merge(&other.distinct)?;
         self.top.merge(&other.top)?;
-        if self.widen(other.column_type, other.oddities) {
-            self.numbers.merge(&other.numbers)?;
-        }
-        Ok(())
+        self.widen(other.column_type, other.oddities);
+        self.numbers.merge(&other.numbers)
     }
 
     fn count(&mut self, [empty, values, uncounted]: [u64; 3]) -> Result<()> {
@@ -86,20 +83,17 @@ impl ColumnProfile {
         Ok(())
     }
 
-    /// Tells whether it still keeps numbers.
-    fn widen(&mut self, column_type: ColumnType, theirs: Oddities) -> bool {
+    fn widen(&mut self, column_type: ColumnType, theirs: Oddities) {
         self.column_type = self.column_type.and(column_type);
         let ours = &mut self.oddities;
-        if self.column_type.keeps_numbers() {
+        if self.column_type.is_numeric() {
             ours.nans += theirs.nans;
             ours.infinities = [0, 1].map(|side| ours.infinities[side] + theirs.infinities[side]);
             ours.has_fractions |= theirs.has_fractions;
             ours.wide.merge(theirs.wide);
         } else {
             *ours = Oddities::default();
-            self.numbers.clear();
         }
-        self.column_type.keeps_numbers()
     }
 
     /// Its name.
@@ -141,9 +135,12 @@ impl ColumnProfile {
     }
 
     /// The value that has the share `q` of the numbers at or below it, infinities included. The minimum at
-    /// 0 and the maximum at 1 are exact. It is `None` without numbers, or for a `q` outside that range.
+    /// 0 and the maximum at 1 are exact. It is `None` unless its type is numeric, or for a `q` outside that range.
     pub fn quantile(&self, q: f64) -> Option<Number> {
-        let (rounded, mut counts) = (self.all_numbers().quantile(q)?, IntegerCounts::default());
+        let estimate = self.all_numbers().quantile(q).filter(|_| self.column_type.is_numeric())?;
+        let rounded =
+            if self.column_type == ColumnType::Integer { estimate.round() } else { estimate };
+        let mut counts = IntegerCounts::default();
         if self.has_wide_integers() && self.integers().is_some() {
             let read = |(text, count)| Some((integer(text)? as f64, text, count));
             for (number, text, count) in self.top.counted().filter_map(read) {
@@ -164,6 +161,10 @@ impl ColumnProfile {
         let all: Vec<(i128, u64)> = self.top.counted().map(read).collect::<Option<_>>()?;
         let total: u128 = all.iter().map(|(_, count)| u128::from(*count)).sum();
         (total == u128::from(self.values)).then_some(all)
+    }
+
+    pub(super) fn is_mostly_numbers(&self) -> bool {
+        self.column_type.is_numeric() || 2 * self.numbers.len() > self.values
     }
 
     pub(super) fn all_numbers(&self) -> Unbounded<'_> {

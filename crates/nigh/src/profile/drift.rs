@@ -59,7 +59,7 @@ pub struct ColumnDrift<'a> {
     pub drift: f64,
     /// It is `None` for a drift of 0.
     pub cause: Option<DriftCause>,
-    /// The Kolmogorov-Smirnov distance, if both have numbers.
+    /// The Kolmogorov-Smirnov distance, if both are mostly numbers.
     pub ks: Option<f64>,
     /// Up to five values that make up 1% of the later column, and ten times their earlier share, each with
     /// the least that its later count can be. A column of times has none, since it is expected to move on.
@@ -94,11 +94,14 @@ impl<'a> ColumnDrift<'a> {
     fn measure(&mut self, before: &'a ColumnProfile, after: &'a ColumnProfile) {
         self.note(DriftCause::Retyped, f64::from(is_retyped(before, after)));
         self.note(DriftCause::Nulls, (before.missing_share() - after.missing_share()).abs());
-        self.ks = before.all_numbers().ks_distance(&after.all_numbers());
-        let mut has_blurred_values = self.ks.is_none();
+        if before.is_mostly_numbers() && after.is_mostly_numbers() {
+            self.ks = before.all_numbers().ks_distance(&after.all_numbers());
+        }
+        let has_text = [before, after].iter().any(|it| it.column_type == ColumnType::Text);
+        let mut compares_values = self.ks.is_none() || has_text;
         if self.ks.is_some() && before.has_wide_integers() && after.has_wide_integers() {
             let exact = distance_of_integers(before, after);
-            (self.ks, has_blurred_values) = (exact.or(self.ks), exact.is_none());
+            (self.ks, compares_values) = (exact.or(self.ks), exact.is_none());
         }
         self.note(DriftCause::Numbers, self.ks.unwrap_or(0.0));
         let is_comparable =
@@ -106,7 +109,7 @@ impl<'a> ColumnDrift<'a> {
         if [before, after].iter().all(is_comparable) {
             let (gained, lost);
             ((gained, self.came), (lost, self.went)) = (gains(before, after), gains(after, before));
-            self.note(DriftCause::Values, if has_blurred_values { gained.max(lost) } else { 0.0 });
+            self.note(DriftCause::Values, if compares_values { gained.max(lost) } else { 0.0 });
             // The distinct count of booleans is that of their spellings.
             if before.column_type != ColumnType::Boolean {
                 self.note(DriftCause::Distinct, distinct_drift(before, after));
@@ -148,8 +151,7 @@ fn present(column: &ColumnProfile) -> f64 {
 
 fn is_retyped(before: &ColumnProfile, after: &ColumnProfile) -> bool {
     let has_type = present(before) > 0.0 && present(after) > 0.0;
-    let are_whole =
-        |it: &&ColumnProfile| it.column_type.keeps_numbers() && !it.oddities.has_fractions;
+    let are_whole = |it: &&ColumnProfile| it.column_type.is_numeric() && !it.oddities.has_fractions;
     has_type && before.column_type != after.column_type && ![before, after].iter().all(are_whole)
 }
 
@@ -188,7 +190,7 @@ fn most_count(column: &ColumnProfile, value: &[u8]) -> u64 {
     let most = |value: &[u8]| column.top.bounds(value).1;
     let respelled = column
         .column_type
-        .keeps_numbers()
+        .is_numeric()
         .then(|| value.strip_suffix(b".0").map_or_else(|| most(&[value, b".0"].concat()), most));
     most(value).max(respelled.unwrap_or(0)).saturating_add(column.uncounted)
 }

@@ -68,11 +68,12 @@ fn read_column(input: &mut Reader<'_>) -> Result<ColumnProfile> {
     let (distinct, top) = (Body::read_body(input)?, crate::TopK::read_body(input)?);
     top.check_unextended()?;
     let numbers = crate::TDigest::read_body(input)?;
-    let expected = if column_type.keeps_numbers() { values } else { 0 };
-    require_valid(
-        numbers.len() + nans + below + above == expected && top.total() <= values,
-        IMPOSSIBLE,
-    )?;
+    let counted = numbers.len() + nans + below + above;
+    let adds_up = match column_type {
+        ColumnType::Text => counted == numbers.len() && counted <= values,
+        _ => counted == if column_type.is_numeric() { values } else { 0 },
+    };
+    require_valid(adds_up && top.total() <= values, IMPOSSIBLE)?;
     Ok(ColumnProfile {
         name,
         column_type,

@@ -63,7 +63,7 @@ fn a_changed_file_is_refused_or_can_be_used() {
 }
 
 #[test]
-fn a_column_that_turns_out_to_be_text_has_no_numbers() {
+fn a_column_that_turns_out_to_be_text_has_no_quantiles() {
     let mut mixed = profile(&[("n", "1,NaN")]);
     mixed.merge(&profile(&[("n", "2,x")])).unwrap();
     let column = &Profile::from_bytes(&mixed.to_bytes()).unwrap().columns()[0].clone();
@@ -71,6 +71,13 @@ fn a_column_that_turns_out_to_be_text_has_no_numbers() {
         (column.column_type(), column.quantile(0.5), column.nans()),
         (ColumnType::Text, None, 0)
     );
+}
+
+#[test]
+fn stored_text_keeps_the_numbers_among_its_cells() {
+    let stored = Profile::from_bytes(include_bytes!("../fixtures/profiles/dirty.nigh")).unwrap();
+    assert_eq!(stored, profile(&[("n", "1,2,x,3,4")]));
+    assert_eq!(stored.compare(&profile(&[("n", "3,4,x,5,6")]))[0].ks, Some(0.5));
 }
 
 #[test]
