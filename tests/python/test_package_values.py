@@ -290,3 +290,26 @@ def test_an_item_without_its_time_is_not_called_a_repeat():
     with pytest.raises(ValueError, match="time is null"):
         seen.add_many(["a", "b"], [NOON, None])
     assert seen.add_many(["b", None], [NOON, None]) == [True, False]
+
+
+@pytest.mark.parametrize("rows", [70_000, 200_000])
+def test_a_failed_add_many_has_the_answers_of_the_rows_that_went_in(rows):
+    for items in (
+        [None, 0, *range(rows), 0.5, -1],
+        pl.Series([None, 0, *range(rows), 0.5, -1], dtype=float),
+    ):
+        seen = nigh.Bloom(10 * rows, 1e-9)
+        with pytest.raises((TypeError, ValueError)) as failure:
+            seen.add_many(items)
+        news = list(failure.value.answers)
+        assert news == [False, True, False, *[True] * (rows - 1)][: len(news)]
+        assert sum(seen.contains_many(range(-1, rows))) == sum(news)
+        assert news
+
+
+def test_a_row_that_is_too_late_leaves_the_answers_before_it():
+    seen = nigh.RecentFilter(100, 0.001, timedelta(minutes=1), clock="event")
+    times = [1767355680 + seconds for seconds in (300, 301, 302, 0, 303)]
+    with pytest.raises(ValueError, match="older") as failure:
+        seen.add_many(["a", None, "a", "b", "c"], times, unit="s")
+    assert failure.value.answers == [True, False, False]

@@ -83,8 +83,18 @@ impl<'a, 'py> Table<'a, 'py> {
     /// to its vector is given back.
     pub(crate) fn read(
         self,
-        mut take: impl FnMut(Option<Python<'_>>, &Run<'_>, &mut Vec<u8>) -> Result<()> + Send,
+        take: impl FnMut(Option<Python<'_>>, &Run<'_>, &mut Vec<u8>) -> Result<()> + Send,
     ) -> Result<Bound<'py, PyByteArray>> {
+        let all = PyByteArray::new(self.values.py(), &[]);
+        self.read_into(&all, take).map(|()| all)
+    }
+
+    /// As [`read`](Self::read). After an error, `all` has the answers up to it.
+    pub(crate) fn read_into(
+        self,
+        all: &Bound<'py, PyByteArray>,
+        mut take: impl FnMut(Option<Python<'_>>, &Run<'_>, &mut Vec<u8>) -> Result<()> + Send,
+    ) -> Result<()> {
         let (py, none) = (self.values.py(), Timing::default());
         let timing = self.timing.unwrap_or(&none);
         let (unit, zone) =
@@ -101,27 +111,27 @@ impl<'a, 'py> Table<'a, 'py> {
         // A row that counts by the clock must not wait for later ones.
         let joins =
             columns.iter().all(Column::is_stream) && !matches!(timing.moment, Some((_, true)));
-        let (mut answers, all) = (Vec::new(), PyByteArray::new(py, &[]));
+        let mut answers = Vec::new();
         loop {
             let mut run = Run::new(&roles);
             // The rows before a failure go in first.
             let has_more = gather(&mut columns, joins, &mut run);
-            match run.rows() {
-                0 => {}
-                1..=FEW_ROWS => take(Some(py), &run, &mut answers)?,
+            let taken = match run.rows() {
+                0 => Ok(()),
+                1..=FEW_ROWS => take(Some(py), &run, &mut answers),
                 _ => {
                     require_free_memory(run.working_bytes())?;
-                    py.detach(|| take(None, &run, &mut answers))?;
+                    py.detach(|| take(None, &run, &mut answers))
                 }
-            }
+            };
             if !answers.is_empty() {
                 let part =
                     PyBytes::new_with(py, answers.len(), |mut to| Ok(to.write_all(&answers)?))?;
                 all.call_method1("extend", (part,))?;
                 answers.clear();
             }
-            if !has_more? {
-                return Ok(all);
+            if !taken.and(has_more)? {
+                return Ok(());
             }
             py.check_signals()?;
         }
@@ -150,7 +160,8 @@ fn gather(columns: &mut [Column<'_>], joins: bool, run: &mut Run<'_>) -> Result<
     }
 }
 
-/// Appends the bytes of an answer for each row of the columns. That of a null is the default.
+/// Appends the bytes of an answer for each row of the columns. That of a null is the default. If the
+/// answers end early, so do the rows.
 pub(crate) fn answer<T: Default, const N: usize>(
     skipped: &[bool],
     answers: Vec<T>,
@@ -161,9 +172,8 @@ pub(crate) fn answer<T: Default, const N: usize>(
     match skipped {
         [] => all.extend(answers.flat_map(bytes)),
         skipped => {
-            let next =
-                |is_null: &bool| if *is_null { None } else { answers.next() }.unwrap_or_default();
-            all.extend(skipped.iter().map(next).flat_map(bytes));
+            let next = |is_null: &bool| if *is_null { Some(T::default()) } else { answers.next() };
+            all.extend(skipped.iter().map_while(next).flat_map(bytes));
         }
     }
 }

@@ -156,3 +156,16 @@ def answers(format: Format, values: Bytes) -> Answers[Any]:
 def optional_answers(pairs: bytearray) -> Answers[int | None]:
     """Of two words for each: the value, and 1 if there is none."""
     return Answers("Q", memoryview(pairs).cast("Q")[::2].tobytes(), pairs[8::16])
+
+
+def add_telling_new(sketch: _native.Core, items: object, timing: Any = None) -> Answers[bool]:
+    """The rows before a failure are new no more, so the exception carries their answers."""
+    news = bytearray()
+    try:
+        sketch._add_many(items, timing, news)
+    except BaseException as error:
+        vars(error)["answers"] = answers("?", news)
+        if news:
+            error.add_note(f"The first {len(news)} rows went in: see this error's `answers`.")
+        raise
+    return answers("?", news)

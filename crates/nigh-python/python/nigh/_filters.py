@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from . import _native
-from ._answers import Answers, answers, optional_answers
+from ._answers import Answers, add_telling_new, answers, optional_answers
 from ._columns import Column, column, columns
 from ._sketch import Intersectable, Layout, Mergeable, Sketch
 from ._stored import StrPath, replace_file
@@ -79,8 +79,9 @@ class Bloom(Growing, Intersectable, kind="bloom"):
     add = _native.Core._add_new
 
     def add_many(self, items: Column) -> Answers[bool]:
-        """As `update`, telling for each item whether it was new."""
-        return answers("?", self._add_many(column(items)))
+        """As `update`, telling for each item whether it was new. If it fails midway, the exception's
+        `answers` tell that for the rows that went in."""
+        return add_telling_new(self, column(items))
 
 
 class ScalableBloom(Bloom, kind="scalable-bloom"):

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Generic, Literal, TypeAlias, TypeVar, Unpack, cast
 
 from . import _native
-from ._answers import Answers, answers
+from ._answers import Answers, add_telling_new, answers
 from ._columns import Column, column, columns
 from ._counts import CountMin, HyperLogLog, TDigest, Theta, TopK
 from ._sketch import Mergeable, Sketch
@@ -168,9 +168,7 @@ class RecentFilter(Forgetting, kind="recent-filter"):
         **writing: Unpack[Writing],
     ) -> Answers[bool]:
         """`add` for each item, in order."""
-        return answers(
-            "?", self._add_many(column(items), timing(time, items, allow_late, **writing))
-        )
+        return add_telling_new(self, column(items), timing(time, items, allow_late, **writing))
 
     def contains_many(
         self,

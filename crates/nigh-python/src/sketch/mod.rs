@@ -263,21 +263,21 @@ impl Core {
         added.map(drop)
     }
 
-    #[pyo3(signature = (items, timing=None))]
     fn _add_many<'py>(
         &self,
         items: &Bound<'py, PyAny>,
         timing: Option<Timing<'py>>,
-    ) -> Result<Bound<'py, PyByteArray>> {
+        news: &Bound<'py, PyByteArray>,
+    ) -> Result<()> {
         let timing = timing.unwrap_or_default();
         let (mut feed, stamp) = (timing.feed(), timing.stamp());
         let hasher = self.0.briefly(items.py(), |it| it.example().item_hasher());
-        Table { timing: Some(&timing), ..Table::of_items(items) }.read(|py, run, all| {
+        Table { timing: Some(&timing), ..Table::of_items(items) }.read_into(news, |py, run, all| {
             run.feed(hasher, |rows, skipped| {
                 let (skipped, mut news) = (skipped?, Vec::new());
-                self.0.with(py, |sketch| feed.add_each(sketch, stamp(rows), &mut news))?;
+                let added = self.0.with(py, |sketch| feed.add_each(sketch, stamp(rows), &mut news));
                 answer(skipped, news, |is_new| [is_new.into()], all);
-                Ok(())
+                Ok(added?)
             })
         })
     }
