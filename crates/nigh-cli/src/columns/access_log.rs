@@ -1,23 +1,23 @@
 //! The access log of Apache and nginx, also as a container's runtime or the system's journal keeps it.
 
-use std::net::{IpAddr, SocketAddr};
-
 use bumpalo::Bump;
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memmem, memrchr};
 
 use super::cells::Cells;
-use super::logs::{in_quotes, is_filled, unescaped};
+use super::client::client_and_user;
+use super::extras::Extras;
+use super::logs::{in_quotes, is_banner, is_filled, unescaped, word};
 use super::repeats::message;
+use super::selection::Selection;
 use crate::message::quoted;
-use crate::records::{Fault, offset_in};
+use crate::records::Fault;
 
 pub(super) const COMBINED: [&str; 10] =
     ["ip", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent"];
+/// The lines whose extra values give their keys.
+const SAMPLE_LINES: usize = 100;
 
-/// So many of the values after those have a name.
-pub(super) const EXTRAS: usize = 9;
-
-pub(super) struct Entry<'a> {
+struct Entry<'a> {
     /// The values of [`COMBINED`]. The common format lacks the last two.
     fields: [&'a [u8]; 10],
     extras: &'a [u8],
@@ -25,42 +25,90 @@ pub(super) struct Entry<'a> {
     rival: Option<&'a [u8]>,
 }
 
-impl<'a> Entry<'a> {
-    #[inline]
-    fn value(&self, place: usize) -> &'a [u8] {
-        let Some(skipped) = place.checked_sub(COMBINED.len()) else { return self.fields[place] };
-        let (mut value, mut rest) = (&b""[..], self.extras);
-        for _ in 0..=skipped {
-            let text = rest.trim_ascii_start();
-            (value, rest) = in_quotes(text).unwrap_or_else(|| word(text));
+pub(super) struct AccessLog {
+    /// The place of each wanted column.
+    pub(super) places: Vec<Option<usize>>,
+    extras: Extras,
+    wants_all_extras: bool,
+}
+
+impl AccessLog {
+    pub(super) fn new(selection: &Selection, head: &[u8]) -> Result<Self, String> {
+        let (arena, lines) = (Bump::new(), head.split(|byte| *byte == b'\n').take(SAMPLE_LINES));
+        let entries = lines.filter_map(|line| entry(unwrapped(line, &arena)));
+        let extras = Extras::new(entries.map(|it| it.extras), &COMBINED);
+        let mut names = Vec::from(COMBINED.map(Vec::from));
+        names.extend(extras.names().filter(|_| !selection.is_everything));
+        Ok(Self {
+            places: selection.places(&names)?,
+            extras,
+            wants_all_extras: selection.is_everything,
+        })
+    }
+
+    pub(super) fn is_line(line: &[u8]) -> bool {
+        entry(line).is_some()
+    }
+
+    pub(super) fn parse<'a>(
+        &self,
+        lines: impl Iterator<Item = &'a [u8]>,
+        cells: &mut Cells<'a>,
+    ) -> Result<(), Fault> {
+        let (arena, wants_client) = (cells.arena, self.places.contains(&Some(0)));
+        for line in lines.filter(is_filled) {
+            let Some(found) = entry(unwrapped(line, arena)) else {
+                if !is_banner(line) {
+                    cells.reject_row(
+                        line,
+                        format!("{} is not a line of an access log", quoted(line)),
+                    )?;
+                }
+                continue;
+            };
+            if has_request(found.extras) {
+                cells.reject_row(
+                    line,
+                    format!("{} has a second request, after a lost line break", quoted(line)),
+                )?;
+                continue;
+            }
+            if let Some(rival) = found.rival.filter(|_| wants_client) {
+                let (rival, ip) = (quoted(rival), quoted(found.fields[0]));
+                let cause =
+                    format!("the client may be {rival} or {ip}: pick its field with -f or --regex");
+                return Err(Fault { offset: cells.offset_of(line), cause });
+            }
+            let value = |place: usize| match place.checked_sub(COMBINED.len()) {
+                None => found.fields[place],
+                Some(place) => self.extras.value(found.extras, place),
+            };
+            for (place, column) in self.places.iter().zip(&mut cells.columns) {
+                column.cells.push(place.map_or(b"", |place| unescaped(value(place), arena)));
+            }
+            if self.wants_all_extras {
+                let (row, offset) = (cells.len, cells.offset_of(line));
+                for (name, value) in self.extras.all(found.extras) {
+                    let column = cells.named(name).map_err(|cause| Fault { offset, cause })?;
+                    column.add(row, unescaped(value, arena));
+                }
+            }
+            cells.end_row(line);
         }
-        if value == b"-" { b"" } else { value }
+        Ok(())
     }
 }
 
-pub(super) fn parse_combined<'a>(
-    places: &[Option<usize>],
-    lines: impl Iterator<Item = &'a [u8]>,
-    cells: &mut Cells<'a>,
-) -> Result<(), Fault> {
-    let (arena, wants_client) = (cells.arena, places.contains(&Some(0)));
-    for line in lines.filter(is_filled) {
-        let Some(entry) = combined(message(out_of_json(line, arena).unwrap_or(line))) else {
-            cells.reject_row(line, format!("{} is not a line of an access log", quoted(line)))?;
-            continue;
-        };
-        if let Some(rival) = entry.rival.filter(|_| wants_client) {
-            let (rival, ip) = (quoted(rival), quoted(entry.fields[0]));
-            let cause =
-                format!("the client may be {rival} or {ip}: pick its field with -f or --regex");
-            return Err(Fault { offset: cells.offset_of(line), cause });
-        }
-        for (place, column) in places.iter().zip(&mut cells.columns) {
-            column.cells.push(place.map_or(b"", |place| unescaped(entry.value(place), arena)));
-        }
-        cells.end_row(line);
-    }
-    Ok(())
+/// Whether the text has the end of a time, as in `+0100]`, and then a request.
+#[inline]
+fn has_request(text: &[u8]) -> bool {
+    let ends_time = |at: usize| matches!(text[..at], [.., b' ', b'+' | b'-', _, _, _, b'0'..=b'9']);
+    !text.is_empty() && memmem::find_iter(text, b"] \"").any(ends_time)
+}
+
+#[inline]
+fn unwrapped<'a>(line: &'a [u8], arena: &'a Bump) -> &'a [u8] {
+    message(out_of_json(line, arena).unwrap_or(line))
 }
 
 /// The line in a record of Docker's json-file or of `journalctl -o json`.
@@ -75,7 +123,7 @@ fn out_of_json<'a>(line: &[u8], arena: &'a Bump) -> Option<&'a [u8]> {
     Some(arena.alloc_slice_copy(record.log.trim_end().as_bytes()))
 }
 
-pub(super) fn combined(line: &[u8]) -> Option<Entry<'_>> {
+fn entry(line: &[u8]) -> Option<Entry<'_>> {
     // What stands before the client may have brackets too, but no request follows them.
     let close = memmem::find(line, b"] \"")?;
     let open = memrchr(b'[', &line[..close])?;
@@ -110,87 +158,4 @@ pub(super) fn combined(line: &[u8]) -> Option<Entry<'_>> {
     let fields = [ip, user, time, method, path, protocol, status, bytes, referer, agent];
     let fields = fields.map(|field| if field == b"-" { &b""[..] } else { field });
     Some(Entry { fields, extras, rival })
-}
-
-/// The client and the user, and the [`Entry::rival`].
-type Head<'a> = ([&'a [u8]; 2], Option<&'a [u8]>);
-
-/// `head` ends in the client, its identity, which is nearly always a dash, and the user, who may have
-/// spaces. Anything may come before those, so the client must then be known by its form.
-#[inline]
-fn client_and_user(head: &[u8]) -> Option<Head<'_>> {
-    let (first, rest) = word(head);
-    let (second, user) = word(rest);
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b".-_".contains(byte);
-    if !user.contains(&b' ') && first.iter().all(is_plain) && second.iter().all(is_plain) {
-        return Some(([first, user], None));
-    }
-    let words = Vec::from_iter(head.split(|byte| *byte == b' ').filter(|word| !word.is_empty()));
-    // A list of proxies, from X-Forwarded-For, starts with the client.
-    let client = |at: usize| {
-        let before = words[..at].iter().rev().take_while(|word| word.ends_with(b",")).count();
-        let first = words[at - before].split(|byte| *byte == b',').next().unwrap_or_default();
-        (at - before, without_source(first))
-    };
-    let last = words.len().checked_sub(3)?;
-    let mut places = (0..=last).filter(|at| words[at + 1] == b"-" || *at == last);
-    let is_last_of_list = |at: &usize| {
-        is_address(without_source(
-            words[*at].rsplit(|byte| *byte == b',').next().unwrap_or_default(),
-        ))
-    };
-    let at = places.clone().find(is_last_of_list).or_else(|| {
-        places.find(|at| match client(*at) {
-            (_, b"unix:" | b"localhost") => true,
-            (start, b"-") => start == 0 || *at == last,
-            (start, name) => {
-                name.iter().all(is_plain) && (start == 0 || name.contains(&b'.') && *at == last)
-            }
-        })
-    })?;
-    let (start, ip) = client(at);
-    Some(([without_port(ip), &head[offset_in(head, words[at + 2])..]], rival(&words[..start])))
-}
-
-/// An address among the words before the client. Syslog's host is none, and comes before a tag or, in
-/// RFC 5424, a dash. Nor is a virtual host, which has the port of a web server.
-fn rival<'a>(prefix: &[&'a [u8]]) -> Option<&'a [u8]> {
-    let ends_prefix = |word: &[u8]| {
-        word.ends_with(b":") || word.ends_with(b"|") || word == b"-" && prefix[0].starts_with(b"<")
-    };
-    let own = prefix.iter().rev().take_while(|word| !ends_prefix(word));
-    let is_host =
-        |it: &[u8]| without_port(it) != it && (it.ends_with(b":80") || it.ends_with(b":443"));
-    let mut parts =
-        own.flat_map(|word| word.split(|byte| b",()".contains(byte))).map(without_source);
-    parts.find(|it| is_address(it) && !is_host(it))
-}
-
-/// A client has another port for each connection.
-fn without_port(word: &[u8]) -> &[u8] {
-    let has_port = str::from_utf8(word).is_ok_and(|it| it.parse::<SocketAddr>().is_ok());
-    let host = memrchr(b':', word).filter(|_| has_port).map_or(word, |at| &word[..at]);
-    host.strip_prefix(b"[").and_then(|it| it.strip_suffix(b"]")).unwrap_or(host)
-}
-
-fn is_address(word: &[u8]) -> bool {
-    str::from_utf8(word)
-        .is_ok_and(|it| it.parse::<IpAddr>().is_ok() || it.parse::<SocketAddr>().is_ok())
-}
-
-/// Leaves out quotation marks, the end of a prefix's colour, and the `file:` of grep.
-fn without_source(word: &[u8]) -> &[u8] {
-    let word = word.strip_prefix(b"\x1b[0m").unwrap_or(word);
-    let word = word.strip_prefix(b"\"").unwrap_or(word);
-    let word = word.strip_suffix(b"\"").unwrap_or(word);
-    let after_name = memchr(b':', word).map(|at| &word[at + 1..]);
-    after_name.filter(|rest| !is_address(word) && is_address(rest)).unwrap_or(word)
-}
-
-/// What is before the first space, and what is after it.
-#[inline]
-fn word(text: &[u8]) -> (&[u8], &[u8]) {
-    text.iter()
-        .position(|byte| *byte == b' ')
-        .map_or((text, &[]), |at| (&text[..at], &text[at + 1..]))
 }

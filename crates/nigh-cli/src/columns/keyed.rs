@@ -95,7 +95,16 @@ impl Keyed {
     pub(super) fn require_fields_seen(&self) -> Result<()> {
         for (name, seen) in self.names.iter().flatten().zip(&self.seen) {
             if self.has_rows.load(Relaxed) && !seen.load(Relaxed) {
-                bail!("no row has a field {name:?}: the first has {}", listed(&self.example));
+                let wraps_lines = self.example.iter().any(|it| it == b"log" || it == b"MESSAGE");
+                let advice = if wraps_lines {
+                    "; for an access log inside it, pass --format combined"
+                } else {
+                    ""
+                };
+                bail!(
+                    "no row has a field {name:?}: the first has {}{advice}",
+                    listed(&self.example)
+                );
             }
         }
         Ok(())

@@ -15,6 +15,24 @@ pub(super) fn is_filled(line: &&[u8]) -> bool {
     !line.trim_ascii_start().is_empty()
 }
 
+/// What is before the first space, and what is after it.
+#[inline]
+pub(super) fn word(text: &[u8]) -> (&[u8], &[u8]) {
+    text.iter()
+        .position(|byte| *byte == b' ')
+        .map_or((text, &[]), |at| (&text[..at], &text[at + 1..]))
+}
+
+/// A line that journalctl, Docker Compose or `tail` puts among those of a log.
+pub(super) fn is_banner(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    let of_journal =
+        ["-- Boot ", "-- Reboot ", "-- Logs begin ", "-- Journal begins ", "-- No entries "];
+    of_journal.iter().any(|it| line.starts_with(it.as_bytes()) && line.ends_with(b" --"))
+        || line.starts_with(b"==> ") && line.ends_with(b" <==")
+        || line.starts_with(b"Attaching to ")
+}
+
 /// What is between the quotation marks that `text` starts with, and what follows them.
 #[inline]
 pub(super) fn in_quotes(text: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -135,7 +153,9 @@ pub(super) fn parse_pattern<'a>(
     let (pattern, mut found) = (pattern.clone(), pattern.capture_locations());
     for line in lines.filter(is_filled) {
         if pattern.captures_read(&mut found, line).is_none() {
-            cells.reject_row(line, format!("{} does not match --regex", quoted(line)))?;
+            if !is_banner(line) {
+                cells.reject_row(line, format!("{} does not match --regex", quoted(line)))?;
+            }
             continue;
         }
         for (group, column) in groups.iter().zip(&mut cells.columns) {

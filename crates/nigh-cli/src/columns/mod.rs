@@ -3,6 +3,8 @@
 mod access_log;
 pub(crate) mod arrow;
 mod cells;
+mod client;
+mod extras;
 mod fields;
 mod header;
 mod json;
@@ -17,11 +19,13 @@ mod totals;
 use anyhow::{Context, Result, bail, ensure};
 use memchr::{memmem, memrchr};
 
+use self::access_log::AccessLog;
 pub(crate) use self::cells::{Cells, Column, EMPTY_TEXT, Form, Tally};
 use self::keyed::Keyed;
 use self::keys::Spellings;
 use self::selection::Reference;
 pub(crate) use self::selection::{Grouping, Request, Selection, loosely, require_few_columns};
+use crate::number::is_number;
 use crate::options::{Format, Input, Keys};
 use crate::records::{Chunk, Fault, objects};
 use crate::source::{Origin, Progress, Source};
@@ -49,8 +53,8 @@ enum Records {
         is_array: bool,
     },
     Logfmt(Keyed),
-    /// These two have the place of each wanted column.
-    Combined(Vec<Option<usize>>),
+    AccessLog(AccessLog),
+    /// It has the number of each wanted column's group.
     Pattern(Vec<Option<usize>>),
 }
 
@@ -91,13 +95,19 @@ impl<'a> Parser<'a> {
                     origin.name
                 );
             }
+            if takes_rows && !request.filters && may_start_with_header(input, source.head()) {
+                progress.note(format!(
+                    "{}: its first row counts as an item; if it is a header, pick a column with -c or pass --skip 1, and if not, pass --no-header",
+                    origin.name
+                ));
+            }
             Some(Records::Lines(fields::Lines::new(input, &selection, format, source.head())?))
         } else {
             Records::with_columns((input, request), &selection, format, source, progress)?
         };
         if let Some(
             Records::Table(table::Table { columns: places, .. })
-            | Records::Combined(places)
+            | Records::AccessLog(AccessLog { places, .. })
             | Records::Pattern(places),
         ) = &records
         {
@@ -138,7 +148,7 @@ impl<'a> Parser<'a> {
     pub(crate) fn names(&self) -> Option<Vec<Vec<u8>>> {
         match &self.records {
             Records::Table(table) => Some(table.names.clone()),
-            Records::Combined(_) => Some(access_log::COMBINED.map(Vec::from).into()),
+            Records::AccessLog(_) => Some(access_log::COMBINED.map(Vec::from).into()),
             Records::Pattern(_) => self.input.regex.as_ref().map(|it| logs::named_groups(it).0),
             _ => None,
         }
@@ -188,7 +198,7 @@ impl<'a> Parser<'a> {
                 json::parse_document(keyed, *is_array, chunk, cells)?
             }
             Records::Logfmt(keyed) => logs::parse_logfmt(keyed, messages()?, cells)?,
-            Records::Combined(places) => access_log::parse_combined(places, messages()?, cells)?,
+            Records::AccessLog(log) => log.parse(messages()?, cells)?,
             Records::Pattern(groups) => {
                 let pattern = self.input.regex.as_ref().expect("it has named the groups");
                 logs::parse_pattern(pattern, groups, messages()?, cells)?;
@@ -235,10 +245,9 @@ impl Records {
             Format::Csv => b',',
             Format::Tsv => b'\t',
             Format::Combined => {
-                let extras = (1..=access_log::EXTRAS).map(|at| format!("extra{at}").into_bytes());
-                let mut names = Vec::from(access_log::COMBINED.map(Vec::from));
-                names.extend(extras.filter(|_| !selection.is_everything));
-                return Ok(Some(Self::Combined(places(&names)?)));
+                let log =
+                    AccessLog::new(selection, head).map_err(anyhow::Error::msg).context(name)?;
+                return Ok(Some(Self::AccessLog(log)));
             }
             Format::Logfmt => {
                 return Ok(Some(Self::Logfmt(Keyed::new(
@@ -263,8 +272,16 @@ impl Records {
     }
 }
 
+/// Whether the user has not said, and the table's first row has words and no number.
+fn may_start_with_header(input: &Input, head: &[u8]) -> bool {
+    let row = head.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let has_number = row.split(|byte| b",;\t|".contains(byte)).any(is_number);
+    input.skip == 0 && !input.no_header && !row.trim_ascii().is_empty() && !has_number
+}
+
 fn by_content(input: &Input, selection: &Selection, head: &[u8]) -> Format {
-    let first_line = head.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let mut lines = head.split(|byte| *byte == b'\n');
+    let first_line = lines.find(|line| !logs::is_banner(line)).unwrap_or_default();
     let by_name = input.delimiter.is_none()
         && selection.required().all(|it| Reference::of(it).position.is_none());
     let is_pair = |word: &[u8]| {
@@ -281,7 +298,7 @@ fn by_content(input: &Input, selection: &Selection, head: &[u8]) -> Format {
         [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [] | [b'{' | b']', ..]) => {
             Format::Jsonl
         }
-        _ if by_name && access_log::combined(first_line).is_some() => Format::Combined,
+        _ if by_name && AccessLog::is_line(first_line) => Format::Combined,
         _ if by_name
             && first_line.split(|byte| *byte == b' ').take(2).filter(|it| is_pair(it)).count()
                 == 2 =>

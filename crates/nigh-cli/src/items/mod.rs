@@ -74,7 +74,9 @@ pub(crate) fn read<C: Consumer>(
     let mut reading =
         Reading { input, request, consumer, state, progress: &progress, schemas, times, tally };
     let outcome = files.iter().take_while(|_| !interrupt::must_stop()).try_for_each(|file| {
-        source::each_member(file, &progress, &mut |origin, content| reading.member(origin, content))
+        source::each_member(file, input, &progress, &mut |origin, content| {
+            reading.member(origin, content)
+        })
     });
     let tally = reading.tally;
     drop((progress, caught));

@@ -18,6 +18,9 @@ use crate::time::{self, Period};
 /// Fewer rows of a group are quicker to insert directly than to hash apart.
 const LEAST_ROWS_APART: usize = 2048;
 
+/// By so many milliseconds, a log's file may begin before the end of the one before it.
+const OVERLAP: u64 = 60_000;
+
 /// Where some rows are among a batch's values.
 pub(crate) type Places<'b, 'a> = (&'b Batch<'a>, Range<usize>);
 
@@ -76,6 +79,8 @@ pub(crate) fn read(
         feed: pace.feed,
         every: pace.every,
         next_step: u64::MAX,
+        last_step: 0,
+        file: String::new(),
         doubted: String::new(),
     });
     let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -99,6 +104,14 @@ pub(crate) fn read(
     by_clock.then(tick).transpose()?;
     let timeline = lock();
     let (now, late) = (timeline.now, timeline.feed.late());
+    ensure!(
+        request.filters
+            || interrupt::must_stop()
+            || !timeline.feed.is_outvoted(timeline.subject.example()),
+        "{}: its time, {}, is far ahead of all the rows after it; sort the rows by time, or pass --max-gap 7d to leave those out as late",
+        timeline.doubted,
+        time::label(now.cast_signed(), &input.timezone)
+    );
     if late > 0 {
         let (rows, fate) = (
             if late == 1 { "row was" } else { "rows were" },
@@ -117,6 +130,9 @@ struct Timeline<'a> {
     every: Option<Period>,
     now: u64,
     next_step: u64,
+    last_step: u64,
+    /// The name of the one that the last row was in.
+    file: String,
     /// The place of the latest time, while later rows may yet show that to be wrong.
     doubted: String,
 }
@@ -135,6 +151,7 @@ impl Timeline<'_> {
             while self.next_step <= time {
                 let is_stopping = interrupt::must_stop();
                 (!is_stopping).then(|| self.subject.step(self.next_step)).transpose()?;
+                self.last_step = self.next_step;
                 self.next_step = after(if is_stopping { time } else { self.next_step });
             }
         }
@@ -186,6 +203,7 @@ impl Timeline<'_> {
     /// Takes the steps before the first of these rows, and the rows before the next step. Gives their end.
     fn take_to_step(&mut self, rows: Rows<'_>, (batch, places): Places<'_, '_>) -> Result<usize> {
         let (values, first) = (batch.values(), places.start);
+        self.enter_file(batch, values.times[first])?;
         self.feed.require_near(self.subject.example(), values.times[first])?;
         self.advance(values.times[first])?;
         let end = (first + 1..places.end).find(|row| values.times[*row] >= self.next_step);
@@ -201,6 +219,22 @@ impl Timeline<'_> {
             self.doubted = batch.place_of(values.rows[first + row]);
         }
         Ok(places.end)
+    }
+
+    /// Refuses a file whose rows belong in answers that have been printed, as do those of a second server.
+    fn enter_file(&mut self, batch: &Batch<'_>, time: u64) -> Result<()> {
+        if self.file == batch.place.name {
+            return Ok(());
+        }
+        self.file = batch.place.name.into();
+        let [start, step] =
+            [time, self.last_step].map(|it| time::label(it.cast_signed(), &self.input.timezone));
+        ensure!(
+            self.request.filters || time.saturating_add(OVERLAP) >= self.last_step,
+            "{} starts at {start}, so the answers up to {step} lack its rows: sort the rows of all files by time, or use --bucket",
+            self.file
+        );
+        Ok(())
     }
 
     /// Gives a wrong time its line, and the flag that would accept it.

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 use percent_encoding::percent_decode;
 use walkdir::WalkDir;
 
+use super::rotation::{FileOrder, require_no_packed_copy};
 use super::versioned;
+use crate::message::note;
 use crate::options::{Input, STANDARD_INPUT};
 
 /// What Hive and Spark, Iceberg and DuckDB call the partition of nulls.
@@ -26,34 +28,29 @@ pub(crate) fn list(input: &Input) -> Result<Vec<InputFile>> {
     for path in if input.files.is_empty() { &standard[..] } else { &input.files } {
         add(path, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    if input.year.is_some() {
-        put_oldest_first(&mut files);
-    }
+    leave_out_aliases(&mut files);
+    FileOrder::of(input).sort(&mut files, |file| file.path.to_string_lossy());
     Ok(files)
 }
 
-/// Orders the files of each rotated log, at the place of its first.
-fn put_oldest_first(files: &mut [InputFile]) {
-    let mut places = foldhash::HashMap::default();
-    let mut keys = foldhash::HashMap::default();
-    for (at, file) in files.iter().enumerate() {
-        let (log, order) = rotation(&file.path);
-        keys.insert(file.path.clone(), (*places.entry(log).or_insert(at), order));
-    }
-    files.sort_by_key(|file| keys[&file.path]);
-}
-
-/// The log that a file such as `syslog.2.gz` or `syslog-20260102` was, and a number that grows with time.
-fn rotation(path: &Path) -> (String, i64) {
-    let path = path.to_string_lossy();
-    let mut packings = [".gz", ".xz", ".zst", ".bz2", ".lz4"].into_iter();
-    let name = packings.find_map(|it| path.strip_suffix(it)).unwrap_or(&path);
-    let (log, digits) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    match (log.as_bytes().last(), digits.len(), digits.parse::<i64>()) {
-        (Some(b'.'), 1..=3, Ok(age)) => (log[..log.len() - 1].into(), -age),
-        (Some(b'-' | b'.'), 8 | 10, Ok(date)) => (log[..log.len() - 1].into(), date),
-        _ => (name.into(), i64::MAX),
-    }
+/// A link such as `current` would count its file twice. In another partition, it stands for other rows.
+fn leave_out_aliases(files: &mut Vec<InputFile>) {
+    let mut first_names = foldhash::HashMap::default();
+    files.retain(|file| {
+        let Some(target) = file.len.and_then(|_| fs::canonicalize(&file.path).ok()) else {
+            return true;
+        };
+        let key = (target, partitions(file.path.as_os_str().as_bytes()));
+        let first = first_names.entry(key).or_insert_with(|| file.path.clone());
+        if *first != file.path {
+            note(format!(
+                "skipped {}, which is the same file as {}",
+                file.path.display(),
+                first.display()
+            ));
+        }
+        *first == file.path
+    });
 }
 
 fn add(path: &Path, files: &mut Vec<InputFile>) -> Result<()> {
@@ -77,7 +74,9 @@ fn add(path: &Path, files: &mut Vec<InputFile>) -> Result<()> {
         }
     }
     ensure!(files.len() > before, "the folder has no files, other than hidden ones");
-    Ok(())
+    require_no_packed_copy(&Vec::from_iter(
+        files[before..].iter().map(|it| it.path.to_string_lossy()),
+    ))
 }
 
 /// Such as `.DS_Store`, `_SUCCESS` and `_temporary`.

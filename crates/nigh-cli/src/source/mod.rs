@@ -9,6 +9,7 @@ mod joined;
 mod parquet_footer;
 mod parquet_types;
 mod progress;
+mod rotation;
 mod signatures;
 mod text;
 mod unpack;

@@ -11,9 +11,10 @@ use zip::ZipArchive;
 
 use super::decompress::decompressed;
 use super::inputs::{InputFile, is_hidden, partitions};
+use super::rotation::{FileOrder, require_no_packed_copy};
 use super::{Buffered, CUT_OFF, Progress, Reader, unreadable, versioned};
 use crate::interrupt::Interruptible;
-use crate::options::{COMPRESSED, STANDARD_INPUT};
+use crate::options::{COMPRESSED, Input, STANDARD_INPUT};
 
 const MAGIC_BYTES: u64 = 6;
 const MAX_DEPTH: usize = 4;
@@ -35,11 +36,18 @@ pub(crate) struct Origin<'a> {
     pub(crate) partitions: Vec<(String, Vec<u8>)>,
     pub(crate) is_pipe: bool,
     pub(crate) is_in_archive: bool,
+    /// That of an archive's members.
+    order: FileOrder,
 }
 
 type Visit<'v> = &'v mut dyn FnMut(&Origin<'_>, Content<'_>) -> Result<()>;
 
-pub(crate) fn each_member(file: &InputFile, progress: &Progress, visit: Visit<'_>) -> Result<()> {
+pub(crate) fn each_member(
+    file: &InputFile,
+    input: &Input,
+    progress: &Progress,
+    visit: Visit<'_>,
+) -> Result<()> {
     let (name, opened) = match file.path == Path::new(STANDARD_INPUT) {
         true => ("standard input".into(), io::stdin().as_fd().try_clone_to_owned().map(File::from)),
         false => (file.path.display().to_string(), File::open(&file.path)),
@@ -52,7 +60,14 @@ pub(crate) fn each_member(file: &InputFile, progress: &Progress, visit: Visit<'_
     };
     let (seekable, opened, is_pipe) = open().map_err(|error| unreadable(&name, error))?;
     let partitions = partitions(file.path.as_os_str().as_bytes());
-    let origin = Origin { name, file, partitions, is_pipe, is_in_archive: false };
+    let origin = Origin {
+        name,
+        file,
+        partitions,
+        is_pipe,
+        is_in_archive: false,
+        order: FileOrder::of(input),
+    };
     let bytes = progress.counting(Interruptible { file: opened, may_block: is_pipe });
     Layer { origin: &origin, name: &origin.name, depth: 0, seekable }.unpack(Box::new(bytes), visit)
 }
@@ -146,6 +161,9 @@ impl Layer<'_> {
         let is_left_out = |part: &str| part != "." && is_hidden(part.as_bytes());
         members.retain(|(name, _)| !name.ends_with('/') && !name.split('/').any(is_left_out));
         members.sort();
+        outer.order.sort(&mut members, |(name, _)| name.into());
+        require_no_packed_copy(&Vec::from_iter(members.iter().map(|(name, _)| name)))
+            .with_context(|| format!("cannot read {}", outer.name))?;
         ensure!(!members.is_empty(), "{}: it has no files, other than hidden ones", context());
         for (member, index) in members {
             let name = format!("{}/{member}", outer.name);

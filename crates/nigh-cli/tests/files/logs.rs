@@ -199,3 +199,45 @@ fn durations_are_read_as_pandas_and_databases_write_them() {
         assert_eq!(printed, format!("max\t{seconds}\n"));
     }
 }
+
+fn with_extras(extras: &[&str]) -> Shell {
+    let line = r#"1.2.3.4 - - [03/Jan/2026:10:00:00 +0000] "GET /a HTTP/1.1" 200 5 "-" "c""#;
+    Shell::with("t", String::from_iter(extras.iter().map(|it| format!("{line} {it}\n"))))
+}
+
+#[test]
+fn extra_values_keep_their_places_after_a_list_of_upstreams() {
+    let shell =
+        with_extras(&["0.1 7", "0.1, 0.2 7", "0.1 : -, 0.3 7", "\"a b\" 7", "k=\"a, b c\" 7"]);
+    assert_eq!(shell.output("nigh top -c extra2 t"), "7\t5\t5\t5\n");
+    shell.refuses("nigh quantiles -c extra1 t", &["line 2", "0.1, 0.2"]);
+}
+
+#[test]
+fn extra_values_go_by_their_keys_and_are_in_a_profile() {
+    let shell = with_extras(&["", "3 rt=0.5 urt=\"0.4\"", "4 urt=\"-\" rt=2 status=x"]);
+    assert_eq!(shell.noted("nigh quantiles -c rt t | grep ^m", "1 empty"), "min\t0.5\nmax\t2\n");
+    assert_eq!(
+        shell.output("nigh profile t | tail -n +11 | cut -f 1,4,11"),
+        "extra1\t1\t4\nrt\t1\t2\nurt\t2\t0.4\nextra4\t2\t\n"
+    );
+}
+
+#[test]
+fn banners_are_no_rows_and_two_requests_are_not_one() {
+    let (shell, line) = (Shell::new(), format!("1.2.3.4 {REQUEST}"));
+    for banner in [
+        "-- Boot 5f0c --",
+        "-- Logs begin at Mon 2026-01-05. --",
+        "Attaching to web-1",
+        "==> a <==",
+    ] {
+        shell.write("t", format!("{banner}\n{line}\n{banner}\n{line}\n"));
+        for flags in ["", "--regex '(?<ip>[0-9.]+) - -'"] {
+            assert_eq!(shell.output(&format!("nigh top {flags} -c ip t")), "1.2.3.4\t2\t2\t2\n");
+        }
+    }
+    shell.write("t", line.repeat(2)).refuses("nigh top -c ip t", &["second request"]);
+    shell.write("t", serde_json::json!({"log": line}).to_string());
+    shell.refuses("nigh top -c ip t", &["--format combined"]);
+}

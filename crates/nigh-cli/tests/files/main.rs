@@ -15,6 +15,7 @@ mod overlaps;
 mod plan;
 mod profile;
 mod replacing;
+mod rotation;
 mod shell;
 mod sketches;
 mod streams;

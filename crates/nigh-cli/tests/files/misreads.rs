@@ -9,7 +9,7 @@ fn whole_rows_are_compared_and_a_stray_quote_leaves_lines() {
     for script in ["nigh dedup q.csv", "cat q.csv | nigh dedup"] {
         assert_eq!(shell.output(script), rows);
     }
-    assert_eq!(shell.output("nigh distinct q.csv"), "3\t3\t3\n");
+    assert_eq!(shell.output("nigh distinct --skip 1 q.csv"), "2\t2\t2\n");
     let log = "started, \"oops\nsame\nsame\nsaid \"hi\" there\n";
     for name in ["app.log", "app.csv"] {
         let printed = shell.write(name, log).output(&format!("nigh dedup {name}"));

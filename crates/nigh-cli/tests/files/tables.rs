@@ -214,3 +214,11 @@ fn assert_cells_are_read(cells: &[(&str, &str)], endings: &[&str]) {
     let line = format!("line {}:", table.matches('\n').count() + 1);
     shell.write("t.csv", table + "1,2,3\n").refuses("nigh top -c b t.csv", &[&line]);
 }
+
+#[test]
+fn a_header_does_not_count_as_a_whole_row_unnoticed() {
+    let shell = Shell::with("t.csv", "user\na\nb\n");
+    assert_eq!(shell.noted("nigh distinct t.csv", "--skip 1"), "3\t3\t3\n");
+    assert_eq!(shell.output("nigh distinct --skip 1 t.csv"), "2\t2\t2\n");
+    assert_eq!(shell.output("nigh distinct --no-header t.csv"), "3\t3\t3\n");
+}

@@ -130,3 +130,14 @@ fn dedup_reads_its_own_state_however_large_its_capacity() {
         "a\nb\n"
     );
 }
+
+#[test]
+fn a_wrong_time_just_before_the_end_stops_the_run() {
+    let shell = Shell::with("t", log([(0, "a"), (1, "b"), (86_400, "c"), (3, "d"), (4, "e")]));
+    let script = "nigh distinct -f 2 --time 1 --window 1h";
+    for flags in ["", "--by 2"] {
+        shell.refuses(&format!("{script} {flags} t"), &["line 3", "--max-gap"]);
+    }
+    assert_eq!(shell.noted(&format!("{script} --max-gap 7d t"), "2 late rows"), "1\t1\t1\n");
+    assert_eq!(shell.output(&format!("head -3 t | {script}")), "1\t1\t1\n");
+}

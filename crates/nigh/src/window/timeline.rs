@@ -20,6 +20,11 @@ pub struct Doubt {
 }
 
 impl Doubt {
+    /// Whether one event stands against several late ones.
+    pub(crate) fn is_outvoted(self) -> bool {
+        self.sound == 1 && self.late > 1
+    }
+
     #[inline(always)]
     pub(crate) fn is_open(self) -> bool {
         self.sound > 0

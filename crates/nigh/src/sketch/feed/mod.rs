@@ -165,6 +165,12 @@ impl Feed {
         self.is_doubtful
     }
 
+    /// Whether one row has emptied the window of `sketch`, and only late ones have followed, at least two. Ask
+    /// this at the end of the input, where no more rows can settle it. With a chosen greatest gap, it is false.
+    pub fn is_outvoted(&self, sketch: &Sketch) -> bool {
+        self.max_gap.is_none() && self.late > 0 && self.watch(sketch, false).doubt.is_outvoted()
+    }
+
     /// Adds the rows in order.
     ///
     /// # Errors
