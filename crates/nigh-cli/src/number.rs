@@ -64,10 +64,9 @@ pub(crate) fn whole(text: &[u8], decimal: Option<Decimal>) -> Option<u64> {
 
 /// The whole number that `number` is, but for the rounding of the arithmetic that gave it.
 pub(crate) fn as_whole(number: f64) -> Option<u64> {
-    /// Above this, a float may be a rounded version of what was written.
-    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
     let is_whole = (number - number.round()).abs() <= 2.0 * f64::EPSILON * number;
-    ((0.0..EXACT).contains(&number) && is_whole).then_some(number.round() as u64)
+    (number >= 0.0 && is_whole && !nigh::WideIntegers::may_be_rounded(number))
+        .then_some(number.round() as u64)
 }
 
 /// Whether it is a number under either decimal mark.

@@ -6,7 +6,7 @@ use memchr::{memmem, memrchr};
 use super::cells::Cells;
 use super::client::client_and_user;
 use super::extras::Extras;
-use super::logs::{in_quotes, is_banner, is_filled, unescaped, word};
+use super::log_text::{in_quotes, is_banner, is_filled, unescaped, word};
 use super::repeats::message;
 use super::selection::Selection;
 use crate::message::quoted;

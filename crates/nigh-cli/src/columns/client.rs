@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use memchr::{memchr, memrchr};
 
-use super::logs::word;
+use super::log_text::word;
 use crate::records::offset_in;
 
 /// The client and the user, and an address before them that may as well be the client.

@@ -1,6 +1,6 @@
 //! The values that an access log's line has after the user agent.
 
-use super::logs::{in_quotes, word};
+use super::log_text::{in_quotes, word};
 
 /// So many of them have a column.
 const MOST: usize = 9;

@@ -44,7 +44,7 @@ impl Sampled<'_> {
 }
 
 /// The first rows under one separator.
-struct Reading<'a> {
+struct Split<'a> {
     dialect: Dialect,
     rows: Vec<Sampled<'a>>,
     /// The header, or without one the first row of data.
@@ -53,7 +53,7 @@ struct Reading<'a> {
     unclosed: Option<Fault>,
 }
 
-impl Reading<'_> {
+impl Split<'_> {
     fn plausibility(&self) -> impl Ord + use<> {
         let rows = &self.rows[self.first..];
         let width = rows.first().map_or(0, |row| row.cells.len());
@@ -136,9 +136,9 @@ impl Search<'_> {
             None => SEPARATORS.into_iter().rev().chain([self.usual_separator]).collect(),
         };
         let read = |separator| self.read(source, separator, &arena);
-        let readings = Vec::from_iter(candidates.into_iter().map(read));
+        let splits = Vec::from_iter(candidates.into_iter().map(read));
         let mut best =
-            readings.iter().max_by_key(|it| it.plausibility()).expect("there is a candidate");
+            splits.iter().max_by_key(|it| it.plausibility()).expect("there is a candidate");
         if best.rows.is_empty() {
             let unclosed =
                 best.unclosed.as_ref().map(|it| Fault { cause: it.cause.clone(), ..*it });
@@ -146,7 +146,7 @@ impl Search<'_> {
         }
         if separator.is_none() && !best.has_names && best.is_flawless() {
             let offset = offset_in(source.head(), best.rows[0].text);
-            best = self.untie(best, &readings).map_err(|cause| Fault { offset, cause })?;
+            best = self.untie(best, &splits).map_err(|cause| Fault { offset, cause })?;
         }
         self.settle(best, source).map(Some)
     }
@@ -154,18 +154,18 @@ impl Search<'_> {
     /// Without names to go by, the rows may split as well at another separator.
     fn untie<'r, 'a>(
         &self,
-        best: &'r Reading<'a>,
-        all: &'r [Reading<'a>],
-    ) -> Result<&'r Reading<'a>, String> {
+        best: &'r Split<'a>,
+        all: &'r [Split<'a>],
+    ) -> Result<&'r Split<'a>, String> {
         let mut fitting = Vec::from_iter(all.iter().filter(|it| it.is_flawless()));
         fitting.sort_by_key(|it| it.dialect.separator);
         fitting.dedup_by_key(|it| it.dialect.separator);
         let may_be_decimal =
-            |it: &Reading<'_>| it.dialect.separator == b',' && it.has_decimal_commas();
+            |it: &Split<'_>| it.dialect.separator == b',' && it.has_decimal_commas();
         if fitting.len() > 1 || self.input.decimal == Some(Decimal::Comma) {
             fitting.retain(|it| !may_be_decimal(it));
         }
-        let shown = |it: &Reading<'_>| match it.dialect.separator {
+        let shown = |it: &Split<'_>| match it.dialect.separator {
             b'\t' => "tab".to_owned(),
             separator => format!("'{}'", char::from(separator)),
         };
@@ -182,7 +182,7 @@ impl Search<'_> {
         }
     }
 
-    fn read<'a>(&self, source: &'a Source<'_>, separator: u8, arena: &'a Bump) -> Reading<'a> {
+    fn read<'a>(&self, source: &'a Source<'_>, separator: u8, arena: &'a Bump) -> Split<'a> {
         let (head, dialect) = (
             source.head(),
             Dialect { quoting: !self.input.no_quotes, ..Dialect::plain(separator) },
@@ -216,7 +216,7 @@ impl Search<'_> {
             None if self.input.header || self.input.no_header => 0,
             None => top().position(|row| row.used_width() > 1).unwrap_or(0),
         };
-        Reading { dialect, rows, first, has_names: named.is_some(), unclosed: unclosed.err() }
+        Split { dialect, rows, first, has_names: named.is_some(), unclosed: unclosed.err() }
     }
 
     /// Whether columns are asked for by name, and `row` has them all. A number is a name, such as a
@@ -230,9 +230,9 @@ impl Search<'_> {
             && names.all(|name| !name.matches(&row.cells).is_empty())
     }
 
-    fn settle(&self, reading: &Reading<'_>, source: &Source<'_>) -> Result<Found, Fault> {
+    fn settle(&self, split: &Split<'_>, source: &Source<'_>) -> Result<Found, Fault> {
         let (head, input) = (source.head(), self.input);
-        let (titles, first) = (&reading.rows[..reading.first], &reading.rows[reading.first]);
+        let (titles, first) = (&split.rows[..split.first], &split.rows[split.first]);
         let offset = offset_in(head, first.text);
         let above = source.line() - 1 + memchr_iter(b'\n', &head[..offset]).count() as u64;
         let fault = |cause| Fault { offset, cause };
@@ -248,7 +248,7 @@ impl Search<'_> {
             let may_be_header = |title: &Sampled<'_>| {
                 title.filled() >= first.filled() || self.is_named_by(title, width)
             };
-            if !reading.has_names || titles.iter().any(may_be_header) {
+            if !split.has_names || titles.iter().any(may_be_header) {
                 return Err(fault(format!(
                     "this may be the header, under a title: if so, pass --skip {above}; \
                      if not, pass --header, check the column's name, or set the separator with -d"
@@ -260,14 +260,14 @@ impl Search<'_> {
         let has_gaps = first.cells[1..].iter().any(|cell| cell.is_empty());
         let is_header =
             |row: &Sampled<'_>| row.filled() == width && !row.cells.iter().any(|it| is_number(it));
-        let is_open = !reading.has_names && !input.header && !input.no_header;
-        if is_open && has_gaps && reading.rows.get(reading.first + 1).is_some_and(is_header) {
+        let is_open = !split.has_names && !input.header && !input.no_header;
+        if is_open && has_gaps && split.rows.get(split.first + 1).is_some_and(is_header) {
             return Err(fault(format!(
                 "the header may be the next row: if so, pass --skip {}; if not, pass --header",
                 above + 1
             )));
         }
-        if !(reading.has_names || input.header || input.no_header) {
+        if !(split.has_names || input.header || input.no_header) {
             if let Some(number) = first.cells.iter().find(|cell| is_number(cell)) {
                 return Err(fault(format!(
                     "{} is an unlikely name for a column: pass --no-header if this row is data, \
@@ -282,7 +282,7 @@ impl Search<'_> {
             }));
         }
 
-        let data = &reading.rows[reading.first + usize::from(!input.no_header)..];
+        let data = &split.rows[split.first + usize::from(!input.no_header)..];
         if self.request.profiles && !input.header && !input.no_header && starts_with_units(data) {
             return Err(Fault {
                 offset: offset_in(head, data[0].text),
@@ -297,9 +297,9 @@ impl Search<'_> {
                 .get(*at)
                 .is_none_or(|it| matches!(it.role, Role::Number | Role::Amount | Role::Text))
         };
-        if reading.dialect.separator != b',' && input.decimal.is_none() {
+        if split.dialect.separator != b',' && input.decimal.is_none() {
             for column in columns.iter().enumerate().filter(is_numeric).filter_map(|(_, it)| *it) {
-                check_points(data, (column, reading.dialect.separator), head)?;
+                check_points(data, (column, split.dialect.separator), head)?;
             }
         }
         let header = (!input.no_header).then(|| with_ending(head, first.text).to_vec());
@@ -311,7 +311,7 @@ impl Search<'_> {
         };
         let (doubts_at, keeps_spaces) = ((!input.quotes).then_some(width), input.keep_spaces);
         let table = Table {
-            dialect: Dialect { doubts_at, keeps_spaces, ..reading.dialect },
+            dialect: Dialect { doubts_at, keeps_spaces, ..split.dialect },
             columns,
             names: first.cells[..named_width].iter().enumerate().map(name).collect(),
             named_width,

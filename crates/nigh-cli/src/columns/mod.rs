@@ -4,28 +4,30 @@ mod access_log;
 pub(crate) mod arrow;
 mod cells;
 mod client;
+mod detect;
 mod extras;
 mod fields;
 mod header;
 mod json;
 mod keyed;
 mod keys;
-mod logs;
+mod log_text;
+mod logfmt;
+mod pattern;
 mod repeats;
 mod selection;
 mod table;
 mod totals;
 
 use anyhow::{Context, Result, bail, ensure};
-use memchr::{memmem, memrchr};
+use memchr::memrchr;
 
 use self::access_log::AccessLog;
 pub(crate) use self::cells::{Cells, Column, EMPTY_TEXT, Form, Tally};
+use self::detect::{format_by_content, has_whole_cell, may_start_with_header};
 use self::keyed::Keyed;
 use self::keys::Spellings;
-use self::selection::Reference;
 pub(crate) use self::selection::{Grouping, Request, Selection, loosely, require_few_columns};
-use crate::number::is_number;
 use crate::options::{Format, Input, Keys};
 use crate::records::{Chunk, Fault, objects};
 use crate::source::{Origin, Progress, Source};
@@ -149,7 +151,7 @@ impl<'a> Parser<'a> {
         match &self.records {
             Records::Table(table) => Some(table.names.clone()),
             Records::AccessLog(_) => Some(access_log::COMBINED.map(Vec::from).into()),
-            Records::Pattern(_) => self.input.regex.as_ref().map(|it| logs::named_groups(it).0),
+            Records::Pattern(_) => self.input.regex.as_ref().map(|it| pattern::named_groups(it).0),
             _ => None,
         }
     }
@@ -197,11 +199,11 @@ impl<'a> Parser<'a> {
             Records::JsonDocument { keyed, is_array } => {
                 json::parse_document(keyed, *is_array, chunk, cells)?
             }
-            Records::Logfmt(keyed) => logs::parse_logfmt(keyed, messages()?, cells)?,
+            Records::Logfmt(keyed) => logfmt::parse(keyed, messages()?, cells)?,
             Records::AccessLog(log) => log.parse(messages()?, cells)?,
             Records::Pattern(groups) => {
                 let pattern = self.input.regex.as_ref().expect("it has named the groups");
-                logs::parse_pattern(pattern, groups, messages()?, cells)?;
+                pattern::parse(pattern, groups, messages()?, cells)?;
             }
         }
         Ok(())
@@ -231,7 +233,7 @@ impl Records {
             selection.places(names).map_err(anyhow::Error::msg).context(name.clone())
         };
         if let Some(pattern) = &input.regex {
-            let (names, numbers) = logs::named_groups(pattern);
+            let (names, numbers) = pattern::named_groups(pattern);
             return Ok(Some(Self::Pattern(
                 places(&names)?.iter().map(|it| it.map(|at| numbers[at])).collect(),
             )));
@@ -240,7 +242,9 @@ impl Records {
             return Ok(None);
         }
         let head = source.head().trim_ascii_start();
-        let usual_separator = match format.unwrap_or_else(|| by_content(input, selection, head)) {
+        let usual_separator = match format
+            .unwrap_or_else(|| format_by_content(input, selection, head))
+        {
             Format::Lines => bail!("lines have no named columns: pick a field with -f"),
             Format::Csv => b',',
             Format::Tsv => b'\t',
@@ -250,11 +254,7 @@ impl Records {
                 return Ok(Some(Self::AccessLog(log)));
             }
             Format::Logfmt => {
-                return Ok(Some(Self::Logfmt(Keyed::new(
-                    selection,
-                    input,
-                    logs::logfmt_example(head),
-                ))));
+                return Ok(Some(Self::Logfmt(Keyed::new(selection, input, logfmt::example(head)))));
             }
             Format::Jsonl => {
                 let (keyed, is_array) =
@@ -270,52 +270,4 @@ impl Records {
         let search = header::Search { input, request, selection, usual_separator };
         Ok(search.run(source, progress)?.map(Self::Table))
     }
-}
-
-/// Whether the user has not said, and the table's first row has words and no number.
-fn may_start_with_header(input: &Input, head: &[u8]) -> bool {
-    let row = head.split(|byte| *byte == b'\n').next().unwrap_or_default();
-    let has_number = row.split(|byte| b",;\t|".contains(byte)).any(is_number);
-    input.skip == 0 && !input.no_header && !row.trim_ascii().is_empty() && !has_number
-}
-
-fn by_content(input: &Input, selection: &Selection, head: &[u8]) -> Format {
-    let mut lines = head.split(|byte| *byte == b'\n');
-    let first_line = lines.find(|line| !logs::is_banner(line)).unwrap_or_default();
-    let by_name = input.delimiter.is_none()
-        && selection.required().all(|it| Reference::of(it).position.is_none());
-    let is_pair = |word: &[u8]| {
-        let key = word
-            .split(|byte| *byte == b'=')
-            .next()
-            .filter(|key| (1..word.len()).contains(&key.len()));
-        key.is_some_and(|key| {
-            key.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(byte))
-        })
-    };
-    match head {
-        [b'{', ..] => Format::Jsonl,
-        [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [] | [b'{' | b']', ..]) => {
-            Format::Jsonl
-        }
-        _ if by_name && AccessLog::is_line(first_line) => Format::Combined,
-        _ if by_name
-            && first_line.split(|byte| *byte == b' ').take(2).filter(|it| is_pair(it)).count()
-                == 2 =>
-        {
-            Format::Logfmt
-        }
-        _ => Format::Csv,
-    }
-}
-
-/// Whether `name`, which has a comma in it, stands in quotation marks or between other separators.
-fn has_whole_cell(head: &[u8], name: &str) -> bool {
-    memmem::find_iter(&head[..head.len().min(32 << 10)], name).any(|at| {
-        let edges =
-            [at.checked_sub(1).map(|before| head[before]), head.get(at + name.len()).copied()];
-        let edges = edges.map(|edge| edge.unwrap_or(b'\n'));
-        edges.iter().all(|edge| b"\";\t|\r\n".contains(edge))
-            && !edges.iter().all(|edge| b"\r\n".contains(edge))
-    })
 }

@@ -73,7 +73,7 @@ impl Table {
             ends.chunks_exact(width).map(move |ends| {
                 let (end, start) = (ends[width - 1], next);
                 next = end as usize + 1;
-                let cells = records::Cells::Ends { ends, start };
+                let cells = records::Spans::Ends { ends, start };
                 Row { text: grid::line(text, start, end), cells, dialect }
             })
         };

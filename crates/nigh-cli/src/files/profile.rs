@@ -40,7 +40,7 @@ pub(crate) struct Profile {
 }
 
 #[derive(Default)]
-struct Table {
+struct Profiled {
     profile: nigh::Profile,
     doubts: BTreeMap<Vec<u8>, Doubt>,
 }
@@ -52,7 +52,7 @@ impl Profile {
         }
         let _lock = Lock::on_update(self.save.as_deref(), self.load.as_slice())?;
         let loaded = self.load.as_deref().map(|path| self.loader.load_profile(path)).transpose()?;
-        let mut table = Table { profile: loaded.unwrap_or_default(), ..Table::default() };
+        let mut table = Profiled { profile: loaded.unwrap_or_default(), ..Profiled::default() };
         if self.load.is_none() || self.input.is_named() {
             let request = Request { profiles: true, ..Request::default() };
             items::read(&self.input, request, &Profiler(&self.input), &mut table)?;
@@ -109,7 +109,7 @@ impl Profiler<'_> {
 
 impl Consumer for Profiler<'_> {
     type Prepared = Vec<(ColumnChunk, Doubt)>;
-    type State = Table;
+    type State = Profiled;
 
     fn prepare(&self, batch: &Batch<'_>) -> Result<Self::Prepared> {
         let prepare = |(_, column): (_, &Column<'_>)| {
@@ -129,7 +129,12 @@ impl Consumer for Profiler<'_> {
         batch.columns().1.map(prepare).collect()
     }
 
-    fn commit(&self, table: &mut Table, batch: &Batch<'_>, chunks: Self::Prepared) -> Result<()> {
+    fn commit(
+        &self,
+        table: &mut Profiled,
+        batch: &Batch<'_>,
+        chunks: Self::Prepared,
+    ) -> Result<()> {
         let ((rows, columns), profile) = (batch.columns(), &mut table.profile);
         profile.add_rows(rows as u64)?;
         for ((name, _), (chunk, doubt)) in columns.zip(chunks) {

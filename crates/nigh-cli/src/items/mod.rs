@@ -71,14 +71,14 @@ pub(crate) fn read<C: Consumer>(
     let files = source::list(input)?;
     let (progress, caught) = (Progress::new(&files, request.streaming)?, interrupt::catch()?);
     let (tally, schemas, times) = (Tally::default(), Schemas::default(), &Mutex::default());
-    let mut reading =
-        Reading { input, request, consumer, state, progress: &progress, schemas, times, tally };
+    let mut run =
+        Run { input, request, consumer, state, progress: &progress, schemas, times, tally };
     let outcome = files.iter().take_while(|_| !interrupt::must_stop()).try_for_each(|file| {
         source::each_member(file, input, &progress, &mut |origin, content| {
-            reading.member(origin, content)
+            run.member(origin, content)
         })
     });
-    let tally = reading.tally;
+    let tally = run.tally;
     drop((progress, caught));
     // A file that is cut short seems damaged.
     if !interrupt::must_stop() {
@@ -103,7 +103,7 @@ fn require_values(input: &Input, tally: Tally) -> Result<()> {
     Ok(())
 }
 
-struct Reading<'a, C: Consumer> {
+struct Run<'a, C: Consumer> {
     input: &'a Input,
     request: Request<'a>,
     consumer: &'a C,
@@ -114,7 +114,7 @@ struct Reading<'a, C: Consumer> {
     tally: Tally,
 }
 
-impl<'a, C: Consumer> Reading<'a, C> {
+impl<'a, C: Consumer> Run<'a, C> {
     fn member(&mut self, origin: &Origin<'_>, content: Content<'_>) -> Result<()> {
         self.times.lock().unwrap_or_else(PoisonError::into_inner).start_file();
         let tally = match content {

@@ -9,7 +9,7 @@ use bumpalo::Bump;
 use memchr::memchr_iter;
 
 pub(crate) use self::quotes::{Dialect, first_row_end, last_row_end};
-pub(crate) use self::rows::{BYTE_ORDER_MARK, Cells, Row, each_row};
+pub(crate) use self::rows::{BYTE_ORDER_MARK, Row, Spans, each_row};
 
 /// Whole rows, so its text ends in its terminator, unless they are JSON objects.
 #[derive(Clone, Copy)]

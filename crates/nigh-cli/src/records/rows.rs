@@ -16,13 +16,13 @@ const WINDOW_BYTES: usize = 16 << 10;
 pub(crate) struct Row<'a, 'r> {
     /// Without its line ending.
     pub(crate) text: &'a [u8],
-    pub(crate) cells: Cells<'r>,
+    pub(crate) cells: Spans<'r>,
     pub(crate) dialect: &'r Dialect,
 }
 
 /// What tells where a row's cells are.
 #[derive(Clone, Copy)]
-pub(crate) enum Cells<'r> {
+pub(crate) enum Spans<'r> {
     /// Offsets in the chunk, from [`grid`](super::grid).
     Ends { ends: &'r [u32], start: usize },
     /// The CSV reader's copy of the row.
@@ -33,8 +33,8 @@ impl<'a> Row<'a, '_> {
     #[inline(always)]
     pub(crate) fn width(&self) -> usize {
         match self.cells {
-            Cells::Ends { ends, .. } => ends.len(),
-            Cells::Record(record) => record.len(),
+            Spans::Ends { ends, .. } => ends.len(),
+            Spans::Record(record) => record.len(),
         }
     }
 
@@ -50,12 +50,12 @@ impl<'a> Row<'a, '_> {
     #[inline(always)]
     fn written(&self, position: usize) -> Option<&'a [u8]> {
         match self.cells {
-            Cells::Ends { ends, start } => {
+            Spans::Ends { ends, start } => {
                 let end = (*ends.get(position)? as usize - start).min(self.text.len());
                 let from = if position == 0 { 0 } else { ends[position - 1] as usize + 1 - start };
                 self.text.get(from..end)
             }
-            Cells::Record(record) => {
+            Spans::Record(record) => {
                 let copy = record.get(position)?;
                 Some(&self.text[offset_in(record.as_slice(), copy)..][..copy.len()])
             }
@@ -94,7 +94,7 @@ pub(crate) fn each_row<'a>(
         // The reader passes over these without a word.
         while let Some(&byte @ (b'\n' | b'\r')) = text.get(start) {
             if byte == b'\n' {
-                let cells = Cells::Ends { ends: &[0], start: 0 };
+                let cells = Spans::Ends { ends: &[0], start: 0 };
                 visit(Row { text: &text[start..start], cells, dialect })?;
             }
             start += 1;
@@ -105,7 +105,7 @@ pub(crate) fn each_row<'a>(
             return unclosed.map_or(Ok(()), Err);
         };
         let row = &text[start..start + record.as_slice().len()];
-        visit(Row { text: row, cells: Cells::Record(&record), dialect })?;
+        visit(Row { text: row, cells: Spans::Record(&record), dialect })?;
         start += with_ending(text, row).len();
     }
 }

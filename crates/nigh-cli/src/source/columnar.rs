@@ -26,10 +26,10 @@ const CELL_BYTES: usize = 48;
 pub(crate) struct Columnar<'a> {
     name: &'a str,
     pub(crate) schema: SchemaRef,
-    form: Form<'a>,
+    container: Container<'a>,
 }
 
-enum Form<'a> {
+enum Container<'a> {
     Parquet(Shared, ArrowReaderMetadata),
     Arrow(Mutex<Batches<'a>>),
 }
@@ -57,7 +57,7 @@ impl<'a> Columnar<'a> {
                     (schema, Box::new(move || streams.next()))
                 }
             };
-            Ok(Self { name, schema, form: Form::Arrow(Mutex::new(batches)) })
+            Ok(Self { name, schema, container: Container::Arrow(Mutex::new(batches)) })
         })
     }
 
@@ -78,23 +78,27 @@ impl<'a> Columnar<'a> {
                 ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?
             }
         };
-        Ok(Self { name, schema: metadata.schema().clone(), form: Form::Parquet(file, metadata) })
+        Ok(Self {
+            name,
+            schema: metadata.schema().clone(),
+            container: Container::Parquet(file, metadata),
+        })
     }
 
     /// Whether a batch has only the leaves that were asked for.
     pub(crate) fn projects(&self) -> bool {
-        matches!(self.form, Form::Parquet(..))
+        matches!(self.container, Container::Parquet(..))
     }
 
     /// The parts must be asked for in order. Each comes with its number of rows.
     pub(crate) fn part(&self, number: usize) -> Result<Option<(Part, u64)>> {
-        match &self.form {
-            Form::Parquet(_, metadata) => {
+        match &self.container {
+            Container::Parquet(_, metadata) => {
                 let group = metadata.metadata().row_groups().get(number);
                 Ok(group
                     .map(|group| (Part::RowGroup(number), group.num_rows().max(0).cast_unsigned())))
             }
-            Form::Arrow(reader) => guard::decode(self.name, || {
+            Container::Arrow(reader) => guard::decode(self.name, || {
                 let batch = reader.lock().unwrap_or_else(PoisonError::into_inner)()?;
                 Ok(batch
                     .map(|batch| (batch.num_rows() as u64, batch))
@@ -113,8 +117,10 @@ impl<'a> Columnar<'a> {
     ) -> Result<()> {
         let rows_within =
             |row_bytes: usize| (bytes / (row_bytes + CELL_BYTES * leaves.len())).max(1);
-        let (number, file, metadata) = match (part, &self.form) {
-            (Part::RowGroup(number), Form::Parquet(file, metadata)) => (number, file, metadata),
+        let (number, file, metadata) = match (part, &self.container) {
+            (Part::RowGroup(number), Container::Parquet(file, metadata)) => {
+                (number, file, metadata)
+            }
             (Part::Batch(batch), _) => {
                 let (rows, step) = (batch.num_rows(), rows_within(0));
                 (0..rows)
@@ -122,7 +128,7 @@ impl<'a> Columnar<'a> {
                     .all(|first| visit(&batch.slice(first, step.min(rows - first))));
                 return Ok(());
             }
-            (Part::RowGroup(_), Form::Arrow(_)) => unreachable!("only Parquet has row groups"),
+            (Part::RowGroup(_), Container::Arrow(_)) => unreachable!("only Parquet has row groups"),
         };
         let group = metadata.metadata().row_group(number);
         let mut reader = guard::decode(self.name, || {

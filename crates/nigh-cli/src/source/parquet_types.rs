@@ -20,24 +20,28 @@ pub(super) fn as_written(stored: &Schema, file: &FileMetaData) -> Schema {
         file.key_value_metadata().into_iter().flatten().any(|it| it.key == ARROW_SCHEMA_META_KEY);
     // Spark and Hive write instants, and Impala what its clocks show. Arrow's schema tells which.
     let is_in_utc = !has_schema && !file.created_by().is_some_and(|it| it.starts_with("impala"));
-    let mut leaves = Leaves { rest: file.schema_descr().columns().iter(), is_in_utc };
+    let mut leaves = Descriptors { rest: file.schema_descr().columns().iter(), is_in_utc };
     Schema::new(fields(stored.fields(), written.as_ref().map(|it| &it.fields()[..]), &mut leaves))
 }
 
 /// Parquet's own columns, in the order of the fields.
-struct Leaves<'a> {
+struct Descriptors<'a> {
     rest: std::slice::Iter<'a, ColumnDescPtr>,
     is_in_utc: bool,
 }
 
-fn fields(stored: &[FieldRef], written: Option<&[FieldRef]>, leaves: &mut Leaves<'_>) -> Fields {
+fn fields(
+    stored: &[FieldRef],
+    written: Option<&[FieldRef]>,
+    leaves: &mut Descriptors<'_>,
+) -> Fields {
     let pairs = stored.iter().enumerate();
     pairs
         .map(|(at, it)| field(it, written.and_then(|all| all.get(at)).map(|it| &**it), leaves))
         .collect()
 }
 
-fn field(stored: &Field, written: Option<&Field>, leaves: &mut Leaves<'_>) -> FieldRef {
+fn field(stored: &Field, written: Option<&Field>, leaves: &mut Descriptors<'_>) -> FieldRef {
     let is_leaf = nigh_arrow::children(stored.data_type()).is_none();
     let is_int96 =
         is_leaf && leaves.rest.next().is_some_and(|it| it.physical_type() == Physical::INT96);

@@ -15,12 +15,12 @@ const MOST_AHEAD: i64 = 10 * YEAR;
 
 /// Its share of a millisecond, as a power of ten.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Unit(i32);
+pub(super) struct Resolution(i32);
 
-const UNITS: [(&str, Unit); 4] =
-    [("s", Unit(3)), ("ms", Unit(0)), ("us", Unit(-3)), ("ns", Unit(-6))];
+const UNITS: [(&str, Resolution); 4] =
+    [("s", Resolution(3)), ("ms", Resolution(0)), ("us", Resolution(-3)), ("ns", Resolution(-6))];
 
-impl Unit {
+impl Resolution {
     pub(super) fn named(name: &str) -> Option<Self> {
         UNITS.iter().find(|(known, _)| *known == name).map(|(_, unit)| *unit)
     }
@@ -43,7 +43,7 @@ impl Unit {
 }
 
 /// Reads a number in the unit of its column, which the first one settles.
-pub(super) fn read(text: &[u8], settled: &mut Option<Unit>) -> Result<i64, Refusal> {
+pub(super) fn read(text: &[u8], settled: &mut Option<Resolution>) -> Result<i64, Refusal> {
     // A spreadsheet's 1.76737E+12 has lost its digits.
     if !text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
         return Err("has no clear unit: pass --time-format s, ms, us or ns".into());
@@ -63,8 +63,9 @@ pub(super) fn read(text: &[u8], settled: &mut Option<Unit>) -> Result<i64, Refus
         )));
     }
     let settling = FIRST_SETTLING..now().cast_signed() + MOST_AHEAD;
-    let reading =
-        |(_, unit): &(_, Unit)| Some((*unit, unit.read(text).filter(|it| settling.contains(it))?));
+    let reading = |(_, unit): &(_, Resolution)| {
+        Some((*unit, unit.read(text).filter(|it| settling.contains(it))?))
+    };
     let Some((unit, time)) = UNITS.iter().find_map(reading) else {
         return Err(match digits.len() {
             5 => "may be a spreadsheet's count of days: export it as a date, or if it counts from 1970, \

@@ -1,10 +1,11 @@
 //! Times as logs and exports write them, in milliseconds since 1970.
 
 mod epoch;
-mod order;
+mod passes;
 mod period;
 mod reading;
 mod refusal;
+mod years;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

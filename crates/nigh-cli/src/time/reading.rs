@@ -6,21 +6,22 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use nigh_arrow::{Zone, local_time, shown_at};
 
-use super::epoch::{self, Unit};
-use super::order::{Passes, Years};
+use super::epoch::{self, Resolution};
+use super::passes::Passes;
+use super::years::Years;
 use super::{Period, Refusal};
 use crate::message::quoted;
 use nigh_arrow::spellings::{self, NAMES_OF_UTC, is_zone, split_zone};
 
 pub(crate) fn format(text: &str) -> Result<String, &'static str> {
-    let format = (text.contains('%') || Unit::named(text).is_some()).then(|| text.to_owned());
+    let format = (text.contains('%') || Resolution::named(text).is_some()).then(|| text.to_owned());
     format.ok_or("expected s, ms, us or ns, or a pattern such as '%d/%m/%Y %H:%M'")
 }
 
 /// What the rows so far have settled.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Context {
-    unit: Option<Unit>,
+    unit: Option<Resolution>,
     passes: Passes,
     years: Years,
 }
@@ -71,7 +72,7 @@ impl<'a> Times<'a> {
         }
         let bare = text.trim_ascii();
         let bare = bare.strip_prefix(b"[").map_or(bare, |it| it.strip_suffix(b"]").unwrap_or(it));
-        let time = match (self.format, self.format.and_then(Unit::named)) {
+        let time = match (self.format, self.format.and_then(Resolution::named)) {
             (None, _) => self.recognize(bare),
             (_, Some(unit)) => (unit.read(bare).filter(|time| shown_at(*time).is_ok()))
                 .ok_or_else(|| "is not a time in that unit".into()),
