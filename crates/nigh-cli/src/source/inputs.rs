@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use percent_encoding::percent_decode;
 use walkdir::WalkDir;
 
-use super::rotation::{FileOrder, require_no_packed_copy};
+use super::rotation::{FileOrder, packed_copy, require_no_packed_copy};
 use super::versioned;
 use crate::message::note;
 use crate::options::{Input, STANDARD_INPUT};
@@ -27,6 +27,11 @@ pub(crate) fn list(input: &Input) -> Result<Vec<InputFile>> {
     let (mut files, standard) = (Vec::new(), [PathBuf::from(STANDARD_INPUT)]);
     for path in if input.files.is_empty() { &standard[..] } else { &input.files } {
         add(path, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    if let Some(doubt) =
+        packed_copy(&Vec::from_iter(input.files.iter().map(|it| it.to_string_lossy())))
+    {
+        note(doubt);
     }
     leave_out_aliases(&mut files);
     FileOrder::of(input).sort(&mut files, |file| file.path.to_string_lossy());

@@ -78,15 +78,14 @@ fn without_packing(name: &str) -> &str {
     name.rsplit_once('.').filter(|(_, it)| COMPRESSED.contains(it)).map_or(name, |(stem, _)| stem)
 }
 
-/// Refuses `access.log.1` beside `access.log.1.gz`, which a compression leaves if it is cut short or keeps its input.
-pub(super) fn require_no_packed_copy(names: &[impl AsRef<str>]) -> anyhow::Result<()> {
+/// Tells of `access.log.1` beside `access.log.1.gz`, which a compression leaves if it is cut short or keeps its input.
+pub(super) fn packed_copy(names: &[impl AsRef<str>]) -> Option<String> {
     let all = HashSet::from_iter(names.iter().map(AsRef::as_ref));
-    for name in names.iter().map(AsRef::as_ref) {
-        let plain = without_packing(name);
-        anyhow::ensure!(
-            plain == name || !all.contains(plain),
-            "{name} may be a copy of {plain}, whose rows would then count twice: name the files that count"
-        );
-    }
-    Ok(())
+    let mut pairs = names.iter().map(|name| (name.as_ref(), without_packing(name.as_ref())));
+    let (name, plain) = pairs.find(|(name, plain)| name != plain && all.contains(plain))?;
+    Some(format!("{name} may be a copy of {plain}, whose rows then count twice"))
+}
+
+pub(super) fn require_no_packed_copy(names: &[impl AsRef<str>]) -> anyhow::Result<()> {
+    packed_copy(names).map_or(Ok(()), |doubt| anyhow::bail!("{doubt}: name the files that count"))
 }

@@ -66,7 +66,7 @@ fn a_link_or_a_packed_copy_does_not_count_twice() {
     for files in ["d", "d.zip"] {
         shell.refuses(&format!("nigh top {files}"), &["0.log.gz may be a copy"]);
     }
-    assert_eq!(shell.output("nigh top d/0.log d/0.log.gz"), "a\t2\t2\t2\n");
+    assert_eq!(shell.noted("nigh top d/*", "may be a copy"), "a\t2\t2\t2\n");
     shell.output("mkdir -p t/n={1,2}; ln -s ../../d/0.log t/n=1; ln -s ../../d/0.log t/n=2");
     assert_eq!(shell.output("nigh top t"), "a\t2\t2\t2\n");
 }
