@@ -221,6 +221,7 @@ pub mod host {
     //! What nigh's own server, module and tests need. Like every hidden item, it may change in any
     //! release.
 
+    pub use crate::batch::ruled::RuledHasher;
     pub use crate::bloom::FilterPart;
     pub use crate::budget::{Pool, charge, copy_of, draw_on, release_claims};
     pub use crate::cells::{Undo, allow_huge_pages, preserved_bytes};
@@ -229,7 +230,7 @@ pub mod host {
     pub use crate::codec::image::Image;
     pub use crate::cuckoo::Insertion;
     pub use crate::hash::murmur::{murmur2, murmur64a};
-    pub use crate::hash::{Hasher, Murmur, MurmurPair, RuledHasher, Xxh3};
+    pub use crate::hash::{Hasher, Murmur, MurmurPair, Xxh3};
     pub use crate::hyperloglog::redis::hyll;
     pub use crate::items::decimal::{EIGHT_DIGITS_END, eight_digits};
     pub use crate::methods::Hashing;

@@ -6,6 +6,7 @@
 pub(crate) mod ahead;
 pub(crate) mod fields;
 pub(crate) mod iterators;
+pub(crate) mod ruled;
 
 use crate::hash::RUN;
 

@@ -5,7 +5,6 @@ pub(crate) mod murmur;
 mod murmur3;
 pub(crate) mod murmur_groups;
 mod read_ahead;
-mod ruled;
 mod runs;
 #[cfg(test)]
 mod tests;
@@ -13,8 +12,6 @@ mod xxh3;
 
 pub use self::murmur_groups::{Murmur, MurmurPair};
 pub(crate) use self::murmur3::Murmur3;
-pub(crate) use self::ruled::REFUSED;
-pub use self::ruled::RuledHasher;
 pub use self::runs::Hasher;
 pub(crate) use self::runs::{FEW, run_bytes, runs, try_each_run, try_integer_runs, try_runs};
 pub use self::xxh3::Xxh3;

@@ -16,7 +16,8 @@ use std::fmt;
 pub use self::bounds::Similarity;
 use self::sample::Sample;
 use self::sizing::{entries_for, require_entries};
-use crate::hash::{Murmur3, RuledHasher};
+use crate::batch::ruled::RuledHasher;
+use crate::hash::Murmur3;
 use crate::vector::{Simd, with_simd};
 use crate::{Cardinality, Insert, ItemRule, Merge, Result};
 

@@ -15,9 +15,10 @@ use std::ops::RangeInclusive;
 
 pub(crate) use self::estimate::{error_within, standard_error};
 use super::coupons::{self, Coupons};
+use crate::batch::ruled::RuledHasher;
 use crate::cells::Cells;
 use crate::error::require_rate;
-use crate::hash::{Murmur3, RuledHasher};
+use crate::hash::Murmur3;
 use crate::{Error, Insert, ItemRule, Merge, Result, vector};
 
 const PRECISIONS: RangeInclusive<u8> = 4..=21;

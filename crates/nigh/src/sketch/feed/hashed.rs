@@ -1,6 +1,7 @@
 //! Hashing that is done apart from the sketch, so that threads can share it.
 
-use crate::hash::{self, Hasher, RuledHasher, Xxh3};
+use crate::batch::ruled::RuledHasher;
+use crate::hash::{self, Hasher, Xxh3};
 use crate::items::Integers;
 use crate::{Error, Result};
 
@@ -33,7 +34,7 @@ enum Function {
 pub struct Hashed {
     pub(super) hasher: ItemHasher,
     pub(super) hashes: Vec<u64>,
-    /// Why some of the hashes are [`REFUSED`](hash::REFUSED).
+    /// Why some of the hashes are [`REFUSED`](crate::batch::ruled::REFUSED).
     pub(super) refusal: Option<Error>,
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::hashed::{Hashed, ItemHasher};
 use super::intake::{Run, Takes, Values};
-use crate::hash::REFUSED;
+use crate::batch::ruled::REFUSED;
 use crate::items::Integers;
 use crate::{Clock, Error, ItemRule, Result, Sketch, Window};
 

@@ -1,7 +1,7 @@
 //! The hash of a sketch that has an [`ItemRule`]. Unlike a [`Hasher`], it may refuse an item.
 
-use super::{Hasher, Murmur3, RUN, try_runs};
-use crate::batch::iterators;
+use super::iterators;
+use crate::hash::{self, Hasher, Murmur3, RUN, try_runs};
 use crate::items::rule::{integer_bits, not_an_integer};
 use crate::items::{Decimal, Integers};
 use crate::{Error, ItemRule, Result};
@@ -52,7 +52,7 @@ impl RuledHasher {
     pub(crate) fn of_integers(self, integers: Integers<'_>) -> (Vec<u64>, Result<()>) {
         let mut words = match integers {
             _ if self.rule == ItemRule::Text => {
-                return (super::of_integers(self.function, integers), Ok(()));
+                return (hash::of_integers(self.function, integers), Ok(()));
             }
             Integers::Signed(all) => bytemuck::cast_slice(all).to_vec(),
             Integers::Unsigned(all) => all.to_vec(),
