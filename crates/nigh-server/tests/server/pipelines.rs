@@ -47,12 +47,17 @@ fn assert_same_as_one_by_one(frames: &[Vec<u8>], what: &str) -> Outcome {
     pipelined
 }
 
+/// It stays far from the limit on memory, toward which a pipeline's unread replies may count.
+fn roomy_traffic(seed: u64) -> Vec<Vec<u8>> {
+    [vec![frame(&["CONFIG", "SET", "maxmemory", "64mb"])], traffic(seed, 15_000)].concat()
+}
+
 /// NIGH_PIPELINES=1000 makes a longer run.
 #[test]
 fn a_random_pipeline_gives_the_same_replies_statistics_and_keys_also_after_a_kill() {
     let seeds = std::env::var("NIGH_PIPELINES").map_or(25, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
-        let outcome = assert_same_as_one_by_one(&traffic(seed, 15_000), &format!("seed {seed}"));
+        let outcome = assert_same_as_one_by_one(&roomy_traffic(seed), &format!("seed {seed}"));
         assert!(outcome.statistics.len() > 50 && outcome.keys.len() > 20);
     }
 }
@@ -65,7 +70,7 @@ fn a_random_transaction_gives_the_same_replies_and_keys() {
         !others.iter().any(|other| text.contains(other))
     };
     for seed in 0..8 {
-        let frames = Vec::from_iter(traffic(seed, 15_000).into_iter().filter(is_queued));
+        let frames = Vec::from_iter(roomy_traffic(seed).into_iter().filter(is_queued));
         let singly = outcome(&frames);
         let queued = outcome(&[[frame(&["MULTI"]), frames.concat(), frame(&["EXEC"])].concat()]);
         let start = format!("+OK\r\n{}*{}\r\n", "+QUEUED\r\n".repeat(frames.len()), frames.len());
