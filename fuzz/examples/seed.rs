@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nigh::{Groups, Sketch};
+use nigh::{Groups, Sketch, ValueType};
 use nigh_commands::dump::unseal;
 use nigh_server::testing::{EVERY_KIND, FakeDisk, TestServer, USES, records};
 
@@ -55,8 +55,15 @@ fn main() {
     let every_type = Vec::from_iter((0..hex.len()).step_by(2).map(byte));
     write("rdb", "every-type", &[b"REDIS0014", &every_type[..], b"\xff"].concat());
     let image = server.call(&[b"SKETCH.EXPORT", b"n:theta", b"FORMAT", b"DATASKETCHES"]);
-    write("datasketches", "plain", last_bulk(&image));
-    write("datasketches", "compressed", b"\x01\x04\x03\x08\x01\x1a\xcc\x93\x02ab");
+    write("datasketches", "plain", &[&[0], last_bulk(&image)].concat());
+    let images = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/nigh/tests/fixtures/images");
+    for path in images.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let values = ValueType::ALL.iter().position(|it| path.extension().unwrap() == it.name());
+        if let Some(pick) = values {
+            let input = [vec![pick as u8], std::fs::read(&path).unwrap()].concat();
+            write("datasketches", path.file_name().unwrap().display(), &input);
+        }
+    }
     write("hyperloglog", "sparse", last_bulk(&server.call(&[b"GET", b"pf"])));
     server.say("CONFIG SET hll-sparse-max-bytes 0; PFADD pf dense");
     write("hyperloglog", "dense", last_bulk(&server.call(&[b"GET", b"pf"])));

@@ -1,7 +1,7 @@
 //! What each fuzz target does with its input. Checksums are made valid, and whatever the server
 //! accepts is put to use, saved and loaded again.
 
-use nigh::Groups;
+use nigh::{Groups, ValueType};
 use nigh_commands::dump::{file, seal};
 use nigh_server::testing::{
     EVERY_KIND, FakeDisk, TestServer, USES, every_use, records, with_payloads,
@@ -76,11 +76,17 @@ pub fn hyperloglog(string: &[u8]) {
     });
 }
 
-/// An image of a Theta sketch from Apache DataSketches.
-pub fn datasketches(image: &[u8]) {
+/// A byte that picks the type of the values, then an image from Apache DataSketches.
+pub fn datasketches(input: &[u8]) {
+    let Some((pick, image)) = input.split_first() else { return };
+    let values = ValueType::ALL[usize::from(*pick) % ValueType::ALL.len()].name();
+    let options = ["FORMAT", "DATASKETCHES", "ITEMS", "TEXT", "VALUES", values, "MERGE"];
+    let import = [&[b"SKETCH.IMPORT", &b"x"[..], image][..], &options.map(str::as_bytes)].concat();
     with_server(|server| {
-        if server.call(&[b"SKETCH.IMPORT", b"x", image, b"FORMAT", b"DATASKETCHES"]) == b"+OK\r\n" {
+        if server.call(&import) == b"+OK\r\n" {
             use_key(server);
+            server.call(&import);
+            server.say("SKETCH.EXPORT x FORMAT DATASKETCHES");
         }
     });
 }

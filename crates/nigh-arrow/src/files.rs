@@ -25,7 +25,11 @@ impl<'a> Column<'a> {
             // Other libraries give any type to a column that has only nulls.
             _ if array.logical_null_count() == array.len() => &|_| &[],
             other => {
-                let message = format!("sketches are in a binary column, and this has {other}");
+                let is_text = matches!(other, Type::Utf8 | Type::LargeUtf8 | Type::Utf8View);
+                let advice =
+                    if is_text { ": decode hex or base64 text to bytes first" } else { "" };
+                let message =
+                    format!("sketches are in a binary column, and this has {other}{advice}");
                 return Err(Failure::of_type(message));
             }
         };

@@ -21,6 +21,7 @@ impl From<nigh::Error> for Error {
                 ", or pass allow_late=True to have such rows only looked up"
             }
             Some(ErrorDetail::Time { .. }) => ", or pass max_gap",
+            Some(ErrorDetail::UnknownValueType) => ", to nigh.from_datasketches",
             _ => "",
         };
         let text = format!("{error}{advice}");

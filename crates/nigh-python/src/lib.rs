@@ -5,6 +5,7 @@ mod columns;
 mod create;
 mod cubes;
 mod error;
+mod exchange;
 mod feed;
 mod mapped;
 mod objects;
@@ -27,6 +28,8 @@ mod _native {
         ArrowColumn, aggregate, ask_column, combine_columns, groups_to_table, roll_up_groups,
         table_to_groups,
     };
+    #[pymodule_export]
+    use crate::exchange::{export_column, from_datasketches, import_column};
     #[pymodule_export]
     use crate::feed::moment;
     #[pymodule_export]

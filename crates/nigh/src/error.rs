@@ -80,6 +80,8 @@ pub enum ErrorDetail {
     Io(io::ErrorKind),
     /// The setter of a [`Spec`](crate::Spec) that does not apply to its kind and layout.
     Setting(&'static str),
+    /// An image needs [`Import::values`](crate::Import::values).
+    UnknownValueType,
     /// The limit on groups that a row would exceed.
     Groups(u64),
     /// A sketch's [`ItemRule`](crate::ItemRule) is needed, and was not stated when its image was imported.

@@ -156,7 +156,9 @@ fn fold(
                 }
                 false => "",
             };
-            bail!("cannot {verb} {} and {}: {error}{advice}", paths[0].display(), path.display());
+            let failed = format!("cannot {verb} {} and {}", paths[0].display(), path.display());
+            ensure!(advice.is_empty(), "{failed}: {error}{advice}");
+            return Err(error).context(failed);
         }
     }
     Ok(whole)

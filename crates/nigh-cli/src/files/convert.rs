@@ -1,18 +1,19 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::atomic_file;
 use crate::sketch::file::{self, Loader};
 
-/// Convert a Theta sketch to or from the format of Apache DataSketches
+/// Convert a sketch to or from the format of Apache DataSketches
 ///
-/// Every command that reads a sketch file also reads DataSketches' compact and compressed images.
+/// HLL, Theta and t-digest go both ways. KLL becomes a t-digest, and frequent items a top-k. The other
+/// commands read those images too.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nigh convert buyers.nigh --format datasketches -o buyers.bin
-  nigh convert from-druid.bin -o from-druid.nigh")]
+  nigh convert from-druid.bin --items text -o from-druid.nigh")]
 pub(crate) struct Convert {
     /// A sketch file, in either format
     sketch: PathBuf,
@@ -34,10 +35,13 @@ enum Format {
 
 impl Convert {
     pub(super) fn run(self) -> Result<()> {
+        let sketch = self.loader.load(&self.sketch)?;
         match self.format {
-            Format::Nigh => file::save(&self.output, &self.loader.load(&self.sketch)?),
+            Format::Nigh => file::save(&self.output, &sketch),
             Format::Datasketches => {
-                let image = self.loader.load_theta(&self.sketch)?.to_datasketches();
+                let image = sketch
+                    .to_datasketches()
+                    .with_context(|| format!("cannot convert {}", self.sketch.display()))?;
                 atomic_file::replace(&self.output, |mut file| file.write_all(&image))
             }
         }

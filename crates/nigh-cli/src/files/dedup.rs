@@ -9,7 +9,7 @@ use crate::items::paced::{self, Pace, Places, Subject};
 use crate::message::note;
 use crate::options::{Input, Windowing};
 use crate::output::{self, RowWriter};
-use crate::sketch::file::{self, Loader};
+use crate::sketch::file::{self, Loader, SizeLimit};
 use crate::sketch::lock::Lock;
 use crate::time::{self, Period, Zone};
 
@@ -49,7 +49,7 @@ pub(crate) struct Dedup {
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
-    loader: Loader,
+    limit: SizeLimit,
 }
 
 impl Dedup {
@@ -88,7 +88,7 @@ impl Dedup {
         let name = path.display();
         // A state with room for many more items than it holds is a small file.
         let planned = usize::try_from(spec.bytes()?).unwrap_or(usize::MAX);
-        let seen = self.loader.load_allowing(path, planned)?;
+        let seen = Loader::from(self.limit).load_allowing(path, planned)?;
         let (layout, kind) = (seen.layout(), seen.kind());
         let is_state =
             matches!(kind, Kind::ScalableBloom | Kind::RecentFilter) && seen.item_seed().is_some();

@@ -37,9 +37,8 @@ pub(super) fn cells(count: Cardinality) -> [Cell<'static>; 3] {
 
 impl Distinct {
     pub(super) fn run(self) -> Result<()> {
-        let items = self.summarize.loader.items.rule.filter(|_| !self.summarize.loads());
         let spec = Spec::new(Kind::HyperLogLog).layout(self.layout.unwrap_or(Layout::Native));
-        let spec = spec.error(self.error).precision(self.precision).items(items);
+        let spec = spec.error(self.error).precision(self.precision);
         self.summarize.run(spec, Request::default(), &self)
     }
 }

@@ -43,7 +43,7 @@ impl Inspect {
     }
 
     fn describe(&self, path: &Path) -> Result<Description> {
-        let file = Mapped::open(path)?;
+        let file = Mapped::open(path, self.loader)?;
         if let Some(profile) = file.profile(self.loader)? {
             return Ok(Description::Profile {
                 rows: profile.rows(),

@@ -12,7 +12,7 @@ use crate::message::quoted;
 use crate::number::{self, Decimal};
 use crate::options::Input;
 use crate::output::{Cell, Output};
-use crate::sketch::file::{self, Loader};
+use crate::sketch::file::{self, Loader, SizeLimit};
 use crate::sketch::lock::Lock;
 
 const QUANTILES: [(&str, f64); 6] =
@@ -36,7 +36,7 @@ pub(crate) struct Profile {
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
-    loader: Loader,
+    limit: SizeLimit,
 }
 
 #[derive(Default)]
@@ -51,7 +51,11 @@ impl Profile {
             file::require_destination_for(&self.input, path)?;
         }
         let _lock = Lock::on_update(self.save.as_deref(), self.load.as_slice())?;
-        let loaded = self.load.as_deref().map(|path| self.loader.load_profile(path)).transpose()?;
+        let loaded = self
+            .load
+            .as_deref()
+            .map(|path| Loader::from(self.limit).load_profile(path))
+            .transpose()?;
         let mut table = Profiled { profile: loaded.unwrap_or_default(), ..Profiled::default() };
         if self.load.is_none() || self.input.is_named() {
             let request = Request { profiles: true, ..Request::default() };

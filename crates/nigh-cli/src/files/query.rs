@@ -37,7 +37,7 @@ pub(crate) struct Query {
 impl Query {
     /// Whether an item was found, or under `--missing` whether one was not.
     pub(super) fn run(self) -> Result<bool> {
-        let file = Mapped::open(&self.sketch)?;
+        let file = Mapped::open(&self.sketch, self.loader)?;
         let view = file.view()?;
         let (name, mut kind) = (self.sketch.display(), view.kind());
         let (sketch, column) = if !view.is_filter() {

@@ -48,7 +48,7 @@ pub(super) struct Summarize {
     #[command(flatten)]
     pub(super) input: Input,
     #[command(flatten)]
-    pub(super) loader: Loader,
+    loader: Loader,
 }
 
 /// How a command shows its sketches.
@@ -91,10 +91,6 @@ impl Group<'_> {
 }
 
 impl Summarize {
-    pub(super) fn loads(&self) -> bool {
-        self.load.is_some()
-    }
-
     pub(super) fn run(&self, spec: Spec, request: Request<'_>, report: &dyn Report) -> Result<()> {
         if let Some(path) = &self.save {
             file::require_destination_for(&self.input, path)?;
@@ -107,6 +103,8 @@ impl Summarize {
         let is_kept = self.load.is_some() || self.save.is_some();
         let lock = Lock::on_update(self.save.as_deref(), self.load.as_slice())?;
         let request = Request { grouping: grouping.as_ref(), is_kept, ..request };
+        ensure!(self.load.is_some() || self.loader.values.is_none(), "--values needs --load");
+        let spec = spec.items(self.loader.items.rule.filter(|_| self.load.is_none()));
         let mut sketches = match (&self.load, spec.window(window).build().map_err(advised)?) {
             (Some(path), _) => self.loaded(path, window, reads)?,
             (None, empty) if grouping.is_some() => Groups::new([""; 0], empty).into(),

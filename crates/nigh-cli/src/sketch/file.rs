@@ -5,9 +5,12 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use nigh::{Contents, ErrorDetail, Groups, Profile, Sketch, SketchView, Theta, Window};
+use nigh::{
+    Contents, ErrorDetail, Groups, Import, Profile, Sketch, SketchView, Theta, ValueType, Window,
+};
 use nigh_server::parse_size;
 
+use super::kinds::{self, ItemsFlag};
 use super::mapping;
 use crate::message::note;
 use crate::options::Input;
@@ -18,12 +21,28 @@ const OVERFULL: f64 = 1.05;
 
 /// The flag of every command that loads a sketch.
 #[derive(clap::Args, Clone, Copy)]
-pub(crate) struct Loader {
+pub(crate) struct SizeLimit {
     /// The most memory that a sketch file may expand to [default: 256mb, or 256 times its length]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     max_sketch_size: Option<usize>,
+}
+
+/// The flags of every command that may be given an image of Apache DataSketches.
+#[derive(clap::Args, Clone, Copy)]
+pub(crate) struct Loader {
     #[command(flatten)]
-    pub(crate) items: super::kinds::ItemsFlag,
+    pub(crate) items: ItemsFlag,
+    /// The type of the values in a KLL or frequent-items image from DataSketches
+    #[arg(long, value_name = "TYPE", value_parser = kinds::value_type(), ignore_case = true)]
+    pub(crate) values: Option<ValueType>,
+    #[command(flatten)]
+    limit: SizeLimit,
+}
+
+impl From<SizeLimit> for Loader {
+    fn from(limit: SizeLimit) -> Self {
+        Self { items: ItemsFlag::default(), values: None, limit }
+    }
 }
 
 /// What any of our files holds.
@@ -37,9 +56,8 @@ impl Loader {
     pub(crate) fn load_allowing(self, path: &Path, bytes: usize) -> Result<Sketch> {
         self.load(path).or_else(|error| {
             let Some(limit) = exceeded_limit(&error) else { return Err(error) };
-            Self { max_sketch_size: Some(limit.saturating_add(bytes)), ..self }
-                .load(path)
-                .or(Err(error))
+            let limit = SizeLimit { max_sketch_size: Some(limit.saturating_add(bytes)) };
+            Self { limit, ..self }.load(path).or(Err(error))
         })
     }
 
@@ -54,7 +72,7 @@ impl Loader {
     }
 
     pub(crate) fn load_any(self, path: &Path) -> Result<Contents> {
-        let read = File::open(path).map(|file| self.within_limit(|| Contents::read_from(file)));
+        let read = File::open(path).map(|file| self.read(file));
         read.unwrap_or_else(|error| Err(error.into())).with_context(|| unreadable(path))
     }
 
@@ -64,9 +82,7 @@ impl Loader {
             let (mut file, mut start) = (File::open(path)?, Vec::new());
             file.by_ref().take(6).read_to_end(&mut start)?;
             if !Profile::is_file(&start) {
-                return self
-                    .within_limit(|| Contents::read_from(start.chain(file)))
-                    .map(Saved::Sketches);
+                return self.read(start.chain(file)).map(Saved::Sketches);
             }
             file.read_to_end(&mut start)?;
             self.within_limit(|| Profile::from_bytes(&start)).map(Saved::Profile)
@@ -94,8 +110,13 @@ impl Loader {
         }
     }
 
+    fn read(self, input: impl Read) -> Result<Contents> {
+        let import = Import::default().items(self.items.rule).values(self.values);
+        self.within_limit(|| Contents::import_from(input, import))
+    }
+
     fn within_limit<T>(self, decode: impl FnOnce() -> nigh::Result<T>) -> Result<T> {
-        let decoded = match self.max_sketch_size {
+        let decoded = match self.limit.max_sketch_size {
             Some(bytes) => nigh::with_memory_budget(bytes, decode),
             None => decode(),
         };
@@ -107,8 +128,11 @@ impl Loader {
                 );
                 anyhow::Error::new(error).context(advice)
             }
-            Some(ErrorDetail::Allocation(_)) if self.max_sketch_size.is_some() => {
+            Some(ErrorDetail::Allocation(_)) if self.limit.max_sketch_size.is_some() => {
                 anyhow::Error::new(error).context("it exceeds --max-sketch-size")
+            }
+            Some(ErrorDetail::UnknownValueType) => {
+                anyhow::Error::new(error).context("it needs --values")
             }
             _ => error.into(),
         })
@@ -133,12 +157,12 @@ pub(crate) struct Mapped<'p> {
 }
 
 impl<'p> Mapped<'p> {
-    pub(crate) fn open(path: &'p Path) -> Result<Self> {
+    pub(crate) fn open(path: &'p Path, loader: Loader) -> Result<Self> {
         let open = || {
             let bytes = mapping::bytes_of(File::open(path)?)?;
             anyhow::Ok(match (*bytes).as_ref() {
                 image if Contents::is_datasketches(image) => {
-                    Box::new(Theta::from_datasketches(image)?.to_bytes())
+                    Box::new(loader.read(image)?.try_to_bytes()?)
                 }
                 _ => bytes,
             })

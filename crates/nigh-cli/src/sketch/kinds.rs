@@ -1,7 +1,7 @@
 //! The flags that choose a sketch. [`Spec`](nigh::Spec) has their defaults.
 
 use clap::builder::{PossibleValuesParser, RangedI64ValueParser, TypedValueParser};
-use nigh::{ErrorDetail, ItemRule, Kind, Layout, sizing};
+use nigh::{ErrorDetail, ItemRule, Kind, Layout, ValueType, sizing};
 
 use crate::message::note;
 
@@ -27,6 +27,11 @@ pub(crate) struct ItemsFlag {
 
 fn item_rule() -> impl TypedValueParser<Value = ItemRule> {
     PossibleValuesParser::new(ItemRule::CHOICES.iter().map(|it| it.name()))
+        .try_map(|name| name.parse())
+}
+
+pub(crate) fn value_type() -> impl TypedValueParser<Value = ValueType> {
+    PossibleValuesParser::new(ValueType::ALL.iter().map(|it| it.name()))
         .try_map(|name| name.parse())
 }
 

@@ -43,9 +43,10 @@ fn an_empty_coarse_file_does_not_coarsen_a_merge() {
 fn every_command_reads_what_is_converted_for_datasketches() {
     let shell = Shell::new();
     shell.output("seq 9000 | nigh build theta -o a; nigh convert a --format datasketches -o a.bin");
-    shell.output("nigh convert a.bin -o back; cmp a back; head -c 99 a.bin > cut.bin");
+    shell.output("nigh convert a.bin --items text -o back; cmp a back; head -c 99 a.bin > cut.bin");
     assert_eq!(shell.json("nigh inspect a.bin")[0]["kind"], "theta");
-    assert_eq!(shell.json("nigh compare a a.bin")[6]["estimate"], 1.0);
+    shell.refuses("nigh compare a a.bin", &["--items"]);
+    assert_eq!(shell.json("nigh compare a a.bin --items text")[6]["estimate"], 1.0);
     shell.refuses("nigh inspect cut.bin", &["cut.bin", "cut off"]);
     shell.refuses("nigh merge a cut.bin -o m", &["cut.bin", "cut off"]);
 }
@@ -54,9 +55,10 @@ fn every_command_reads_what_is_converted_for_datasketches() {
 fn other_kinds_are_refused_with_the_one_to_build() {
     let shell = Shell::new();
     shell.output("seq 9 | nigh build hyperloglog -o h; seq 9 | nigh build theta -o t");
-    for script in ["subtract h t", "compare t h", "convert h --format datasketches -o x"] {
+    for script in ["subtract h t", "compare t h"] {
         shell.refuses(&format!("nigh {script}"), &["h holds a hyperloglog", "build theta"]);
     }
+    shell.refuses("nigh convert h --format datasketches -o x", &["layout datasketches"]);
     shell.refuses("nigh subtract t h", &["differ in kind"]);
     shell.refuses("nigh build theta --seed 1 -o x", &["--seed"]);
     shell.refuses("nigh build theta --layout redis -o x", &["Redis has no theta"]);

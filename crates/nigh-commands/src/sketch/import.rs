@@ -1,45 +1,15 @@
-//! SKETCH.IMPORT: a sketch file becomes a key, or is merged into one.
+//! SKETCH.IMPORT: a sketch file or an image becomes a key, or is merged into one.
 
+use nigh::Sketch;
 use nigh::host::{Timeline, require_near_clock};
-use nigh::{Sketch, Theta};
 
+use super::format::{Format, Reading, value_type};
 use crate::window::{self, Moment, Role};
 use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks};
 
-#[derive(Clone, Copy, Default)]
-pub(super) enum Format {
-    #[default]
-    Nigh,
-    DataSketches,
-}
-
-impl Format {
-    pub(super) fn named(name: &[u8]) -> Outcome<Self> {
-        match () {
-            () if args::is(name, "NIGH") => Ok(Self::Nigh),
-            () if args::is(name, "DATASKETCHES") => Ok(Self::DataSketches),
-            () => Err("ERR the format must be NIGH or DATASKETCHES".into()),
-        }
-    }
-
-    fn decode(self, file: &[u8]) -> Outcome<Sketch> {
-        Ok(match self {
-            Self::Nigh => Sketch::from_bytes(file)?,
-            Self::DataSketches => Theta::from_datasketches(file)?.into(),
-        })
-    }
-
-    fn words(self) -> Args<'static> {
-        match self {
-            Self::Nigh => &[],
-            Self::DataSketches => &[b"FORMAT", b"DATASKETCHES"],
-        }
-    }
-}
-
 #[derive(Default)]
 struct Options {
-    format: Format,
+    reading: Reading,
     replaces: bool,
     keeps_expiry: bool,
     merges: bool,
@@ -52,7 +22,13 @@ impl Options {
         while let Some(word) = words.next() {
             let mut value = || words.next().ok_or(Failure::SYNTAX);
             match () {
-                () if args::is(word, "FORMAT") => options.format = Format::named(value()?)?,
+                () if args::is(word, "FORMAT") => options.reading.format = Format::named(value()?)?,
+                () if args::is(word, "ITEMS") => {
+                    options.reading.items = Some(args::item_rule(value()?)?)
+                }
+                () if args::is(word, "VALUES") => {
+                    options.reading.values = Some(value_type(value()?)?)
+                }
                 () if args::is(word, "AT") => options.at = Some(Moment::at(value()?)?),
                 () if args::is(word, "REPLACE") => options.replaces = true,
                 () if args::is(word, "KEEPTTL") => options.keeps_expiry = true,
@@ -68,8 +44,22 @@ impl Options {
             Self { replaces: false, keeps_expiry: true, .. } => {
                 Err("ERR KEEPTTL needs REPLACE".into())
             }
+            _ if options.reading.has_stray_options() => {
+                Err("ERR ITEMS and VALUES need FORMAT DATASKETCHES".into())
+            }
             _ => Ok(options),
         }
+    }
+
+    /// Journals an image as the file that it became, so that no replay depends on a conversion.
+    fn journal(&self, cx: &mut Context<'_>, args: Args<'_>, file: &[u8]) {
+        if self.reading.format == Format::Nigh {
+            return cx.journal.verbatim();
+        }
+        let flags: [(bool, &[u8]); 3] =
+            [(self.replaces, b"REPLACE"), (self.keeps_expiry, b"KEEPTTL"), (self.merges, b"MERGE")];
+        let flags = flags.into_iter().filter_map(|(is_given, word)| is_given.then_some(word));
+        cx.journal.command(&Vec::from_iter([args[0], args[1], file].into_iter().chain(flags)));
     }
 }
 
@@ -100,14 +90,14 @@ pub(super) fn timed(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Mome
 }
 
 fn create(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
-    let (key, mut sketch) = (args[1], options.format.decode(args[2])?);
+    let (key, (mut sketch, file)) = (args[1], options.reading.decode(cx, args[2])?);
     let behind = |it: Timeline| window::host_time(cx, &it).filter(|now| it.is_ahead_of(*now));
     let Some((time, now)) = sketch.time().zip(sketch.timeline().and_then(behind)) else {
         chunks::store(cx, key, sketch)?;
         if !options.keeps_expiry {
             cx.keys.persist(key);
         }
-        cx.journal.verbatim();
+        options.journal(cx, args, &file);
         return Ok(());
     };
     require_near_clock(time, now)?;
@@ -120,15 +110,16 @@ fn merge(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
     if options.at.is_some() && old.window().is_none() {
         return Err("ERR the key has no window, and so takes no AT".into());
     }
-    let (mut merged, theirs) = (old.try_clone()?, options.format.decode(args[2])?);
+    let mut merged = old.try_clone()?;
+    let (theirs, file) = options.reading.decode(cx, args[2])?;
     merged.merge(&theirs)?;
     chunks::store(cx, key, merged)?;
-    cx.journal.verbatim();
+    options.journal(cx, args, &file);
     Ok(())
 }
 
 fn merge_into_window(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
-    let (key, theirs) = (args[1], options.format.decode(args[2])?);
+    let (key, (theirs, file)) = (args[1], options.reading.decode(cx, args[2])?);
     if let Sketch::Windowed(theirs) = &theirs {
         if options.at.is_some() {
             return Err(
@@ -137,7 +128,7 @@ fn merge_into_window(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> 
         }
         return window::merge_file(cx, key, theirs);
     }
-    let words = [&args[..3], options.format.words(), &[b"MERGE"]].concat();
+    let words = [args[0], key, &file, b"MERGE"];
     options.at.unwrap_or_default().write(cx, &words, |cx, time| {
         let FoundMut::Sketch(Sketch::Windowed(ring)) = cx.keys.get_mut(key) else {
             return Err(Failure::WRONG_TYPE);

@@ -1,12 +1,14 @@
 //! SKETCH.*: commands for a sketch of any kind.
 
+mod format;
 mod import;
 
 use std::borrow::Cow;
 
 use nigh::{Kind, Parameter, Sketch};
 
-use self::import::{Format, import};
+use self::format::Format;
+use self::import::import;
 use crate::window::RoleRow;
 use crate::{
     Args, Command, Context, Failure, Family, Found, Keyspace, Outcome, Reply, Trouble, args, chunks,
@@ -21,9 +23,9 @@ const COMMANDS: &[Command] = crate::rows!(Command: Sketch {
          The error is as it is now, and a fill above 1 means overfull. What has no meaning is null. \
          A sketch that is full or past its error ends with a field `trouble` that says so.";
     "SKETCH.EXPORT key [FORMAT NIGH|DATASKETCHES]", -2, Read, First, export,
-        "The sketch file of any sketch, PF* keys included, or Apache DataSketches' compact image of a Theta sketch.";
-    "SKETCH.IMPORT key bytes [FORMAT NIGH|DATASKETCHES] [REPLACE [KEEPTTL]] [MERGE [AT ms]]", -3, Write, First, import,
-        "Creates the key from a sketch file, or from DataSketches' compact or compressed image. REPLACE overwrites any value, and drops its expiry unless KEEPTTL is given. MERGE adds the file's items to a key that exists. If that has a window and the file has none, they go into the pane of `AT`, or of now. Replies OK.";
+        "The sketch file of any sketch, PF* keys included, or Apache DataSketches' image of a Theta sketch, a t-digest or a HyperLogLog in its layout.";
+    "SKETCH.IMPORT key bytes [FORMAT NIGH|DATASKETCHES] [ITEMS TEXT|INTEGERS] [VALUES FLOAT|DOUBLE|INT|LONG|STRING] [REPLACE [KEEPTTL]] [MERGE [AT ms]]", -3, Write, First, import,
+        "Creates the key from a sketch file, or from a DataSketches image. ITEMS states how an HLL or Theta image hashed its items, and VALUES the type in a KLL or frequent-items image. REPLACE overwrites any value, and drops its expiry unless KEEPTTL is given. MERGE adds the file's items to a key that exists. If that has a window and the file has none, they go into the pane of `AT`, or of now. Replies OK.";
     "SKETCH.SCANDUMP key cursor", 3, Read, First, scandump,
         "The next cursor and up to 16 MiB of any sketch. Start at 0, and stop when the cursor is 0 again.";
     "SKETCH.LOADCHUNK key cursor bytes", 4, Write, First, loadchunk,
@@ -87,14 +89,7 @@ fn export(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         [keyword, name] if args::is(keyword, "FORMAT") => Format::named(name)?,
         _ => return Err(Failure::ARITY),
     };
-    let file = match (format, &*find(cx.keys, args[1])?) {
-        (Format::Nigh, sketch) => sketch.to_bytes(),
-        (Format::DataSketches, Sketch::Theta(sketch)) => sketch.to_datasketches(),
-        (Format::DataSketches, other) => {
-            let kind = other.kind();
-            return Err(format!("ERR only a theta sketch has that format, and not a {kind}").into());
-        }
-    };
+    let file = format.encode(&*find(cx.keys, args[1])?)?;
     cx.reply.owned_bulk(file);
     Ok(())
 }

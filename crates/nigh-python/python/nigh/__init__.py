@@ -21,6 +21,7 @@ from ._cells import bounds, estimates, intersect, quantiles, subtract, tops, uni
 from ._counts import CountMin, Estimate, HyperLogLog, TDigest, Theta, TopItem, TopK
 from ._cubes import Measure, aggregate, rollup
 from ._errors import CorruptError, Error, FullError, MismatchError
+from ._exchange import from_datasketches, to_datasketches
 from ._filters import Bloom, Bloomier, CountingBloom, Cuckoo, ScalableBloom
 from ._groups import Groups, group_by
 from ._mapped import MappedFilter
@@ -65,6 +66,7 @@ __all__ = [
     "compare",
     "estimates",
     "from_bytes",
+    "from_datasketches",
     "group_by",
     "intersect",
     "load",
@@ -74,6 +76,7 @@ __all__ = [
     "set_threads",
     "subtract",
     "threads",
+    "to_datasketches",
     "tops",
     "union",
 ]

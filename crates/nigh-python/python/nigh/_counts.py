@@ -1,11 +1,12 @@
 """How many distinct items, how often, which are the heaviest, and what is p99?"""
 
 from collections.abc import Iterable
-from typing import Literal, Generic, NamedTuple, Self, TypeVar
+from typing import Generic, Literal, NamedTuple, Self, TypeVar
 
 from . import _native
 from ._answers import Answers, answers
 from ._columns import Column, column, columns
+from ._exchange import Exchanged, Imported
 from ._sketch import Intersectable, ItemRule, Layout, Mergeable
 from ._times import Timing, Unit
 from ._values import Item, Number, text
@@ -54,7 +55,7 @@ class Distinct(Mergeable):
         return self.estimate()
 
 
-class HyperLogLog(Distinct, kind="hyperloglog"):
+class HyperLogLog(Distinct, Exchanged, kind="hyperloglog"):
     """Counts distinct items to a standard error of `error`: by default 0.81%, in 12 KiB.
 
     `precision` gives it 2 ** precision registers instead. With `layout="datasketches"` it has the
@@ -86,7 +87,7 @@ class HyperLogLog(Distinct, kind="hyperloglog"):
         return Estimate(*self._cardinality([other, *more]))
 
 
-class Theta(Distinct, Intersectable, kind="theta"):
+class Theta(Distinct, Intersectable, Exchanged, kind="theta"):
     """Counts distinct items, and has `|`, `&` and `-`. By default its error is 1.6%, in 64 KiB.
 
     With `items="integers"` it hashes integers as Spark does, and refuses other items. By default
@@ -112,15 +113,6 @@ class Theta(Distinct, Intersectable, kind="theta"):
     def jaccard(self, other: Self) -> Estimate[float]:
         """The share of the items of either that both have."""
         return Estimate(*self._jaccard(other))
-
-    def to_datasketches(self) -> bytes:
-        """The compact image of Apache DataSketches."""
-        return self._to_datasketches()
-
-    @classmethod
-    def from_datasketches(cls, image: bytes) -> Self:
-        """Reads its compact or compressed image."""
-        return cls.from_bytes(image)
 
 
 class Frequency(Mergeable):
@@ -177,7 +169,7 @@ class CountMin(Frequency, kind="count-min"):
         )
 
 
-class TopK(Frequency, kind="top-k"):
+class TopK(Frequency, Imported, kind="top-k"):
     """The `k` heaviest items, or 10. `error` bounds a count's, as a share of the total.
 
     >>> pages = nigh.TopK(1)
@@ -201,7 +193,7 @@ class TopK(Frequency, kind="top-k"):
         ]
 
 
-class TDigest(Mergeable, kind="t-digest"):
+class TDigest(Mergeable, Exchanged, kind="t-digest"):
     """Quantiles of finite numbers, sized by the error of a rank (1% by default) or by its compression.
 
     An empty digest answers None. Durations are converted to the `unit` that a call names.

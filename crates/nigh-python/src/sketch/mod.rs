@@ -380,9 +380,7 @@ impl Core {
     }
 
     fn _to_datasketches(&self, py: Python<'_>) -> Result<Vec<u8>> {
-        self.at_length(py, |it| {
-            lent(if let Sketch::Theta(it) = it { Some(it.to_datasketches()) } else { None })
-        })
+        self.at_length(py, |it| Ok(it.to_datasketches()?))
     }
 
     /// Each item with its count, and its bounds where the layout has them.

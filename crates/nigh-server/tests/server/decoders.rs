@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use crate::support::{Client, config};
+use crate::support::{Client, config, project_path};
 
 const ROUNDS: usize = 400;
 const MEMORY: usize = 4 << 20;
@@ -41,8 +41,8 @@ fn mutated(bytes: &[u8], random: &mut SmallRng) -> Vec<u8> {
 /// `load` offers mutations of what `original` gives as key `x`.
 fn survive(
     keys: &[&str],
-    original: fn(&mut Client, &str) -> Vec<u8>,
-    load: fn(&mut Client, &str, Vec<u8>) -> bool,
+    original: impl Fn(&mut Client, &str) -> Vec<u8>,
+    load: impl Fn(&mut Client, &str, Vec<u8>) -> bool,
 ) {
     let server = Server::start(Config { max_memory: Some(MEMORY), ..config() }).unwrap();
     let (mut client, mut random) = (Client::of(&server), SmallRng::seed_from_u64(1));
@@ -104,17 +104,31 @@ fn hyperloglog_strings() {
 
 #[test]
 fn datasketches_images() {
-    let import = |client: &mut Client, _: &str, image: Vec<u8>| {
-        !client.call(&[&b"SKETCH.IMPORT"[..], b"x", &image, b"FORMAT", b"DATASKETCHES"]).is_error()
+    let import = |values: &'static str| {
+        let options =
+            ["FORMAT", "DATASKETCHES", "ITEMS", "TEXT", "VALUES", values].map(str::as_bytes);
+        move |client: &mut Client, _: &str, image: Vec<u8>| {
+            let words = [&[&b"SKETCH.IMPORT"[..], b"x", &image][..], &options].concat();
+            !client.call(&words).is_error()
+        }
     };
     let plain = |client: &mut Client, key: &str| {
         client.call(&["SKETCH.EXPORT", key, "FORMAT", "DATASKETCHES"]).bytes().to_vec()
     };
-    survive(&["n:theta"], plain, import);
-    // Twenty gaps of 16 bits.
-    let compressed =
-        |_: &mut Client, _: &str| [&b"\x01\x04\x03\x10\x01\x1a\xcc\x93\x14"[..], &[7; 40]].concat();
-    survive(&["n:theta"], compressed, import);
+    survive(&["n:theta", "n:digest"], plain, import("double"));
+    for (key, name) in [
+        ("n:theta", "theta.long"),
+        ("n:shared", "hll-set.long"),
+        ("n:distinct", "hll-4.long"),
+        ("n:distinct", "hll-6.long"),
+        ("n:digest", "kll.int"),
+        ("n:digest", "t-digest.float"),
+        ("n:top", "frequent.string"),
+    ] {
+        let image = std::fs::read(project_path("crates/nigh/tests/fixtures/images").join(name));
+        let (image, (_, values)) = (image.unwrap(), name.split_once('.').unwrap());
+        survive(&[key], |_, _| image.clone(), import(values));
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod durability;
 mod effects;
 mod folder;
 mod health;
+mod images;
 mod kinds;
 mod limits;
 mod metrics;

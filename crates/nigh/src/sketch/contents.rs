@@ -7,7 +7,7 @@ use crate::budget::require_free_memory;
 use crate::error::require_same;
 use crate::exchange::Family;
 use crate::window::{Timeline, require_near_clock};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, ItemRule, Result};
 
 /// One sketch, or a sketch for each group. A [`Feed`](crate::Feed) adds to either.
 ///
@@ -66,20 +66,44 @@ impl Contents {
     /// # Errors
     ///
     /// As [`Sketch::read_from`].
-    pub fn read_from(mut input: impl Read) -> Result<Self> {
+    pub fn read_from(input: impl Read) -> Result<Self> {
+        Self::import_from(input, Import::default())
+    }
+
+    /// As [`read_from`](Self::read_from), with what an image does not say of itself. A sketch file that
+    /// was made from an image without its items' rule gets that rule too.
+    ///
+    /// # Errors
+    ///
+    /// As `read_from` and [`Sketch::from_datasketches`], and [`Mismatch`](ErrorKind::Mismatch)
+    /// for a file that has another rule.
+    pub fn import_from(mut input: impl Read, import: Import) -> Result<Self> {
         let mut start = Vec::new();
         input.by_ref().take(6).read_to_end(&mut start).map_err(Error::of_reading)?;
         if Self::is_datasketches(&start) {
             input.read_to_end(&mut start).map_err(Error::of_reading)?;
-            return Self::from_bytes(&start);
+            return Sketch::from_datasketches(&start, import).map(Self::from);
         }
         let contents = match Groups::is_file(&start) {
             true => Groups::read_from(start.chain(&mut input))?.into(),
             false => Sketch::read_from(start.chain(&mut input))?.into(),
         };
         match input.read(&mut [0]).map_err(Error::of_reading)? {
-            0 => Ok(contents),
+            0 => Self::with_items(contents, import.items),
             _ => Err(Error::corrupt("there are bytes after the sketch")),
+        }
+    }
+
+    fn with_items(self, stated: Option<ItemRule>) -> Result<Self> {
+        match (stated.zip(self.example().item_rule()), self) {
+            (Some((stated, ItemRule::Unknown)), Self::Sketch(it)) => {
+                it.with_items(stated).map(Self::from)
+            }
+            (Some((stated, held)), _) if stated != held => {
+                let message = format!("the items of the file are {held}, and not {stated}");
+                Err(Error::new(ErrorKind::Mismatch, message))
+            }
+            (_, contents) => Ok(contents),
         }
     }
 
@@ -99,7 +123,7 @@ impl Contents {
     ///
     /// # Errors
     ///
-    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) if the memory is refused.
     pub fn try_to_bytes(&self) -> Result<Vec<u8>> {
         let mut file = Guarded { bytes: Vec::new(), spare: self.working_bytes() };
         require_free_memory(file.spare)?;
@@ -111,7 +135,7 @@ impl Contents {
     ///
     /// # Errors
     ///
-    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the memory is refused.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) if the memory is refused.
     pub fn try_clone(&self) -> Result<Self> {
         require_free_memory(self.working_bytes())?;
         match self {
@@ -181,7 +205,7 @@ impl Contents {
     ///
     /// # Errors
     ///
-    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a time after the year 9999.
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a time after the year 9999.
     pub fn advance(&mut self, time: u64) -> Result<()> {
         match self {
             _ if self.example().window().is_none() => Ok(()),
@@ -208,7 +232,7 @@ impl Contents {
     ///
     /// # Errors
     ///
-    /// As `merge_with`, and [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for such a window.
+    /// As `merge_with`, and [`InvalidArgument`](ErrorKind::InvalidArgument) for such a window.
     pub fn merge_by_clock(
         &mut self,
         other: &Self,
@@ -233,7 +257,7 @@ impl Contents {
     ///
     /// # Errors
     ///
-    /// Those of either, and [`Mismatch`](crate::ErrorKind::Mismatch) if only one holds groups.
+    /// Those of either, and [`Mismatch`](ErrorKind::Mismatch) if only one holds groups.
     pub fn merge_with(
         &mut self,
         other: &Self,

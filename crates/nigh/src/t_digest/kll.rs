@@ -14,7 +14,7 @@
 use super::nodes::{Centroid, MAX_WEIGHT, Nodes, real, sort_by_mean};
 use super::{DEFAULT_COMPRESSION, TDigest};
 use crate::exchange::{Family, Fields};
-use crate::{Error, Result, ValueType, budget};
+use crate::{Error, ErrorDetail, Result, ValueType, budget};
 
 const UPDATABLE: u8 = 3;
 const EMPTY: u8 = 1;
@@ -126,8 +126,9 @@ fn value_type(fields: &Fields<'_>, count: u64, stated: Option<ValueType>) -> Res
             "the values of the {family} are {choice}, and not {stated}"
         ))),
         None => Err(Error::invalid(format!(
-            "a {family} does not state the type of its values: give the option values as {choice}"
-        ))),
+            "a {family} does not state the type of its values: give the option `values` as {choice}"
+        ))
+        .with(ErrorDetail::UnknownValueType)),
     }
 }
 

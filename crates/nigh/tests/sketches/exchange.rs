@@ -1,7 +1,7 @@
 //! DataSketches' images that come in by conversion, and those that are refused.
 
 use nigh::{
-    Contents, ErrorKind, Groups, Import, Sketch, TDigest, TopK, ValueType, Windowed,
+    Contents, ErrorKind, Groups, Import, ItemRule, Sketch, TDigest, TopK, ValueType, Windowed,
     with_memory_budget,
 };
 
@@ -14,7 +14,10 @@ pub(crate) fn image(name: &str) -> Vec<u8> {
 }
 
 pub(crate) fn import(image: &[u8], values: &str) -> nigh::Result<Sketch> {
-    Sketch::from_datasketches(image, Import::default().values(values.parse::<ValueType>().ok()))
+    Sketch::from_datasketches(
+        image,
+        Import::default().items(ItemRule::Text).values(values.parse::<ValueType>().ok()),
+    )
 }
 
 pub(crate) fn imported<T: TryFrom<Sketch, Error = nigh::Error>>(name: &str) -> T {
@@ -175,20 +178,23 @@ fn frequent_items_keep_true_bounds() {
 #[test]
 fn a_type_is_asked_for_and_checked() {
     for (name, values, cause) in [
-        ("kll.double", "", "give the option values as double or long"),
-        ("kll.int", "", "give the option values as float or int"),
+        ("kll.double", "", "give the option `values` as double or long"),
+        ("kll.int", "", "give the option `values` as float or int"),
         ("kll.float", "double", "are float or int, and not double"),
         ("kll.int", "float", "its values are not float"),
         ("kll.double", "string", "of strings cannot become a t-digest"),
         ("t-digest.float", "double", "are float, and not double"),
-        ("frequent.long", "", "give the option values as string, long or int"),
-        ("frequent.long", "double", "if it holds floats"),
+        ("frequent.long", "double", "string, long or int, and not double"),
         ("frequent.long", "string", "its values are not string"),
         ("frequent.string", "long", "its values are not long"),
     ] {
         let complaint = complaint(&image(name), values);
         assert!(complaint.contains(cause), "{name} as {values}: {complaint}");
     }
+    let longs =
+        |items| Sketch::from_datasketches(&image("frequent.long"), Import::default().items(items));
+    assert!(longs(None).unwrap_err().to_string().contains("`values` as string, long or int"));
+    assert_eq!(longs(Some(ItemRule::Integers)), import(&image("frequent.long"), "long"));
     let infinite = [&[2, 2, 15, 4, 200, 0, 8, 0][..], &f64::INFINITY.to_le_bytes()].concat();
     assert!(complaint(&infinite, "double").contains("infinite"));
 }

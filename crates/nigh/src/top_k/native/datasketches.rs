@@ -10,7 +10,7 @@
 
 use super::{DEFAULT_LEAST, LEAST_PER_ITEM, MAX_TOTAL, TopK};
 use crate::exchange::{Family, Fields};
-use crate::{Error, Result, ValueType};
+use crate::{Error, ErrorDetail, Result, ValueType};
 
 const VERSION: u8 = 1;
 /// Java and C++ once had a bit each.
@@ -50,15 +50,16 @@ pub(crate) fn read(image: &[u8], values: Option<ValueType>) -> Result<TopK> {
 }
 
 fn item_type(stated: Option<ValueType>) -> Result<ValueType> {
-    let cause = match stated {
-        Some(of @ (ValueType::String | ValueType::Long | ValueType::Int)) => return Ok(of),
-        Some(ValueType::Float | ValueType::Double) => "cannot become a Top-K if it holds floats",
-        None => "does not state the type of its values",
-    };
     let family = Family::FrequentItems;
-    Err(Error::invalid(format!(
-        "a {family} {cause}: give the option values as string, long or int"
-    )))
+    match stated {
+        Some(of @ (ValueType::String | ValueType::Long | ValueType::Int)) => Ok(of),
+        Some(of @ (ValueType::Float | ValueType::Double)) => Err(Error::invalid(format!(
+            "a {family} becomes a Top-K if its values are string, long or int, and not {of}"
+        ))),
+        None => Err(Error::invalid(format!(
+            "a {family} does not state the type of its values: give the option `values` as string, long or int"
+        )).with(ErrorDetail::UnknownValueType)),
+    }
 }
 
 /// An integer becomes its decimal text, as everywhere in a Top-K.

@@ -8,7 +8,7 @@ use crate::exchange::{image, import};
 
 /// Each with the type of its values.
 fn images() -> Vec<(Vec<u8>, &'static str)> {
-    const NAMES: [&str; 8] = [
+    const NAMES: [&str; 13] = [
         "kll.double",
         "kll.float",
         "kll.int",
@@ -17,6 +17,11 @@ fn images() -> Vec<(Vec<u8>, &'static str)> {
         "frequent.string",
         "frequent.long",
         "theta.long",
+        "hll-list.long",
+        "hll-set.long",
+        "hll-4.long",
+        "hll-6.long",
+        "hll-8.long",
     ];
     let big_endian = |values: &[f64]| Vec::from_iter(values.iter().flat_map(|it| it.to_be_bytes()));
     let reference = [

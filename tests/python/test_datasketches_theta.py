@@ -34,8 +34,9 @@ def export(client, key):
     return client.execute_command("SKETCH.EXPORT", key, "FORMAT", "DATASKETCHES")
 
 
-def load(client, key, image):
-    client.execute_command("SKETCH.IMPORT", key, image, "FORMAT", "DATASKETCHES", "REPLACE")
+def load(client, key, image, items="TEXT"):
+    options = ["FORMAT", "DATASKETCHES", "ITEMS", items, "REPLACE"]
+    client.execute_command("SKETCH.IMPORT", key, image, *options)
 
 
 def nigh(*words, **options):
@@ -76,7 +77,9 @@ def test_the_shell_moves_them_both_ways(tmp_path, count):
     nigh("convert", "ours.nigh", "--format", "datasketches", "-o", "ours.bin", cwd=tmp_path)
     assert (tmp_path / "ours.bin").read_bytes() == theirs.serialize()
 
-    rows = json.loads(nigh("compare", "--json", "ours.nigh", "theirs.bin", cwd=tmp_path))
+    rows = json.loads(
+        nigh("compare", "--json", "--items=text", "ours.nigh", "theirs.bin", cwd=tmp_path)
+    )
     estimates = {row["measure"]: row["estimate"] for row in rows}
     assert estimates["first"] == estimates["second"] == round(theirs.get_estimate())
     assert estimates["jaccard"] == 1
@@ -105,14 +108,32 @@ def test_an_integer_matches_as_its_eight_bytes(client):
     assert export(client, "ours") == sketch_of(ids).compact().serialize()
 
 
-def test_another_seed_or_another_sketch_is_refused(client):
-    counter = datasketches.hll_sketch(12)
-    counter.update("a")
+@pytest.mark.parametrize("count", SIZES[1:])
+def test_the_same_integers_give_the_same_sketch(client, count):
+    ids = [(number - 5) * 2**41 + number for number in range(count)]
+    image = sketch_of(ids).compact().serialize()
+    client.execute_command("THETA.RESERVE", "ours", "ITEMS", "INTEGERS")
+    client.execute_command("THETA.ADD", "ours", *ids)
+    load(client, "theirs", image, "INTEGERS")
+    assert export(client, "ours") == image
+    assert float(client.execute_command("THETA.JACCARD", "ours", "theirs")[0]) == 1
+
+
+def test_javas_images_of_no_item_and_of_one_are_read(client):
+    one = sketch_of(["a"]).compact().serialize()
+    for java, ours in [
+        (bytes.fromhex("01030300001e0000"), sketch_of([]).compact().serialize()),
+        (one[:5] + b"\x3a" + one[6:], one),
+    ]:
+        load(client, "key", java)
+        assert export(client, "key") == ours
+
+
+def test_another_seed_or_a_cut_image_is_refused(client):
     for image, cause in [
         (sketch_of(["a"], seed=1).compact().serialize(), "another seed"),
         (sketch_of(items_of(99), seed=1).compact().serialize(True), "another seed"),
         (sketch_of(items_of(99)).compact().serialize(True)[:-1], "cut off"),
-        (counter.serialize_compact(), "not a compact Theta sketch"),
     ]:
         with pytest.raises(ResponseError, match=cause):
             load(client, "key", image)
