@@ -150,6 +150,27 @@ fn a_top_k_that_is_sized_from_k_finds_the_list_and_a_narrow_one_says_that_it_can
 }
 
 #[test]
+fn a_top_k_that_is_sized_from_k_lets_in_a_late_item_among_steady_ones() {
+    let old = numbered(0..4000);
+    for (weight, steady) in [(30, 0), (60, 0), (1000, 0), (1000, 400)] {
+        let mut top = redis::TopK::sized_for(10).unwrap();
+        old.iter().for_each(|item| _ = top.insert_weighted(item, weight).unwrap());
+        let (mut singly, mut at_once) = (top.clone(), top.clone());
+        for others in old.chunks(400).cycle().take(100) {
+            let others = others[..steady].iter().map(|item| item.as_ref());
+            let items = Vec::from_iter(others.chain([&b"late"[..]; 200]));
+            top.insert_many(&items).unwrap();
+            items.iter().for_each(|item| _ = singly.insert(item).unwrap());
+        }
+        let (first, count) = top.top()[0];
+        assert!(first == b"late" && (18_500..=20_000).contains(&count), "{count} after {weight}");
+        assert!(top == singly && !top.is_past_error());
+        at_once.insert_weighted("late", 100_000).unwrap();
+        assert!(at_once.count("late") > 99_000);
+    }
+}
+
+#[test]
 fn a_top_k_that_can_take_no_new_item_says_so() {
     let mut top = redis::TopK::with_dimensions(10, 100, 3, 0.9).unwrap();
     assert_eq!((top.summary().error, top.is_past_error()), (Some(0.0), false));

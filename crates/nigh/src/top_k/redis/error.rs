@@ -2,7 +2,7 @@
 //!
 //! An item is counted exactly in a row where it has its bucket to itself. Where it must share, it
 //! takes and keeps the bucket once it makes up most of what arrives there. But it never takes one
-//! whose count has grown too high to decay.
+//! whose count has grown too high to decay, unless the table [prevents that](super::lockout).
 
 use super::{Bucket, TopK};
 
@@ -44,7 +44,7 @@ impl TopK {
         Doubts {
             // As in Count-Min, a bucket seldom gets over e times its share of the weight.
             crowding: chance_in_every_row(0.0) * std::f64::consts::E / width as f64,
-            lockout: chance_in_every_row(highest),
+            lockout: if self.prevents_lockout() { 0.0 } else { chance_in_every_row(highest) },
         }
     }
 

@@ -4,7 +4,7 @@
 //! loop without a call or an unpredictable branch.
 
 use super::decay::{Chances, Draws};
-use super::{Bucket, FINGERPRINT_SEED, FIRST_ROWS, TopK};
+use super::{Bucket, FINGERPRINT_SEED, FIRST_ROWS, TopK, lockout};
 use crate::divisor::Divisor32;
 use crate::hash::murmur_groups::murmur2_rows;
 use crate::vector::with_simd;
@@ -17,12 +17,13 @@ pub(super) type Lanes = [u32; GROUP];
 impl TopK {
     /// Counts the first `len` items, and gives their fingerprints and their estimates just after
     /// each was counted. It does nothing and gives `None` unless the table is shallow and not
-    /// frozen, and the tabulated chances settle every draw.
+    /// frozen, the tabulated chances settle every draw, and no item can be locked out.
     pub(super) fn add_group(
         &mut self,
         (items, len): (&[&[u8]; GROUP], usize),
         chances: &Chances,
     ) -> Option<[Lanes; 2]> {
+        let prevents_lockout = self.prevents_lockout();
         let Self { shape, table, decay, generator, .. } = self;
         let (shape, depth) = (*shape, shape.depth as usize);
         let mut edit = table.edit();
@@ -38,12 +39,19 @@ impl TopK {
             if !decay.table_settles(least) {
                 return None;
             }
-            *generator = after;
 
             let (fingerprints, mut highest) = (hashes[depth], [0; GROUP]);
-            let width = Divisor32::new(shape.width.into());
-            for (row, buckets) in table.chunks_exact_mut(shape.width as usize).enumerate() {
-                let mut counts = width.remainders(simd, &hashes[row]);
+            let (width, divisor) = (shape.width as usize, Divisor32::new(shape.width.into()));
+            let columns = &mut hashes[..depth];
+            for row in &mut *columns {
+                *row = divisor.remainders(simd, row);
+            }
+            if prevents_lockout && lockout::may_occur(table, width, columns, &fingerprints, len) {
+                return None;
+            }
+            *generator = after;
+            for (row, buckets) in table.chunks_exact_mut(width).enumerate() {
+                let mut counts = columns[row];
                 update(buckets, &mut counts[..len], &fingerprints, &draws[row], chances);
                 highest.iter_mut().zip(counts).for_each(|(most, count)| *most = count.max(*most));
             }

@@ -12,6 +12,7 @@ mod decay;
 mod error;
 mod group;
 mod heap;
+mod lockout;
 mod stored;
 
 use std::fmt;
@@ -97,12 +98,13 @@ impl TopK {
     }
 
     /// Lists `k` items, in a table that is sized to find them: 640 bytes for each, and 20 KB at least.
+    /// Unlike in Redis, a table of these dimensions lets in a frequent item however late it comes.
     ///
     /// # Errors
     ///
     /// As [`with_k`](Self::with_k).
     pub fn sized_for(k: u32) -> Result<Self> {
-        Self::with_dimensions(k, k.saturating_mul(16).max(512), 5, 0.9)
+        Self::with_dimensions(k, lockout::width_for(k), lockout::DEPTH, lockout::DECAY)
     }
 
     /// For a file, whose size matters less than a key's.
@@ -182,12 +184,22 @@ impl TopK {
             return Err(Error::invalid("a weight must be at most 100,000"));
         }
         self.heap.reserve(item.len())?;
+        let prevents_lockout = self.prevents_lockout();
         let Self { shape, table, decay, generator, heap } = self;
         let (mut draws, mut table, mut highest) = (Draws::next_of(generator), table.edit(), 0);
+        let mut least = (u32::MAX, usize::MAX);
         let fingerprint = shape.for_each_bucket(item, |index, fingerprint| {
-            highest =
-                highest.max(decay.add(table.at(index), fingerprint, weight as u32, &mut draws));
+            let bucket = table.at(index);
+            let obstacle = if bucket.fingerprint == fingerprint { 0 } else { bucket.count };
+            least = least.min((obstacle, index));
+            highest = highest.max(decay.add(bucket, fingerprint, weight as u32, &mut draws));
         });
+        if let (count @ lockout::HIGH.., index) = least
+            && prevents_lockout
+        {
+            highest =
+                highest.max(lockout::wear(table.at(index), count, fingerprint, weight as u32));
+        }
         Ok(heap.offer(item, fingerprint, highest))
     }
 
