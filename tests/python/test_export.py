@@ -157,6 +157,11 @@ def test_a_cluster_is_read_whole_or_not_at_all():
         expected = {(str(number),): call("PFCOUNT", f"u:{number}") for number in range(1, 60)}
         with exporter(nodes[4].port, "users=u:{page}") as export:
             assert named(export.scrape(), "users") == expected
+            # The exporter goes on through another node when the one of its URL has gone.
+            nodes[4].process.kill()
+            nodes[4].process.wait()
+            for _ in range(2):
+                assert named(export.scrape(), "users") == expected
             nodes[1].process.kill()
             nodes[1].process.wait()
             assert export.get()[0] == 503

@@ -14,7 +14,7 @@ use super::flags::ConnectionFlags;
 use super::server::{Request, Server};
 use super::survey::{Placement, Survey};
 use super::values::{self, KeyType};
-use super::{Cause, PerKey, Skip};
+use super::{Cause, PerKey, Skip, templates};
 use crate::message::{escaped, note};
 use crate::output::{Cell, Output};
 
@@ -106,6 +106,12 @@ impl Keys {
         }
         self.rank(&mut rows);
         self.print(&rows)?;
+        for pattern in templates::uneven(&mut server)? {
+            note(format_args!(
+                "the primaries differ in their template for {}: set it on each of them",
+                escaped(&pattern)
+            ));
+        }
         survey.require_same_processes(&mut server)?;
         placement.require_unmoved(&mut server)?;
         Ok(ExitCode::from(u8::from(!all_read)))

@@ -108,7 +108,7 @@ pub(super) fn same_value(a: &[u8], b: &[u8]) -> bool {
 #[derive(PartialEq)]
 enum Essence {
     Value(Restored),
-    TopK(Vec<Vec<u8>>),
+    Fields(ModuleType, Vec<Vec<u8>>),
 }
 
 /// The value without what a server may change by loading or reading it.
@@ -123,7 +123,14 @@ fn essence(payload: &[u8]) -> Option<Essence> {
             // After k, width, depth, decay and the table comes the heap. Where its first entry has
             // our random generator, RedisBloom writes an address.
             fields.0[5][8..16].fill(0);
-            return Some(Essence::TopK(fields.0));
+            return Some(Essence::Fields(ModuleType::TopK, fields.0));
+        }
+        Restored::Module(digest @ ModuleValue::Sketch(Sketch::RedisTDigest(_))) => {
+            let mut fields = Fields(Vec::new());
+            digest.save(&mut fields);
+            // The seventh counts its compressions, which reads and saves cause too.
+            fields.0[6].clear();
+            return Some(Essence::Fields(ModuleType::TDigest, fields.0));
         }
         _ => {}
     }

@@ -72,9 +72,16 @@ pub(super) struct Watch {
     link: u64,
 }
 
+/// A node of a cluster.
+#[derive(PartialEq)]
+pub(super) struct Member {
+    pub(super) address: Address,
+    id: String,
+}
+
 pub(super) struct Server {
     pub(super) endpoint: Endpoint,
-    /// The first is that of the URL.
+    /// The first is that of the URL, or the one that stands in for it.
     nodes: Vec<Node>,
     /// The node of each slot. It is empty for a single server.
     owners: Vec<usize>,
@@ -84,9 +91,25 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn connect(endpoint: Endpoint) -> Result<Self> {
-        let nodes = vec![Node::new(endpoint.address.clone())];
-        let mut server =
-            Self { endpoint, nodes, owners: Vec::new(), database: 0, reports_memory: None };
+        let first = Node::new(endpoint.address.clone());
+        Self::starting_at(first, endpoint)
+    }
+
+    /// Reaches the URL's cluster through another of its nodes, unless a stranger has that address by now.
+    pub(super) fn connect_through(member: &Member, endpoint: Endpoint) -> Result<Self> {
+        let mut first = Node::new(member.address.clone());
+        first.expect_id(member.id.clone());
+        Self::starting_at(first, endpoint)
+    }
+
+    fn starting_at(first: Node, endpoint: Endpoint) -> Result<Self> {
+        let mut server = Self {
+            endpoint,
+            nodes: vec![first],
+            owners: Vec::new(),
+            database: 0,
+            reports_memory: None,
+        };
         server.owners = server.slot_owners()?;
         Ok(server)
     }
@@ -122,16 +145,38 @@ impl Server {
         owners.with_context(|| format!("{} is a cluster with slots that no node has", self.role()))
     }
 
-    /// The node of a host, a port, an id and other addresses, as CLUSTER SLOTS gives them.
-    fn announced(&mut self, fields: &[Value]) -> Result<Option<usize>> {
+    /// A cluster's primaries and replicas.
+    pub(super) fn members(&mut self) -> Result<Vec<Member>> {
+        let ranges: Vec<Vec<Value>> = self.ask(0, &[b"CLUSTER", b"SLOTS"])?;
+        let mut members = Vec::new();
+        for fields in ranges.iter().flatten().filter_map(Value::as_sequence) {
+            let (Some(address), Some(id)) = (self.announced_address(fields)?, fields.get(2)) else {
+                continue;
+            };
+            let member = Member { address, id: convert(id.clone())? };
+            if !members.contains(&member) {
+                members.push(member);
+            }
+        }
+        Ok(members)
+    }
+
+    /// That of a host, a port, an id and other addresses, as CLUSTER SLOTS gives them.
+    fn announced_address(&self, fields: &[Value]) -> Result<Option<Address>> {
         let [host, port, rest @ ..] = fields else { return Ok(None) };
         let mut host = convert::<Option<String>>(host.clone())?.unwrap_or_default();
         if host == UNKNOWN_HOST {
             let others = rest.get(1).cloned().map(convert::<HashMap<String, String>>);
             host = others.and_then(|others| others.ok()?.remove("ip")).unwrap_or_default();
         }
-        let node = self.node_at(&host, convert(port.clone())?, 0);
-        if let Some(id) = rest.first() {
+        Ok(Some(self.address_of(&host, convert(port.clone())?, 0)))
+    }
+
+    /// The node of such fields.
+    fn announced(&mut self, fields: &[Value]) -> Result<Option<usize>> {
+        let Some(address) = self.announced_address(fields)? else { return Ok(None) };
+        let node = self.node_at(address);
+        if let Some(id) = fields.get(2) {
             ensure!(
                 self.nodes[node].expect_id(convert(id.clone())?),
                 "{} is a cluster that names {} as the address of several nodes: {ADDRESS_ADVICE}",
@@ -143,9 +188,12 @@ impl Server {
     }
 
     /// A node that does not know its address gives none, and means that of the node `asked`.
-    fn node_at(&mut self, host: &str, port: u16, asked: usize) -> usize {
+    fn address_of(&self, host: &str, port: u16, asked: usize) -> Address {
         let host = if host.is_empty() { &self.nodes[asked].address.host } else { host };
-        let address = Address { host: self.endpoint.certified_name(host).to_owned(), port };
+        Address { host: self.endpoint.certified_name(host).to_owned(), port }
+    }
+
+    fn node_at(&mut self, address: Address) -> usize {
         self.nodes.iter().position(|node| node.address == address).unwrap_or_else(|| {
             self.nodes.push(Node::new(address));
             self.nodes.len() - 1
@@ -319,7 +367,7 @@ impl Server {
         let node = match redirection(reply)? {
             // The slots have been asked for again, and will show the node once it has this one.
             (UNKNOWN_HOST, _) => return Some(self.routed(sent.request, request)),
-            (host, port) => self.node_at(host, port, sent.node),
+            (host, port) => self.node_at(self.address_of(host, port, sent.node)),
         };
         if let Some(owner) = self.owners.get_mut(slot(request.key)).filter(|_| !asking) {
             *owner = node;
@@ -369,7 +417,10 @@ impl Server {
         let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
         let (role, variable) = (self.role(), self.endpoint.password_variable);
         ensure!(error.code() != "NOAUTH", "{role} needs a password: set {variable}");
-        let message = format!("{role} replied: {}", escaped(text.trim_end().as_bytes()));
+        let mut message = format!("{role} replied: {}", escaped(text.trim_end().as_bytes()));
+        if error.code() == "NOREPLICAS" {
+            message += " If an earlier move has fenced it off, set its min-replicas-to-write back.";
+        }
         let is_forbidden = error.code() == "NOPERM" && text.ends_with(" command");
         ensure!(!is_forbidden && !FATAL.iter().any(|start| text.starts_with(start)), message);
         let cause = match error.code() {

@@ -1,5 +1,7 @@
 //! Reads a server's templates.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use nigh_commands::ModuleType;
 use nigh_commands::template::{SPEC, Template};
@@ -28,4 +30,16 @@ pub(super) fn list(server: &mut Server, abilities: &Abilities) -> Result<Option<
         Ok((node, listed.iter().map(parse).collect::<PerKey<_>>()?))
     };
     per_key(primaries.into_iter().map(of_node).collect()).map(Some)
+}
+
+/// The patterns whose template is not the same on every primary. A key's shape then depends on its slot.
+pub(super) fn uneven(server: &mut Server) -> Result<BTreeSet<Vec<u8>>> {
+    if !server.is_cluster() {
+        return Ok(BTreeSet::new());
+    }
+    let abilities = Abilities::of(server)?;
+    let listing = list(server, &abilities)?.and_then(PerKey::ok).unwrap_or_default();
+    let is_uneven = |template: &&Template| listing.iter().any(|(_, all)| !all.contains(template));
+    let uneven = listing.iter().flat_map(|(_, all)| all).filter(is_uneven);
+    Ok(uneven.map(|template| template.pattern().to_vec()).collect())
 }

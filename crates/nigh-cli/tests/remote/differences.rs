@@ -57,12 +57,12 @@ fn deleting_keeps_to_the_pattern_and_the_databases_named() {
 
 #[test]
 fn nothing_is_deleted_on_the_word_of_a_source_that_has_restarted_or_refuses_the_key() {
-    let (source, mut target) = (Host::empty(), Host::with("SET key 1"));
+    let (source, mut target) = (Host::with("SET key 1"), Host::with("SET key 1; SET own 1"));
     let mut reports = 0;
     let restarting = proxy(&source, move |words, _| {
         if starts(words, "INFO") {
             reports += 1;
-            *words = vec![b"ECHO".to_vec(), format!("run_id:{reports}").into()];
+            *words = vec![b"ECHO".to_vec(), format!("run_id:{reports}\r\ndb0:keys=1").into()];
         }
         Action::Forward
     });
@@ -72,8 +72,42 @@ fn nothing_is_deleted_on_the_word_of_a_source_that_has_restarted_or_refuses_the_
         false => Action::Forward,
     });
     let run = migrate(&refusing, &target.url(), &["--delete"]);
-    run.ends("0 copied, 0 deleted, 0 already there, 0 vanished, 1 skipped").because("NOPERM");
-    assert_eq!(target.keys(), ["key"]);
+    run.ends("0 copied, 0 deleted, 0 already there, 0 vanished, 3 skipped").because("NOPERM");
+    assert_eq!(target.keys(), ["key", "own"]);
+}
+
+#[test]
+fn an_empty_source_does_not_empty_the_target() {
+    let source = Host::empty();
+    for (own, complaint) in [
+        ("SELECT 3; SET key 1", "the source has no keys"),
+        ("SKETCH.TEMPLATE SET k THETA.RESERVE", "the target's templates"),
+    ] {
+        let mut target = Host::with(own);
+        let before = target.client.state();
+        migrate(&source.url(), &target.url(), &["--replace", "--delete"]).fails(complaint);
+        assert_eq!(target.client.state(), before);
+    }
+    migrate(&source.url(), &Host::empty().url(), &["--delete"])
+        .ends("0 copied, 0 deleted, 0 already there, 0 vanished, 0 skipped");
+}
+
+#[test]
+fn reading_a_digest_does_not_make_it_differ() {
+    let create = "TDIGEST.CREATE d LAYOUT REDIS; TDIGEST.ADD d 1 2";
+    let source = Host::with(&format!("{create}; TDIGEST.QUANTILE d 0.5; TDIGEST.ADD d 5"));
+    let mut target = Host::with(&format!("{create} 5"));
+    migrate(&source.url(), &target.url(), &["--verify"])
+        .ends("1 matching, 0 vanished, 0 different");
+    target.client.run("TDIGEST.ADD d 2");
+    migrate(&source.url(), &target.url(), &["--verify"])
+        .ends("0 matching, 0 vanished, 1 different");
+}
+
+#[test]
+fn a_target_that_an_earlier_move_has_fenced_off_is_explained() {
+    let target = Host::with("CONFIG SET min-replicas-to-write 99");
+    migrate(&Host::with("SET key 1").url(), &target.url(), &[]).fails("min-replicas-to-write");
 }
 
 #[test]

@@ -143,6 +143,7 @@ fn a_database_without_keys_or_one_shard_does_not_empty_the_target() {
             .fails("the file has no database 77: it has keys only in 0, 2");
     }
     import(&file_of(b""), &to, &["--from-db", "0", "--delete"]).fails("it has no keys");
+    import(&file_of(b""), &to, &["--delete"]).fails("the source has no keys");
     let empty = format!("{}/7", source.url());
     migrate(&empty, &to, &["--delete"]).fails("database 7 of the source is empty");
     // As Redis and as Valkey say how many keys a slot has.

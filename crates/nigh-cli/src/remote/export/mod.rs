@@ -1,6 +1,7 @@
 //! `nigh export`.
 
 mod answers;
+mod members;
 mod metric;
 mod scrape;
 
@@ -12,6 +13,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use nigh_server::{MetricsSource, serve_metrics};
 
+use self::members::Members;
 use self::metric::Metric;
 use self::scrape::Scrape;
 use super::flags::ConnectionFlags;
@@ -54,6 +56,7 @@ pub(crate) struct Export {
 
 struct Exporter {
     options: Export,
+    members: Members,
     /// What was wrong at the last scrape, so that a lasting fault is told once.
     complaints: Mutex<Vec<String>>,
 }
@@ -69,24 +72,27 @@ impl Export {
         let listener = TcpListener::bind(&self.listen)
             .with_context(|| format!("cannot listen on {}", self.listen))?;
         note(format_args!("serving http://{}/metrics", listener.local_addr()?));
-        Ok(serve_metrics(listener, Exporter { options: self, complaints: Mutex::default() })?)
+        Ok(serve_metrics(
+            listener,
+            Exporter { options: self, members: Members::default(), complaints: Mutex::default() },
+        )?)
     }
 
     /// Each scrape connects anew, and so follows a restart, a failover or a new certificate.
-    fn scrape(&self) -> Result<(String, Vec<String>)> {
+    fn scrape(&self, members: &Members) -> Result<(String, Vec<String>)> {
         let quantiles = Vec::from_iter(self.quantiles.iter().map(|it| it.abs().to_string()));
         let scrape = Scrape {
             metrics: &self.metrics,
             quantiles: &quantiles,
             most_series: self.max_series.get(),
         };
-        scrape.run(&mut self.connection.connect(&self.url)?)
+        scrape.run(&mut members.connect(&self.connection, &self.url)?)
     }
 }
 
 impl MetricsSource for Exporter {
     fn page(&self) -> Result<String, String> {
-        let (page, complaints) = match self.options.scrape() {
+        let (page, complaints) = match self.options.scrape(&self.members) {
             Ok((page, complaints)) => (Ok(page), complaints),
             Err(error) => (Err(format!("{error:#}")), vec![format!("a scrape failed: {error:#}")]),
         };

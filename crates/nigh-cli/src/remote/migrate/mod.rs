@@ -18,6 +18,7 @@ use anyhow::{Context, Result, ensure};
 use self::job::{Job, Route, Source, routes};
 use self::live::LiveSource;
 use self::rdb::FileSource;
+use super::abilities::Abilities;
 use super::endpoint::{Access, Endpoint};
 use super::flags::Timeout;
 use super::policy::{Action, OnConflict, Policy};
@@ -131,6 +132,8 @@ impl Migrate {
         }
         if self.delete && from.is_some() {
             require_keys_to_keep(&routes, &survey)?;
+        } else if self.delete {
+            require_something_to_keep(&mut *source, &survey, &mut target)?;
         }
         let policy = self.policy();
         let mut roles = survey.info.iter().filter_map(|info| info.get::<String>("role"));
@@ -242,6 +245,31 @@ fn require_keys_to_keep(routes: &[Route], target: &Survey) -> Result<()> {
             *keys > 0 || !target.sizes().contains_key(to),
             "database {from} of the source is empty, so --delete would empty database {to} of the \
              target: check the number, or use FLUSHDB if that is meant"
+        );
+    }
+    Ok(())
+}
+
+/// An empty source has more likely lost its data, or is the wrong server.
+fn require_something_to_keep(
+    source: &mut dyn Source,
+    survey: &Survey,
+    target: &mut Server,
+) -> Result<()> {
+    if !source.sizes().is_empty() {
+        return Ok(());
+    }
+    ensure!(
+        survey.sizes().is_empty(),
+        "the source has no keys, so --delete would empty the target: check --from, or use FLUSHALL \
+         if that is meant"
+    );
+    if source.templates()?.is_ok_and(|ours| ours.is_empty()) {
+        let abilities = Abilities::of(target)?;
+        let theirs = super::templates::list(target, &abilities)?.into_iter().flatten().flatten();
+        ensure!(
+            theirs.flat_map(|(_, all)| all).next().is_none(),
+            "the source is empty, so --delete would remove all of the target's templates: check --from"
         );
     }
     Ok(())

@@ -304,8 +304,14 @@ fn require_alike(ours: &Shape, theirs: Option<Shape>) -> PerKey<Shape> {
     if theirs.key_type == ours.key_type {
         return Ok(theirs);
     }
+    let is_new_layout = ours.key_type == KeyType::Module(ModuleType::Bloom)
+        && theirs.key_type == KeyType::Module(ModuleType::Native);
+    let advice = match is_new_layout {
+        true => " (with default-layout redis, the target creates filters that merge with Redis's)",
+        false => "",
+    };
     let (ours, theirs) = (ours.key_type.name(), escaped(theirs.key_type.name().as_bytes()));
-    Err(union::cannot_merge(format_args!("they differ in type: {theirs} and {ours}")))
+    Err(union::cannot_merge(format_args!("they differ in type: {theirs} and {ours}{advice}")))
 }
 
 /// The union lasts as long as either part would have.
