@@ -157,3 +157,17 @@ def test_a_replica_and_the_aof_get_the_layouts_that_the_primary_chose(name, tmp_
     # RedisBloom refuses `LAYOUT` in every other command. In this one it would ignore it.
     log = b"".join(path.read_bytes() for path in tmp_path.glob("appendonlydir/*.aof"))
     assert b"SKETCH.IMPORT\r\n$5\r\nlarge" in log and b"CF.RESERVE\r\n$5\r\nlarge" not in log
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_a_logged_window_in_capitals_is_still_minutes(name, tmp_path):
+    commands = ["BF.RESERVE seen 0.01 9 WINDOW 5M", "TDIGEST.CREATE lat WINDOW 5M"]
+    with (tmp_path / "appendonly.aof").open("w", newline="") as log:
+        for words in map(str.split, commands):
+            log.write(f"*{len(words)}\r\n" + "".join(f"${len(it)}\r\n{it}\r\n" for it in words))
+    with engine(name, "--appendonly", "yes", folder=tmp_path) as node:
+        for key in ["seen", "lat"]:
+            info = node.call("SKETCH.INFO", key)
+            assert info[info.index(b"span") + 1] == 300_000
+        with pytest.raises(redis.ResponseError, match="minutes or months"):
+            node.say("WINDOW.READ lat LAST 1M TDIGEST.MAX")

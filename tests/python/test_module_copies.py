@@ -157,7 +157,10 @@ def test_a_replica_that_joins_midway_has_the_same_windows(name):
                 numbers = range(round * 20, round * 20 + 40)
                 node.call(*kinds.words(kind.add, key, numbers))
                 command, _, *rest = kinds.words(kind.add, key, numbers[::-3])
-                node.call("WINDOW.WRITE", key, "AT", late, command, *rest)
+                try:
+                    node.call("WINDOW.WRITE", key, "AT", late, command, *rest)
+                except ResponseError as error:
+                    assert command.startswith("BF.") and "older than the window" in str(error)
                 if key != "bf":
                     node.call("WINDOW.STORE", f"stored:{key}", key)
             time.sleep(0.01)

@@ -40,6 +40,10 @@ def write(call, round):
         file = call("SKETCH.EXPORT", f"{name.removesuffix('-window')}:{round}")
         call("SKETCH.IMPORT", f"{name}:merged{round}", file, "MERGE")
     call("BF.UNIONSTORE", f"bf-redis:sum{round}", f"bf-redis:{round}")
+    call("BF.UNIONSTORE", f"bf-redis:some{round}", f"bf-redis:{round}", "bf-redis:quiet")
+    call("CMS.MERGE", f"cms-redis:some{round}", 2, "cms-redis:quiet", f"cms-redis:{round}")
+    call("WINDOW.STORE", f"none{round}", "distinct-window:quiet")
+    call("EXPIRE", f"none{round}", 1000)
 
 
 def contents(call):
@@ -229,6 +233,7 @@ def test_migrate_reaches_every_node_of_a_cluster_and_comes_back():
 
         call("SKETCH.TEMPLATE", "DEL", "seen:*")
         set_templates(nodes[2].call, "hits:[a-z]* THETA.RESERVE")
+        assert "differ in their template for hits:" in nigh("keys", url(nodes[0].port)).stderr
         done = migrate(url(nodes[0].port), source, code=1)
         assert "the source's nodes have different templates" in done.stdout
         assert listed(call) == [HITS, SEEN]

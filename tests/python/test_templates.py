@@ -63,6 +63,10 @@ def test_every_kind_is_made_as_its_reserve_makes_it_and_by_no_other_family(say, 
         ("k CF.RESERVE 100 WINDOW 1h", "cannot have a window"),
         ("k BF.RESERVE 0.01 100 IDLE 1h", "IDLE comes before"),
         ("k IDLE 10 BF.RESERVE 0.01 100", "a span is"),
+        ("k IDLE 1M BF.RESERVE 0.01 100", "minutes or months"),
+        ("k BF.RESERVE 0.01 100 WINDOW 1M", "minutes or months"),
+        ("k TDIGEST.CREATE WINDOW 1M", "minutes or months"),
+        ("k RATE.RESERVE 1000 1M 100", "minutes or months"),
         ("k IDLE 0s BF.RESERVE 0.01 100", "a span must"),
         ("k IDLE 1h", "wrong number of arguments"),
         ("k BF.ADD a", "cannot have 'BF.ADD'.*BF.RESERVE"),
@@ -157,6 +161,52 @@ def test_a_merge_finds_its_destination_reserved_and_a_reserve_makes_its_own(say)
         say(f"BF.ADD {key} a")
         assert (say(f"BF.INFO {key} CAPACITY"), say(f"TTL {key}")) == ([77], -1)
     assert (say("TYPE sum:pf"), say("TTL sum:pf")) == (b"string", -1)
+
+
+@pytest.mark.parametrize("window", ["", "WINDOW 1h"])
+@pytest.mark.parametrize(
+    ("reserve", "add", "ask", "answer"),
+    [
+        ("TDIGEST.CREATE", "TDIGEST.ADD @ 7", "TDIGEST.RANK @ 9", [1]),
+        ("CMS.INITBYDIM 10 2", "CMS.INCRBY @ x 3", "CMS.QUERY @ x", [3]),
+        ("TOPK.RESERVE 2 LAYOUT NATIVE", "TOPK.ADD @ x", "TOPK.LIST @", [b"x"]),
+    ],
+)
+def test_a_merge_takes_a_quiet_source_as_empty(say, reserve, add, ask, answer, window):
+    say(f"SKETCH.TEMPLATE SET k:* IDLE 2h {reserve} {window}")
+    say(add.replace("@", "k:busy"))
+    say(reserve.replace(" ", " own ", 1) + ("" if " " in reserve else " own") + f" {window}")
+    merge = reserve.split(".")[0] + ".MERGE"
+    for key in ["k:sum", "own"]:
+        say(f"{merge} {key} 3 k:quiet k:busy k:idle")
+        assert say(ask.replace("@", key)) == answer
+    with pytest.raises(ResponseError, match="does not exist"):
+        say(f"{merge} k:none 2 k:quiet mistyped")
+    assert say("EXISTS k:quiet k:idle k:none") == 0 and say("TTL k:sum") > 7000
+
+
+def test_a_look_at_a_limiter_neither_creates_nor_keeps_it(say):
+    say("SKETCH.TEMPLATE SET k IDLE 1h RATE.RESERVE 5 1m 10")
+    assert (say("RATE.TAKE k ann COST 0"), say("EXISTS k")) == ([1, 5, 0], 0)
+    say("RATE.TAKE k ann")
+    say("EXPIRE k 100")
+    assert say("RATE.TAKE k bob COST 0") == [1, 5, 0] and say("TTL k") <= 100
+
+
+def test_an_idle_limiter_stays_until_its_clients_have_refilled(say):
+    say("SKETCH.TEMPLATE SET k IDLE 1s RATE.RESERVE 2 1h 10 BURST 6")
+    for _ in range(2):
+        say("RATE.TAKE k ann")
+        assert 3 * 3600 <= say("TTL k") <= 3.03 * 3600
+        say("EXPIRE k 100")
+
+
+def test_the_server_makes_no_string_where_a_template_asks_for_a_distinct_counter(client):
+    client.execute_command("SKETCH.TEMPLATE SET users:* DISTINCT.RESERVE 0.01 WINDOW 1h")
+    for write in ["PFADD users:a ann", "PFMERGE users:a other"]:
+        with pytest.raises(ResponseError, match="WRONGTYPE.*DISTINCT.RESERVE"):
+            client.execute_command(write)
+    assert (client.dbsize(), client.pfadd("other", "ann")) == (0, 1)
 
 
 def test_a_local_summary_is_merged_into_the_window_that_a_template_makes(say):

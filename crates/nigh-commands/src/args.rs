@@ -87,6 +87,12 @@ pub fn quoted(word: &[u8]) -> String {
     start.replace(char::is_control, " ")
 }
 
+/// A span of time. One that `is_stored`, as in a log, may have `M` for minutes.
+pub(crate) fn span(word: &[u8], is_stored: bool) -> crate::Outcome<std::time::Duration> {
+    let text = String::from_utf8_lossy(word);
+    Ok(nigh::parse_span(&if is_stored { text.to_lowercase().into() } else { text })?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,7 +14,7 @@ pub(crate) fn store(cx: &mut Context<'_>, key: &[u8], sketch: Sketch) -> Outcome
     }
 }
 
-/// Puts a native sketch at `key`, and journals its file, for a command that a replay could not repeat, or
+/// Puts a sketch at `key`, and journals its file, for a command that a replay could not repeat, or
 /// only slowly.
 pub(crate) fn put_as_file(
     cx: &mut Context<'_>,

@@ -4,7 +4,7 @@
 //! key's own. So a replay reads no clock.
 
 use nigh::host::Hashing;
-use nigh::{Clock, Decision, Kind, Quota, RateLimiter, Sketch, parse_span};
+use nigh::{Clock, Decision, Kind, Quota, RateLimiter, Sketch};
 
 use crate::effect::{Action, Effect};
 use crate::fusion::{Commands, Fusion, Progress, fusions};
@@ -53,9 +53,9 @@ fn options<'a>(words: Args<'a>, names: [&str; 2]) -> Outcome<[Option<&'a [u8]>; 
     Ok(values)
 }
 
-fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (limit, period) =
-        (number(args[2], "the limit")?, parse_span(&String::from_utf8_lossy(args[3]))?);
+/// The quota and the clients that the words of a RATE.RESERVE state.
+fn parse_reserve(args: Args<'_>, is_stored: bool) -> Outcome<(Quota, u64)> {
+    let (limit, period) = (number(args[2], "the limit")?, args::span(args[3], is_stored)?);
     let (clients, [burst, clock]) =
         (number(args[4], "the clients")?, options(&args[5..], ["BURST", "CLOCK"])?);
     let quota = match burst {
@@ -67,10 +67,28 @@ fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let clock = clock
         .map_or(Some(Clock::default()), named)
         .ok_or("ERR the clock must be SERVER or EVENT")?;
+    Ok((quota.with_clock(clock), clients))
+}
+
+/// The milliseconds of the server's clock in which a whole burst refills, for the words of a RATE.RESERVE.
+pub(crate) fn refill_time(args: Args<'_>) -> Option<u64> {
+    let (quota, _) = parse_reserve(args, true).ok().filter(|it| it.0.clock() == Clock::Server)?;
+    let whole = quota.period().as_millis() * u128::from(quota.burst());
+    whole.div_ceil(quota.limit().into()).try_into().ok()
+}
+
+/// Whether the words of a RATE.TAKE have `COST 0`.
+pub(crate) fn only_looks(args: Args<'_>) -> bool {
+    let given = args.get(3..).and_then(|words| options(words, ["COST", "AT"]).ok());
+    given.and_then(|[cost, _]| args::integer(cost?)) == Some(0)
+}
+
+fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (quota, clients) = parse_reserve(args, cx.replaying)?;
     if !matches!(cx.keys.get(args[1]), Found::Missing) {
         return Err("ERR key already exists".into());
     }
-    cx.keys.put(args[1], RateLimiter::new(quota.with_clock(clock), clients)?.into())?;
+    cx.keys.put(args[1], RateLimiter::new(quota, clients)?.into())?;
     cx.journal.verbatim();
     cx.reply.ok();
     Ok(())
@@ -80,7 +98,9 @@ fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn find<'a>(keys: &'a mut dyn Keyspace, key: &[u8]) -> Outcome<&'a mut RateLimiter> {
     match keys.get_mut(key) {
         FoundMut::Sketch(Sketch::RateLimiter(limiter)) => Ok(limiter),
-        FoundMut::Missing => Err("ERR not found".into()),
+        FoundMut::Missing => {
+            Err("ERR not found: create the limiter with RATE.RESERVE or a template".into())
+        }
         _ => Err(Failure::WRONG_TYPE),
     }
 }

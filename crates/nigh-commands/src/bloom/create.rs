@@ -159,7 +159,7 @@ fn within(name: &str, word: &[u8], range: RangeInclusive<i64>) -> Outcome<i64> {
 }
 
 pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let (words, window) = Options::split(words, 4)?;
+    let (words, window) = Options::split(cx, words, 4)?;
     let (words, asked) = args::split_layout(&words, 4)?;
     let (key, options) = (words[1], &words[4..]);
     if options.len() > 3 {
@@ -232,7 +232,7 @@ pub(super) fn parse_insert(cx: &Context<'_>, words: Args<'_>) -> Outcome<Inserti
             recipe.non_scaling = true;
         } else if is("NOCREATE") {
             creates = false;
-        } else if !window.read(option, &mut next)? {
+        } else if !window.read(cx, option, &mut next)? {
             return Err(UNKNOWN_OPTION);
         }
     }

@@ -11,6 +11,11 @@ use crate::recording::Hashes;
 use crate::window::{Moment, Role, find, is_on_time};
 use crate::{Answers, Args, Context, Failure, Found, FoundMut, Outcome};
 
+const TOO_LATE: Failure = Failure::fixed(
+    "ERR the time is older than the window, so nothing can tell whether an item is new: \
+     leave out WINDOW.WRITE to add it as of now, or send WINDOW.REWIND if the key's time is wrong",
+);
+
 /// What became of the items that went in.
 #[derive(Default)]
 struct Added {
@@ -50,9 +55,10 @@ pub(super) fn add_from(
     moment: Moment,
 ) -> Outcome {
     let (key, items, mut added) = (args[1], &args[first..], Added::default());
-    let mut has_run = false;
+    let (mut has_run, mut is_late) = (false, false);
     let outcome = moment.write(cx, args, |cx, time| {
         has_run = true;
+        is_late = moment.has_time() && find(cx.keys, key)?.1.at(time)?.age_of(time).is_none();
         let outcome = added.insert(cx, key, time, items);
         // A host that takes no effects is told of just the items that went in, and of no option.
         if cx.journal.takes_effects() || (outcome.is_ok() && first == 2) {
@@ -62,6 +68,10 @@ pub(super) fn add_from(
         }
         outcome
     });
+    // The events have been counted as dropped all the same.
+    if is_late && !cx.replaying {
+        return outcome.and(Err(TOO_LATE));
+    }
     if !is_listed || !has_run {
         return outcome.map(|()| cx.reply.boolean(added.new[0]));
     }

@@ -63,6 +63,7 @@ impl Subcommand {
 fn set(target: &Target<'_>, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let template = Template::parse(&args[2..])?;
     if !cx.replaying {
+        template.require_clear_idle()?;
         let family = template.reserve.spec.group;
         if !(target.has_family)(family) {
             let family = family.name();

@@ -3,7 +3,7 @@
 
 use nigh::Sketch;
 
-use super::Template;
+use super::{Template, Templates};
 use crate::effect::{Action, Effect};
 use crate::{
     Args, Command, Context, Failure, Found, FoundMut, Journal, Keyspace, Outcome, Unheard,
@@ -11,7 +11,7 @@ use crate::{
 
 /// An empty sketch, and the commands that create it under any settings.
 pub(super) struct Draft {
-    sketch: Sketch,
+    pub(super) sketch: Sketch,
     creation: Vec<Entry>,
 }
 
@@ -41,6 +41,7 @@ impl Draft {
     /// Gives the key to the host, unless the write fails.
     pub(super) fn write(
         self,
+        templates: &Templates,
         command: &Command,
         cx: &mut Context<'_>,
         args: Args<'_>,
@@ -51,7 +52,7 @@ impl Draft {
         let mut journal = Held { host: Some(cx.journal), entries: Vec::new() };
         let context =
             &mut Context { keys: &mut keys, journal: &mut journal, reply: cx.reply, ..*cx };
-        command.call(context, args)?;
+        templates.write(command, context, args)?;
         let (sketch, changes) = (keys.sketch.expect("a write removes no key"), journal.entries);
         cx.keys.put(key, sketch)?;
         self.creation.iter().for_each(|entry| entry.tell(cx.journal, key));

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use nigh::{Error, ErrorKind};
 
 use crate::effect::{take_number, write_number};
-use crate::{Args, Command, Failure, Outcome, Spec, args, glob};
+use crate::{Args, Command, Failure, Group, Outcome, Spec, args, glob, rate};
 
 const LONGEST_PATTERN: usize = 128;
 /// In bytes, with a space after each word.
@@ -50,8 +50,7 @@ impl Template {
         }
         let (idle, command) = match words {
             [_, keyword, span, command @ ..] if args::is(keyword, "IDLE") => {
-                let span = nigh::parse_span(&String::from_utf8_lossy(span))?;
-                (Some(span.as_millis() as u64), command)
+                (Some(args::span(span, true)?.as_millis() as u64), command)
             }
             _ => (None, words.get(1..).unwrap_or_default()),
         };
@@ -63,7 +62,18 @@ impl Template {
             return Err(Failure::ARITY.in_command(reserve.spec.name()));
         }
         let (literals, words) = (glob::literals(words[0]), words.iter().map(|word| word.to_vec()));
-        Ok(Self { words: words.collect(), idle, reserve, literals })
+        let mut template = Self { words: words.collect(), idle, reserve, literals };
+        // A limiter that went sooner would give its clients a new burst too early.
+        if reserve.spec.group == Group::Rate {
+            let refill = rate::refill_time(&template.reserve_words(b""));
+            template.idle = idle.map(|idle| idle.max(refill.unwrap_or(0)));
+        }
+        Ok(template)
+    }
+
+    /// Refuses an `IDLE` that [`parse`](Self::parse) takes only because it may have been stored.
+    pub(super) fn require_clear_idle(&self) -> Outcome {
+        self.idle.map_or(Ok(()), |_| args::span(&self.words[2], false).map(drop))
     }
 
     pub fn pattern(&self) -> &[u8] {

@@ -6,6 +6,7 @@
 mod command;
 mod creation;
 mod definition;
+mod sources;
 mod usage;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

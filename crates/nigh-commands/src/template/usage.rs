@@ -4,7 +4,8 @@ use super::creation::Draft;
 use super::definition::{LONGEST_DEFINITION, is_reserve};
 use super::{Template, Templates};
 use crate::{
-    Access, Args, Command, Context, FailureKind, Found, Group, Keys, Life, Outcome, Spec, args,
+    Access, Args, Command, Context, Failure, FailureKind, Found, Group, Keys, Life, Outcome, Spec,
+    args, rate,
 };
 
 /// An expiry is set later than it must be by `IDLE` divided by this. So a busy key's is journaled this
@@ -22,7 +23,7 @@ impl Templates {
     #[inline]
     pub fn call(&self, command: &Command, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         let spec = &command.spec;
-        if !spec.access.writes() {
+        if !spec.access.writes() || spec.group == Group::Rate && rate::only_looks(args) {
             return match command.call(cx, args) {
                 Err(failure) => self.read_as_empty(command, cx, args).unwrap_or(Err(failure)),
                 done => done,
@@ -31,13 +32,36 @@ impl Templates {
         match cx.keys.life(args[1]) {
             Life::Missing if creates(spec, args) => {
                 if let Some(template) = self.for_key(args[1]) {
-                    return create(template, command, cx, args);
+                    return self.create(template, command, cx, args);
                 }
             }
+            Life::Missing if spec.group == Group::HyperLogLog => self.admit_string(args[1])?,
             Life::Until(expiry) => self.renew_before(spec, cx, args, expiry),
             Life::Missing | Life::Lasting => {}
         }
-        command.call(cx, args)
+        self.write(command, cx, args)
+    }
+
+    #[cold]
+    fn create(
+        &self,
+        template: &Template,
+        command: &Command,
+        cx: &mut Context<'_>,
+        args: Args<'_>,
+    ) -> Outcome {
+        let expiry = template.idle().map(|idle| deadline((cx.now)(), idle));
+        let draft = Draft::new(template, cx, args[1])?;
+        explained(draft.write(self, command, cx, args, expiry), template)
+    }
+
+    /// Refuses a PF* string where a template asks for another distinct counter. It would have neither that
+    /// one's window nor its expiry, and would keep out the writes that are meant for the key.
+    fn admit_string(&self, key: &[u8]) -> Outcome {
+        let is_counter =
+            |it: &&Template| matches!(it.reserve.spec.group, Group::Distinct | Group::Theta);
+        let template = self.for_key(key).filter(is_counter);
+        template.map_or(Ok(()), |template| explained(Err(Failure::WRONG_TYPE), template))
     }
 
     /// Must come before commands are [fused](crate::fusion). Those create no key.
@@ -110,12 +134,6 @@ fn creates(spec: &Spec, args: Args<'_>) -> bool {
     let forbids =
         spec.syntax.contains("NOCREATE") && options.any(|word| args::is(word, "NOCREATE"));
     spec.access == Access::Write && is_use(spec, args) && !forbids
-}
-
-#[cold]
-fn create(template: &Template, command: &Command, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let expiry = template.idle().map(|idle| deadline((cx.now)(), idle));
-    explained(Draft::new(template, cx, args[1])?.write(command, cx, args, expiry), template)
 }
 
 /// The usual words would speak of a value that the user cannot find.

@@ -79,7 +79,7 @@ pub(super) fn run_aside(
     run(&mut Context { keys, reply, journal, settings, now: cx.now, replaying: cx.replaying })
 }
 
-pub(super) struct Unrecorded;
+pub(crate) struct Unrecorded;
 
 impl Journal for Unrecorded {
     fn verbatim(&mut self) {}

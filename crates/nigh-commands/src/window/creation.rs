@@ -3,7 +3,6 @@
 use nigh::{Clock, Layout, RecentFilter, Window, Windowed};
 
 use super::adapters::{Overlay, run_aside};
-use super::moment::span;
 use crate::{Args, Context, Failure, Outcome, Run, args};
 
 pub(crate) const NEEDS_NATIVE: Failure = Failure::fixed("ERR WINDOW needs the native layout");
@@ -23,11 +22,14 @@ impl Options {
     /// Tells whether `option` is one of them, and if so takes its value from `next`.
     pub(crate) fn read<'a>(
         &mut self,
+        cx: &Context<'_>,
         option: &[u8],
         next: impl FnOnce() -> Outcome<&'a [u8]>,
     ) -> Outcome<bool> {
         match () {
-            () if args::is(option, "WINDOW") => self.span = Some(span(next()?)?),
+            () if args::is(option, "WINDOW") => {
+                self.span = Some(args::span(next()?, cx.replaying)?)
+            }
             () if args::is(option, "NOREFRESH") => self.no_refresh = true,
             () if args::is(option, "PANES") => {
                 let panes = args::integer(next()?).and_then(|panes| panes.try_into().ok());
@@ -44,11 +46,15 @@ impl Options {
     }
 
     /// Takes them from the words after the first `fixed`, and gives all other words too.
-    pub(crate) fn split<'a>(args: Args<'a>, fixed: usize) -> Outcome<(Vec<&'a [u8]>, Self)> {
+    pub(crate) fn split<'a>(
+        cx: &Context<'_>,
+        args: Args<'a>,
+        fixed: usize,
+    ) -> Outcome<(Vec<&'a [u8]>, Self)> {
         let (mut others, mut options) = (args[..fixed].to_vec(), Self::default());
         let mut words = args[fixed..].iter().copied();
         while let Some(word) = words.next() {
-            if !options.read(word, || words.next().ok_or(Failure::ARITY))? {
+            if !options.read(cx, word, || words.next().ok_or(Failure::ARITY))? {
                 others.push(word);
             }
         }
@@ -87,7 +93,7 @@ pub(crate) fn words_of(filter: &RecentFilter) -> String {
 /// Runs a command that creates a sketch, and makes that a window's pane if the words after the first
 /// `fixed` ask for one.
 pub(crate) fn create(cx: &mut Context<'_>, args: Args<'_>, fixed: usize, plain: Run) -> Outcome {
-    let (others, options) = Options::split(args, fixed)?;
+    let (others, options) = Options::split(cx, args, fixed)?;
     let Some(window) = options.window()? else { return plain(cx, args) };
     if options.no_refresh {
         return Err("ERR NOREFRESH is only for BF.RESERVE and BF.INSERT".into());

@@ -15,6 +15,7 @@ use std::sync::LazyLock;
 use nigh::{Kind, Sketch};
 use smallvec::SmallVec;
 
+pub(crate) use self::adapters::Unrecorded;
 use self::clock::journal_advance;
 pub use self::clock::{as_timed_write, due_time, follow_clock};
 pub(crate) use self::clock::{host_time, is_on_time};
@@ -35,7 +36,7 @@ pub(crate) const FAMILY: Family = Family {
 
 const COMMANDS: &[Command] = crate::rows!(Command: Window {
     "WINDOW.WRITE key AT ms command [arg [arg ...]]", -5, Write, First, write,
-        "Runs a write of the key's own family, given without the key, for events of that time. Events older than the window are counted as dropped. Replies as the command does.";
+        "Runs a write of the key's own family, given without the key, for events of that time. Events older than the window are counted as dropped, and for a filter are an error. Replies as the command does.";
     "WINDOW.READ key [LAST span] [AT ms] command [arg [arg ...]]", -3, Read, First, read,
         "Runs a read of the key's own family, given without the key, on the `span` that ends at that time, in whole panes. A span whose start has been forgotten is an error.";
     "WINDOW.STORE destination key [LAST span] [AT ms]", -3, Write, DestinationAndSource, store,
@@ -143,7 +144,7 @@ pub fn may_merge_panes(spec: &Spec) -> bool {
 pub fn wrapped_command(spec: &Spec, args: Args<'_>) -> Option<usize> {
     let inner = match spec.name() {
         "WINDOW.WRITE" => args.get(4..)?,
-        "WINDOW.READ" => Moment::take(args.get(2..)?).ok()?.1,
+        "WINDOW.READ" => Moment::take(args.get(2..)?, false).ok()?.1,
         _ => return None,
     };
     role_of(inner.first()?).map(|_| args.len() - inner.len())
@@ -189,12 +190,12 @@ fn write(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn read(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (moment, inner) = Moment::take(&args[2..])?;
+    let (moment, inner) = Moment::take(&args[2..], cx.replaying)?;
     run_wrapped(cx, args[1], inner, moment, false)
 }
 
 fn store(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (moment, []) = Moment::take(&args[3..])? else { return Err(Failure::SYNTAX) };
+    let (moment, []) = Moment::take(&args[3..], cx.replaying)? else { return Err(Failure::SYNTAX) };
     let (Sketch::Windowed(ring), timeline) = find(cx.keys, args[2])? else {
         return Err("ERR a filter with a window has no plain form".into());
     };

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use nigh::host::{Doubt, Timeline, require_near_clock};
-use nigh::{ErrorDetail, TimeFault, parse_span};
+use nigh::{ErrorDetail, TimeFault};
 
 use super::adapters::Timed;
 use super::clock::{follow_clock, has_left_pane, host_time, journal_advance};
@@ -20,10 +20,6 @@ pub(crate) struct Moment {
     pub(crate) last: Option<Duration>,
 }
 
-pub(super) fn span(word: &[u8]) -> Outcome<Duration> {
-    Ok(parse_span(&String::from_utf8_lossy(word))?)
-}
-
 impl Moment {
     pub(crate) fn at(word: &[u8]) -> Outcome<Self> {
         let time = args::integer(word).and_then(|time| u64::try_from(time).ok());
@@ -32,12 +28,12 @@ impl Moment {
     }
 
     /// Reads the options that `words` begin with, and gives the rest too.
-    pub(super) fn take(mut words: Args<'_>) -> Outcome<(Self, Args<'_>)> {
+    pub(super) fn take(mut words: Args<'_>, replaying: bool) -> Outcome<(Self, Args<'_>)> {
         let mut moment = Self::default();
         while let [option, value, rest @ ..] = words {
             match () {
                 () if args::is(option, "AT") => moment.at = Self::at(value)?.at,
-                () if args::is(option, "LAST") => moment.last = Some(span(value)?),
+                () if args::is(option, "LAST") => moment.last = Some(args::span(value, replaying)?),
                 () => break,
             }
             words = rest;

@@ -139,3 +139,19 @@ fn a_time_in_seconds_is_refused_under_both_clocks() {
         }
     }
 }
+
+#[test]
+fn a_filter_calls_no_late_event_new() {
+    let mut host = Host::new();
+    for clock in ["SERVER", "EVENT"] {
+        let (now, late) = (host.now, host.now - 2 * MINUTE);
+        host.run(&format!("BF.RESERVE {clock} 0.001 100 WINDOW 1m CLOCK {clock}"));
+        host.run(&format!("WINDOW.WRITE {clock} AT {now} BF.ADD first"));
+        for add in ["BF.ADD a", "BF.MADD a a", "BF.INSERT ITEMS a"] {
+            let reply = host.say(&format!("WINDOW.WRITE {clock} AT {late} {add}"));
+            assert!(reply.starts_with("-ERR the time is older than the window"), "{reply}");
+        }
+        assert_eq!([host.info(clock, "dropped"), host.info(clock, "items")], [4, 1]);
+    }
+    host.assert_replays();
+}

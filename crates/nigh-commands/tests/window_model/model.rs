@@ -92,6 +92,11 @@ impl Run {
         match self.random.random_range(0..3) {
             0 if late + early == 0 => self.host.run(&format!("{add} k {items}")),
             1 if !self.is_filter() => self.merge(&items, late, early),
+            _ if self.is_filter() && late > self.span => {
+                let dropped = self.host.info("k", "dropped");
+                let reply = self.host.say(&format!("WINDOW.WRITE k AT {at} {add} {items}"));
+                assert_eq!(reply.starts_with("-ERR"), self.host.info("k", "dropped") > dropped);
+            }
             _ => self.host.run(&format!("WINDOW.WRITE k AT {at} {add} {items}")),
         }
         let (until, lead) = (self.time - late + self.span, self.host.sketch("k").time().unwrap());

@@ -72,6 +72,11 @@ fn a_key_of_every_kind_is_as_if_reserved_in_pipelines_transactions_and_replays()
     // A merge compresses its sources, as its replay does.
     client.run("SKETCH.TEMPLATE SET sum TDIGEST.CREATE; TDIGEST.CREATE part LAYOUT REDIS");
     client.run("TDIGEST.ADD part 1 2; TDIGEST.MERGE sum 1 part");
+    // A replay has no empty sketch for a missing source.
+    client.run("SKETCH.TEMPLATE SET quiet TDIGEST.CREATE; TDIGEST.ADD part 3");
+    client.run("TDIGEST.MERGE sum 2 quiet part; TDIGEST.MERGE new 2 quiet part");
+    client.run("BF.RESERVE late 0.01 9 WINDOW 1s CLOCK EVENT; WINDOW.ADVANCE late 9000");
+    assert!(client.ask("WINDOW.WRITE late AT 1 BF.ADD a").head.contains("older than the window"));
     client.run("SKETCH.TEMPLATE DEL t3:*; SKETCH.TEMPLATE SET * CBF.RESERVE 0.1 10");
     assert_same(&mut client, &start_in(copy_folder(dir.path()).path()));
 }

@@ -38,7 +38,10 @@ fn a_kill_and_a_restart_after_the_window_has_passed_give_the_same_bytes() {
             let (name, rest) = add.split_once(' ').unwrap();
             let (key, rest) = rest.split_once(' ').unwrap();
             let late = now() - item % 400;
-            client.run(&format!("{add}; WINDOW.WRITE {key} AT {late} {name} {rest}"));
+            client.run(&add);
+            let reply = client.say(&format!("WINDOW.WRITE {key} AT {late} {name} {rest}"));
+            let is_too_late = name == "BF.ADD" && reply.contains("older than the window");
+            assert!(!reply.starts_with('-') || is_too_late, "{reply}");
         }
         if item == 100 {
             client.run("SAVE");

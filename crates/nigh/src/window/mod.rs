@@ -154,9 +154,13 @@ fn milliseconds(span: Duration) -> Result<u64> {
 ///
 /// # Errors
 ///
-/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for other text, or a span out of range.
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for other text, or a span out of range. Any
+/// unit may be in capitals but `M`, which often means months.
 pub fn parse_span(text: &str) -> Result<Duration> {
     let (number, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    if unit == "M" {
+        return Err(Error::invalid("M may be minutes or months: write m for minutes, or use d"));
+    }
     let units = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", DAY)];
     let unit = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
     let Some((_, unit)) = unit.filter(|_| !number.is_empty()) else {

@@ -175,7 +175,7 @@ fn spans_and_panes_have_their_ranges() {
     let spans =
         ["250ms", "90S", "5m", "24h", "7d"].map(|text| parse_span(text).unwrap().as_millis());
     assert_eq!(spans, [250, 90_000, 300_000, 86_400_000, 604_800_000]);
-    for text in ["", "0s", "5", "m", "1.5h", "-1s", "1w", "5 m", "99999999999999999999d"] {
+    for text in ["", "0s", "5", "m", "1.5h", "-1s", "1w", "1M", "5 m", "99999999999999999999d"] {
         assert!(parse_span(text).is_err(), "{text}");
     }
     assert!(
