@@ -46,7 +46,7 @@ impl TopK {
             for row in &mut *columns {
                 *row = divisor.remainders(simd, row);
             }
-            if prevents_lockout && lockout::may_occur(table, width, columns, &fingerprints, len) {
+            if prevents_lockout && may_lock_out(table, width, columns, &fingerprints, len) {
                 return None;
             }
             *generator = after;
@@ -74,4 +74,28 @@ fn update(
         let bucket = &mut row[*column as usize];
         *column = bucket.add_one(*fingerprint, *draw < chances.at(bucket.count));
     }
+}
+
+/// Whether one of the first `len` items of a group may find all of its buckets high, and held by others.
+#[inline(always)]
+fn may_lock_out(
+    table: &[Bucket],
+    width: usize,
+    columns: &[Lanes],
+    fingerprints: &Lanes,
+    len: usize,
+) -> bool {
+    // The items before it raise a count by less than this, so a bucket that it loses to them is not high.
+    const LEAST: u32 = lockout::HIGH - GROUP as u32;
+    let mut suspects = (1u64 << len) - 1;
+    for (row, columns) in table.chunks_exact(width).zip(columns) {
+        let mut rest = std::mem::take(&mut suspects);
+        while rest != 0 {
+            let item = rest.trailing_zeros() as usize;
+            let Bucket { fingerprint, count } = row[columns[item] as usize];
+            suspects |= u64::from((count > LEAST) & (fingerprint != fingerprints[item])) << item;
+            rest &= rest - 1;
+        }
+    }
+    suspects != 0
 }

@@ -7,7 +7,6 @@
 //!
 //! Redis's bytes have no room for a flag, so the rule goes with the dimensions of [`TopK::sized_for`].
 
-use super::group::{GROUP, Lanes};
 use super::{Bucket, TopK};
 
 /// The depth and decay of [`TopK::sized_for`].
@@ -36,28 +35,4 @@ pub(super) fn wear(least: &mut Bucket, count: u32, fingerprint: u32, weight: u32
     }
     *least = Bucket { fingerprint, count: weight };
     weight
-}
-
-/// Whether one of the first `len` items of a group may find all of its buckets high, and held by others.
-#[inline(always)]
-pub(super) fn may_occur(
-    table: &[Bucket],
-    width: usize,
-    columns: &[Lanes],
-    fingerprints: &Lanes,
-    len: usize,
-) -> bool {
-    // The items before it raise a count by less than this, so a bucket that it loses to them is not high.
-    const LEAST: u32 = HIGH - GROUP as u32;
-    let mut suspects = (1u64 << len) - 1;
-    for (row, columns) in table.chunks_exact(width).zip(columns) {
-        let mut rest = std::mem::take(&mut suspects);
-        while rest != 0 {
-            let item = rest.trailing_zeros() as usize;
-            let Bucket { fingerprint, count } = row[columns[item] as usize];
-            suspects |= u64::from((count > LEAST) & (fingerprint != fingerprints[item])) << item;
-            rest &= rest - 1;
-        }
-    }
-    suspects != 0
 }
