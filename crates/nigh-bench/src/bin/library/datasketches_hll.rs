@@ -1,22 +1,17 @@
 //! The DataSketches layout of HyperLogLog beside datasketches, with the same hash and at precision 12.
 
 use datasketches::hll::{HllSketch, HllType};
-use nigh::ItemRule;
 use nigh::datasketches::HyperLogLog;
 use nigh_bench::race::Race;
 
-use crate::input::{Batch, Input, Inputs, batch};
+use crate::input::{Input, Inputs, batch};
 use crate::report::{BATCHES, Report, SINGLY};
 
 const PRECISION: u8 = 12;
 
 pub(crate) fn compare<'a, T: Input<'a>>(inputs: &Inputs<T>, report: &mut Report) {
     let (items, len) = (&inputs.members, inputs.len());
-    let rule = match T::batch(items) {
-        Batch::Slices(_) => ItemRule::Text,
-        Batch::Integers(_) => ItemRule::Integers,
-    };
-    let ours = || HyperLogLog::with_precision(PRECISION).unwrap().with_items(rule).unwrap();
+    let ours = || HyperLogLog::with_precision(PRECISION).unwrap().with_items(T::RULE).unwrap();
     let theirs = || HllSketch::new(PRECISION, HllType::Hll8).unwrap();
     let registers =
         |it: &HllSketch| HyperLogLog::from_datasketches(&it.serialize()).unwrap().registers();

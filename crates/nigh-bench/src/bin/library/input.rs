@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use datasketches::hash::value::raw_bytes;
+use nigh::ItemRule;
 use nigh::items::Decimal;
 use nigh_bench::items::{Items, Shape, seeded, zipf};
 use rand::seq::SliceRandom;
@@ -12,6 +13,9 @@ use rand::seq::SliceRandom;
 pub(crate) trait Input<'a>: Copy + Eq + Hash + Borrow<Self::Borrowed> + 'a {
     /// How a rival that keeps its items looks one up.
     type Borrowed: ?Sized + Eq + Hash + ToOwned<Owned: Ord + Clone + Hash>;
+
+    /// The one by which nigh hashes them as datasketches does.
+    const RULE: ItemRule;
 
     fn parse(text: &'a str) -> Self;
     fn batch(items: &[Self]) -> Batch<'_>;
@@ -50,6 +54,8 @@ pub(crate) use batch;
 impl<'a> Input<'a> for &'a [u8] {
     type Borrowed = [u8];
 
+    const RULE: ItemRule = ItemRule::Text;
+
     fn parse(text: &'a str) -> Self {
         text.as_bytes()
     }
@@ -76,6 +82,8 @@ impl<'a> Input<'a> for &'a [u8] {
 
 impl Input<'_> for u64 {
     type Borrowed = Self;
+
+    const RULE: ItemRule = ItemRule::Integers;
 
     fn parse(text: &str) -> Self {
         text.parse().expect("the shape is integers")

@@ -16,12 +16,12 @@ pub(crate) fn compare<'a, T: Input<'a>>(inputs: &Inputs<T>, report: &mut Report)
     let (items, len) = (&inputs.members, inputs.len());
     let mut race = Race::new(len);
     race.enter(BATCHES, |watch| {
-        let mut sketch = Theta::default();
+        let mut sketch = Theta::default().with_items(T::RULE).unwrap();
         watch.time(|| batch!(items, sketch.insert_many, sketch.insert_iter)).unwrap();
         check(sketch.estimate(), len);
     })
     .enter(SINGLY, |watch| {
-        let mut sketch = Theta::default();
+        let mut sketch = Theta::default().with_items(T::RULE).unwrap();
         watch.time(|| items.iter().for_each(|item| _ = sketch.insert(item.for_nigh()).unwrap()));
         check(sketch.estimate(), len);
     })
