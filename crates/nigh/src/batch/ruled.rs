@@ -20,7 +20,13 @@ impl RuledHasher {
     #[inline(always)]
     pub(crate) fn one(self, item: impl AsRef<[u8]>) -> Result<u64> {
         if self.rule == ItemRule::Text {
-            return Ok(self.function.one(item.as_ref()));
+            // Making an integer's text again here lets the other rules do without it.
+            return Ok(match Decimal::of_item(&item) {
+                Some(it) => {
+                    self.function.one(Decimal::new(it.magnitude(), it.is_negative()).as_ref())
+                }
+                None => self.function.one(item.as_ref()),
+            });
         }
         self.rule.require_known()?;
         let bits = integer_bits(&item).ok_or_else(|| not_an_integer(item.as_ref()))?;

@@ -12,6 +12,8 @@ use crate::traffic::{PANE, START, window};
 
 const RULES: [ItemRule; 3] = [ItemRule::Text, ItemRule::Integers, ItemRule::Unknown];
 
+type Path<'a> = &'a dyn Fn(&mut Sketch) -> nigh::Result<()>;
+
 fn specs(rule: ItemRule) -> [Spec; 2] {
     [Kind::Theta, Kind::HyperLogLog]
         .map(|it| Spec::new(it).layout(Layout::DataSketches).items(rule))
@@ -54,7 +56,7 @@ fn an_integer_is_its_eight_bytes_by_every_path() {
             (spec.build().unwrap(), image(&filled(of_text, Rows::items(&words))));
         let (signed, hasher) =
             (Rows::integers(Integers::Signed(&ids)), empty.item_hasher().unwrap());
-        let paths: [&dyn Fn(&mut Sketch) -> nigh::Result<()>; 10] = [
+        let paths: [Path<'_>; 10] = [
             &|it| it.add_rows(signed),
             &|it| it.add_rows(Rows::integers(Integers::Unsigned(&unsigned))),
             &|it| it.add_rows(Rows::items(&texts)),

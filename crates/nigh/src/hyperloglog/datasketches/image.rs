@@ -149,7 +149,7 @@ impl HyperLogLog {
         }
         match cells.iter().copied().fold(0, u8::max) {
             0 => {}
-            ..=HIGHEST_RANK => self.form = Form::Dense(cells),
+            1..=HIGHEST_RANK => self.form = Form::Dense(cells),
             _ => return Err(Error::corrupt(DAMAGED)),
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! What holds for every type of sketch, in both layouts.
+//! What holds for every type of sketch, in every layout.
 
 mod calls;
 mod cases;
