@@ -1,3 +1,4 @@
+import duck
 import pytest
 import redis
 from servers import nigh_server
@@ -13,3 +14,9 @@ def port():
 def client(port):
     with redis.Redis(port=port) as client:
         yield client
+
+
+@pytest.fixture
+def db():
+    with duck.connect() as connection:
+        yield connection
