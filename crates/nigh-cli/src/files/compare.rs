@@ -18,7 +18,7 @@ use crate::sketch::file::{Loader, Saved};
 #[command(after_help = "Examples:
   nigh compare last-week.nigh today.nigh
   nigh compare last-week.nigh today.nigh --max-drift 0.1 --ignore user
-  nigh compare --json buyers.nigh from-druid.bin")]
+  nigh compare --json buyers.nigh from-druid.bin --items text")]
 pub(crate) struct Compare {
     /// The earlier profile or t-digest, or a Theta sketch
     first: PathBuf,

@@ -1,6 +1,7 @@
 //! Files that would otherwise be counted as lines of noise.
 
 use memchr::{memchr, memchr_iter};
+use nigh::Contents;
 
 const SAMPLE_BYTES: usize = 4096;
 const TAR_MAGIC_AT: usize = 257;
@@ -44,6 +45,10 @@ pub(super) fn suspected(head: &[u8]) -> Option<&'static str> {
         );
     }
     let is_utf8 = str::from_utf8(sample).map_or_else(|error| error.error_len().is_none(), |_| true);
+    // Hive separates the fields of text by a byte that also begins an image.
+    if Contents::is_datasketches(sample) && (!is_utf8 || sample.contains(&0)) {
+        return Some("a DataSketches image: distinct, top and quantiles read one with --load");
+    }
     let controls = sample.iter().filter(|byte| is_control(byte)).count();
     if controls >= 3.max(sample.len() / 32) && !is_utf8 {
         return Some(

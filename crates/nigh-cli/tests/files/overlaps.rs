@@ -47,6 +47,7 @@ fn every_command_reads_what_is_converted_for_datasketches() {
     assert_eq!(shell.json("nigh inspect a.bin")[0]["kind"], "theta");
     shell.refuses("nigh compare a a.bin", &["--items"]);
     assert_eq!(shell.json("nigh compare a a.bin --items text")[6]["estimate"], 1.0);
+    shell.refuses("nigh distinct a.bin", &["DataSketches image", "--load"]);
     shell.refuses("nigh inspect cut.bin", &["cut.bin", "cut off"]);
     shell.refuses("nigh merge a cut.bin -o m", &["cut.bin", "cut off"]);
 }

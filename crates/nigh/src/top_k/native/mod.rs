@@ -46,7 +46,8 @@ const DEFAULT_LEAST: u32 = 4096;
 ///
 /// **Guarantee.** Every item's true count lies within its [`bounds`](Self::bounds), always, and
 /// also after merges. With m counters they are at most 2/m of the total weight apart, and far
-/// closer on skewed data. Counts are exact until more than m distinct items have come.
+/// closer on skewed data. Counts are exact until more than m distinct items have come. Counts
+/// [from DataSketches](crate::Sketch::from_datasketches) add the distance of their own bounds.
 ///
 /// **Cost.** It grows to 48 to 64 bytes a counter, plus the bytes of items longer than 15. By
 /// default that is 340 KB for the top 100. An insert takes constant time on average.
