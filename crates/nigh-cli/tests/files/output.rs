@@ -89,7 +89,7 @@ fn every_example_in_the_help_of_the_file_commands_runs() {
     let shell = Shell::new();
     let log = "203.0.113.9 - - [01/Apr/2026:10:00:00 +0000] \"GET /a HTTP/1.1\" 200 512\n";
     let table =
-        "day,user,page,country,bytes,latency_ms,email,sku,quantity\nmon,a,/,DE,5,1.5,e,s,2\n";
+        "day,user,page,country,bytes,latency_ms,email,sku,quantity,id\nmon,a,/,DE,5,1.5,e,s,2,7\n";
     for name in ["visits", "requests", "contacts", "users", "stock", "signups"] {
         shell.write(&format!("{name}.csv"), table);
     }
