@@ -233,7 +233,8 @@ def test_the_manuals_sql_gives_the_results_shown(tmp_path, monkeypatch):
     """After a statement, a comment for each row shows its result."""
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/duckdb.md").read_text()
-    script = "".join(block for language, block in FENCED.findall(page) if language == "sql")
+    blocks = FENCED.findall(page + (ROOT / "README.md").read_text())
+    script = "".join(block for language, block in blocks if language == "sql")
     script = script.replace("target/release/nigh.duckdb_extension", built("NIGH_DUCKDB"))
     steps = re.findall(r"(.*?);\n((?:-- [^\n]*\n)*)", script, re.DOTALL)
     assert sum(bool(shown) for _, shown in steps) > 3
