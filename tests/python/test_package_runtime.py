@@ -66,6 +66,7 @@ def work(seed):
         it, other = chance.choice(pair), chance.choice(pair)
         name = chance.choice([name for name in CALLS if hasattr(it, name)])
         name = "copy" if (name, type(it)) == ("empty_like", nigh.Bloomier) else name
+        name = "to_bytes" if (name, type(it)) == ("to_datasketches", nigh.HyperLogLog) else name
         CALLS[name](it, other, rows(chance) if not isinstance(it, nigh.Groups) else [1, 2] * 600)
         total.add(0)
         total.update(LONG[1:1100])
