@@ -8,6 +8,7 @@ A `redis` block has lines `> COMMAND`, each followed by what `redis-cli --no-raw
 commands run in order on one connection to a fresh `nigh serve`.
 """
 
+import doctest
 import os
 import re
 import runpy
@@ -144,6 +145,20 @@ def test_the_handlers_of_the_service_guide_share_their_keys(tmp_path):
             assert handlers["handle"]("ann", "2", "/sale", "cart", 12) == "duplicate"
             assert client.topk().list("pages:1h", withcount=True) == ["/sale", 2]
             assert client.tdigest().quantile("latency:5m:cart", 0.99) == [80]
+
+
+def test_the_guide_to_cubes_leads_from_events_to_a_key(client, port, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "docs/cubes.md").read_text().replace("6379", str(port))
+    text = text.replace("target/release/nigh.duckdb_extension", built("NIGH_DUCKDB"))
+    as_script = {"pycon": doctest.script_from_examples, "python": str}
+    steps = [as_script[language](block) for language, block in FENCED.findall(text)]
+    (tmp_path / "guide.py").write_text("".join(steps))
+    runpy.run_path("guide.py")["client"].close()
+    assert [client.execute_command("DISTINCT.COUNT", f"users:{it}") for it in ("DE", "NG")] == [
+        3,
+        1,
+    ]
 
 
 def test_a_wrong_page_is_caught(tmp_path):

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from exporter import exporter
-from servers import ROOT, free_port
+from servers import ROOT, built, free_port
 
 
 def launch(name, *options):
@@ -130,3 +130,12 @@ def test_a_missing_server_is_reported_in_one_line():
     done = launch("shown_articles.py", "--port", free_port())
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1 and "nigh serve" in done.stderr
+
+
+def test_cube(run):
+    rows = run("cube.py", "--extension", built("NIGH_DUCKDB"))
+    assert [row[0] for row in rows] == ["DE", "IN", "NG"]
+    for _, exact, served, p99 in rows:
+        assert int(served) == pytest.approx(int(exact), rel=3 * 0.0081)
+        # The p99 of a log-normal distribution is e^(4 + 2.326).
+        assert int(p99) == pytest.approx(559, rel=0.1)
