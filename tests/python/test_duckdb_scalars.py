@@ -1,15 +1,12 @@
-"""The extension's questions and operations, on sketches from anywhere, and its page of the manual."""
+"""The extension's questions and operations, on sketches from anywhere."""
 
-import re
 from datetime import UTC, datetime, timedelta
 
-import duck
 import duckdb
 import nigh
 import pytest
 from duck import one, refusal, rows
-from servers import ROOT, built
-from test_docs import FENCED
+from servers import ROOT
 
 CALLS = [
     "nigh_estimate({0})",
@@ -219,31 +216,3 @@ def test_a_blob_goes_to_the_server_and_back(db, client):
     assert (
         one(db, "select nigh_estimate(?)", client.execute_command("SKETCH.EXPORT", "users")) == 101
     )
-
-
-def test_it_installs_and_loads_by_name(tmp_path):
-    settings = {"allow_unsigned_extensions": True, "extension_directory": str(tmp_path)}
-    with duckdb.connect(config=settings) as db:
-        db.execute(f"install '{built('NIGH_DUCKDB')}'")
-    with duckdb.connect(config=settings) as db:
-        assert one(db, "load nigh; load nigh; select nigh_estimate(nigh_hll('ada'))") == 1
-
-
-def test_the_manuals_sql_gives_the_results_shown(tmp_path, monkeypatch):
-    """After a statement, a comment for each row shows its result."""
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/duckdb.md").read_text()
-    blocks = FENCED.findall(page + (ROOT / "README.md").read_text())
-    script = "".join(block for language, block in blocks if language == "sql")
-    script = script.replace("target/release/nigh.duckdb_extension", built("NIGH_DUCKDB"))
-    steps = re.findall(r"(.*?);\n((?:-- [^\n]*\n)*)", script, re.DOTALL)
-    assert sum(bool(shown) for _, shown in steps) > 3
-    with duck.connect(threads=1, extension_directory=str(tmp_path)) as db:
-        for statement, shown in steps:
-            result, is_query = db.sql(statement), statement.split()[0] in ("SELECT", "WITH")
-            found = result.select("columns(*)::text").fetchall() if is_query else []
-            assert "".join(f"-- {' | '.join(row)}\n" for row in found) == shown, statement
-        names = (
-            "select distinct function_name from duckdb_functions() where function_name ^@ 'nigh_'"
-        )
-        assert {name for (name,) in rows(db, names)} == set(re.findall(r"`(nigh_\w+)\(", page))

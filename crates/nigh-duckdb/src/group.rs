@@ -104,8 +104,16 @@ impl Group {
 
     #[inline(always)]
     pub(crate) fn add_words(&mut self, plan: &Plan, words: &[u64]) -> Result {
+        if words.len() > self.room(plan) {
+            return self.add_past_room(plan, words);
+        }
+        let needed = self.waiting.len() + words.len();
+        if needed > self.waiting.capacity() {
+            // To move a short list costs more than the room that it leaves unused.
+            let growth = if needed < BATCH_WORDS / 4 { 4 } else { 2 };
+            self.waiting.grow(needed.max(growth * self.waiting.len()));
+        }
         match words {
-            _ if words.len() > self.room(plan) => return self.add_past_room(plan, words),
             [word] => self.waiting.push(*word),
             _ => self.waiting.extend_from_slice(words),
         }

@@ -33,17 +33,20 @@ impl<'a> Values<'a> {
 pub(crate) struct Picks<'a> {
     places: &'a [usize],
     rows: &'a [usize],
+    /// Whether the places ascend, and none comes twice.
+    is_ordered: bool,
 }
 
 impl<'a> Picks<'a> {
+    /// The rows must ascend.
     pub(crate) fn of(rows: &'a [usize]) -> Self {
-        Self { places: rows, rows }
+        Self { places: rows, rows, is_ordered: true }
     }
 
     fn filtered(self, arena: &'a Bump, keeps: impl Fn(usize) -> bool) -> Self {
         let kept = Vec::from_iter((0..self.rows.len()).filter(|pick| keeps(*pick)));
         let of = |all: &[usize]| &*arena.alloc_slice_fill_iter(kept.iter().map(|pick| all[*pick]));
-        Self { places: of(self.places), rows: of(self.rows) }
+        Self { places: of(self.places), rows: of(self.rows), ..self }
     }
 
     fn without_nulls(self, vector: &Vector<'_>, arena: &'a Bump) -> Self {
@@ -76,7 +79,7 @@ pub(crate) fn read_all(
         lists.flat_map(|(place, row)| vector.span(*place).map(|element| (element, *row)));
     loop {
         let (places, rows): (Vec<_>, Vec<_>) = pairs.by_ref().take(BATCH).unzip();
-        read_all(&elements, Picks { places: &places, rows: &rows }, are_numbers, take)?;
+        read_all(&elements, Picks { places: &places, rows: &rows, is_ordered: false }, are_numbers, take)?;
         if rows.len() < BATCH {
             return Ok(());
         }
@@ -94,10 +97,19 @@ fn read_numbers(vector: &Vector<'_>, picks: Picks<'_>, take: Take<'_>) -> Result
 pub(crate) fn read_items(vector: &Vector<'_>, picks: Picks<'_>, take: Take<'_>) -> Result {
     let arena = Bump::new();
     let picks = picks.without_nulls(vector, &arena);
+    // Strings and 64-bit integers are items as they lie, so they need no array.
     if let Type::Text | Type::Bytes = vector.data_type() {
-        // These are their own items, so they need no copy.
         let items = Vec::from_iter(picks.places.iter().copied().map(vector.strings()));
         return take(Values::Items(&items), picks.rows);
+    }
+    let is_whole = picks.is_ordered && picks.places.len() == vector.len();
+    let integers = match vector.data_type() {
+        Type::Signed(8) if is_whole => Some(Integers::Signed(vector.slots())),
+        Type::Unsigned(8) if is_whole => Some(Integers::Unsigned(vector.slots())),
+        _ => None,
+    };
+    if let Some(integers) = integers {
+        return take(Values::Integers(integers), picks.rows);
     }
     if let Some(fields) = vector.fields().filter(|fields| !fields.is_empty()) {
         return read_joined(&fields, picks, &arena, take);
