@@ -154,6 +154,9 @@ def test_a_filter_answers_as_in_python_however_it_reaches_the_rows(db, capacity)
     query = "select count_if(nigh_contains({}, n)) from probes"
     assert one(db, query.format("?"), filters[0].to_bytes()) == sum(even)
     assert one(db, query.format("(select filter from filters where g = 1)")) == sum(odd)
+    assert one(db, query.format("(select [filter] from filters where g = 1)[1]")) == sum(odd)
+    # DuckDB copies each of these to one address in turn.
+    assert one(db, query.format("filter") + ", filters") == sum(even) + sum(odd)
     joined = sum((odd if n // 2 % 2 else even)[n] for n in range(260_000))
     assert one(db, query.format("filter") + " join filters using (g)") == joined
 
@@ -216,3 +219,11 @@ def test_a_blob_goes_to_the_server_and_back(db, client):
     assert (
         one(db, "select nigh_estimate(?)", client.execute_command("SKETCH.EXPORT", "users")) == 101
     )
+
+
+def test_a_large_file_that_is_damaged_is_an_error(db):
+    file = bytearray(filled(nigh.Bloom(400_000, 0.01), range(400_000)).to_bytes())
+    query = "select count_if(nigh_contains(?, n)) from range(5000) rows(n)"
+    assert one(db, query, bytes(file)) == 5000
+    file[len(file) // 2] ^= 1
+    assert "checksum" in refusal(db, query, bytes(file))

@@ -49,7 +49,8 @@ impl Opened {
 #[derive(Default)]
 pub(crate) struct Decoded {
     kept: HashMap<Identity, Arc<Shared>>,
-    /// The hashes of large files, by address, length and checksum.
+    /// The hashes of large files, by address, length and checksum. A damaged copy that takes the very
+    /// place of a sound one therefore gets the sound one's answers.
     hashes: HashMap<(usize, usize, u64), u64>,
     bytes: usize,
     largest: usize,

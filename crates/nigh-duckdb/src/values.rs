@@ -79,7 +79,12 @@ pub(crate) fn read_all(
         lists.flat_map(|(place, row)| vector.span(*place).map(|element| (element, *row)));
     loop {
         let (places, rows): (Vec<_>, Vec<_>) = pairs.by_ref().take(BATCH).unzip();
-        read_all(&elements, Picks { places: &places, rows: &rows, is_ordered: false }, are_numbers, take)?;
+        read_all(
+            &elements,
+            Picks { places: &places, rows: &rows, is_ordered: false },
+            are_numbers,
+            take,
+        )?;
         if rows.len() < BATCH {
             return Ok(());
         }

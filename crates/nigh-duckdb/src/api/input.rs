@@ -85,12 +85,11 @@ impl<'a> Vector<'a> {
     /// Its slots, as a type of their size.
     pub(crate) fn slots<T: Plain>(&self) -> &'a [T] {
         assert_eq!(size_of::<T>(), self.data_type.slot_bytes());
-        // SAFETY: it has `len` slots of that size, and any bits are a `T`.
         if self.len == 0 {
-            &[]
-        } else {
-            unsafe { slice::from_raw_parts(self.data.cast(), self.len) }
+            return &[];
         }
+        // SAFETY: it has `len` slots of that size, and any bits are a `T`.
+        unsafe { slice::from_raw_parts(self.data.cast(), self.len) }
     }
 
     /// Reads the text or the bytes of a row. A null has none.
