@@ -132,8 +132,9 @@ def test_a_cluster_is_merged_into_checked_and_cleared(serve, nodes):
         theirs("RPUSH", "list", "a")
         call("FLUSHALL")
         assert len(migrate(source, target, "--verify", code=1).stdout.splitlines()) == len(adds)
+        call("PFADD", "new", "a")
         assert "7 deleted" in migrate(source, target, "--delete").stderr
-        assert [key for primary in nodes[:3] for key in primary.say("KEYS *")] == [b"list"]
+        assert {key for primary in nodes[:3] for key in primary.say("KEYS *")} == {b"list", b"new"}
 
 
 def test_keys_lists_the_same_on_every_host(serve, nodes):
