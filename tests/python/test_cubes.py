@@ -269,6 +269,36 @@ def test_answers_are_columns_of_the_same_kind_and_null_for_a_null():
     assert rolled["n"].to_list() == cells
 
 
+def test_several_columns_make_the_item_of_a_tuple():
+    flights = pl.DataFrame({"line": ["UA", "UA", "A\tA", None, "UA"], "n": [1, 11, 1, 2, 1]})
+    expected = nigh.TopK()
+    expected.update(flights.rows())
+    cube = nigh.aggregate(flights, top=(["line", "n"], nigh.TopK()))
+    assert cube.rows() == [(expected.to_bytes(),)] and len(expected.top()) == 3
+
+
+def test_a_pandas_cube_keeps_every_measure_however_it_was_read(events):
+    cube = cube_of(events.slice(0, 1000))
+    read = duckdb.connect().from_arrow(cube).df().assign(unused=None)
+    rolled = nigh.rollup(read, by="land")
+    assert list(rolled) == ["land", "users", "ms", "unused"]
+    assert list(rolled["ms"]) == nigh.rollup(cube, by="land")["ms"].to_pylist()
+    assert list(nigh.rollup(read.head(0), by="land")) == list(rolled)
+
+
+def test_sketches_are_not_counted_as_items(db, tmp_path):
+    cube = nigh.aggregate(SMALL, by="x", users=("key", HLL))
+    cube.write_parquet(path := tmp_path / "cube.parquet")
+    with pytest.raises(TypeError, match="are sketches"):
+        nigh.aggregate(cube, users=("users", HLL))
+    with pytest.raises(TypeError, match="are sketches"):
+        nigh.HyperLogLog().update(cube["users"])
+    with pytest.raises(duckdb.Error, match="are sketches"):
+        db.execute("select nigh_hll(users) from read_parquet(?)", [str(path)]).fetchall()
+    command = [built("NIGH_BIN"), "distinct", "-c", "users", path]
+    assert b"are sketches" in subprocess.run(command, capture_output=True, check=False).stderr
+
+
 def test_theta_columns_give_retention(events):
     rows = pl.from_arrow(events).filter(pl.col("user") < 3000)
     days = nigh.aggregate(rows, by="day", users=("user", nigh.Theta())).sort("day")["users"]
@@ -281,7 +311,7 @@ def test_theta_columns_give_retention(events):
     ]:
         counts = lambda *sides, combine=combine: nigh.estimates(combine(*sides)).to_list()
         assert counts(days, days.shift()) == [None, *map(len, map(exact, sets[1:], sets))]
-        assert counts(days, first) == [len(exact(it, sets[0])) for it in sets]
+        assert counts(days, days[0]) == [len(exact(it, sets[0])) for it in sets]
         assert counts(first, days) == [len(exact(sets[0], it)) for it in sets]
 
 
@@ -309,6 +339,13 @@ HOUR = nigh.Windowed(HLL, dt.timedelta(hours=1))
         (lambda: nigh.aggregate(SMALL, n=("key", HOUR)), ValueError, "no window"),
         (lambda: nigh.aggregate(SMALL, n=("key", HLL, "key")), ValueError, "no weights"),
         (lambda: nigh.aggregate(SMALL, n=("bytes", nigh.TDigest())), TypeError, "no numbers"),
+        (lambda: nigh.aggregate(SMALL, n=(["key", "x"], nigh.TDigest())), TypeError, "one column"),
+        (lambda: nigh.aggregate(SMALL, by=pl.col("x"), n=("key", HLL)), TypeError, "names of"),
+        (
+            lambda: nigh.aggregate(pl.DataFrame({"x": [None, np.nan]}), n=("x", nigh.TDigest())),
+            ValueError,
+            'column "x", row 1: NaN',
+        ),
         (lambda: nigh.aggregate([1], n=("key", HLL)), TypeError, "found list"),
         (lambda: nigh.rollup(SMALL), nigh.CorruptError, 'column "bytes", row 0: not a nigh'),
         (lambda: nigh.rollup(SMALL.drop("bytes")), ValueError, "no binary column"),

@@ -16,6 +16,8 @@ use crate::{Cells, Column, Error, ErrorKind, Result, Unit, Zone};
 pub struct Columns<'a> {
     values: Column<'a>,
     are_numbers: bool,
+    /// Further cells of each item, which are [joined](items::join) to it. With a null they are no item.
+    pub more_items: Vec<Column<'a>>,
     /// How often each row counts.
     pub weights: Option<Column<'a>>,
     /// When each came.
@@ -84,8 +86,18 @@ impl<T: Copy> Shape for Cells<'_, T> {
 impl<'a> Columns<'a> {
     /// Rows whose items are in this column.
     pub fn of_items(values: Column<'a>) -> Self {
-        let (weights, times, keys, unit, zone) = Default::default();
-        Self { values, are_numbers: false, weights, times, keys, unit, zone, keeps_origins: false }
+        let (more_items, weights, times, keys, unit, zone) = Default::default();
+        Self {
+            values,
+            are_numbers: false,
+            more_items,
+            weights,
+            times,
+            keys,
+            unit,
+            zone,
+            keeps_origins: false,
+        }
     }
 
     /// Rows whose numbers are in this column.
@@ -96,7 +108,13 @@ impl<'a> Columns<'a> {
     /// Reads them. A row that has lists counts once for each element, and several lists are read side
     /// by side. Several keys are [joined](items::join).
     pub fn read(&self, arena: &'a Bump) -> Result<Batch<'a>> {
-        let mut words = (!self.are_numbers).then(|| self.values.words(arena)).flatten();
+        if self.are_numbers && !self.more_items.is_empty() {
+            return Err(Error::new(ErrorKind::Type, "numbers come from one column"));
+        }
+        let more = self.more_items.iter().map(|it| it.items(arena));
+        let mut more = more.collect::<Result<Vec<_>>>()?;
+        let mut words =
+            (!self.are_numbers && more.is_empty()).then(|| self.values.words(arena)).flatten();
         let has_texts = !self.are_numbers && words.is_none();
         let mut items = has_texts.then(|| self.values.items(arena)).transpose()?;
         let mut numbers =
@@ -118,7 +136,9 @@ impl<'a> Columns<'a> {
         let mut all = Vec::<&mut dyn Shape>::new();
         all.extend(origins.iter_mut().map(|it| it as &mut dyn Shape));
         all.extend(words.iter_mut().map(|it| &mut it.cells as &mut dyn Shape));
-        all.extend(items.iter_mut().chain(&mut keys).map(|it| it as &mut dyn Shape));
+        all.extend(
+            items.iter_mut().chain(&mut more).chain(&mut keys).map(|it| it as &mut dyn Shape),
+        );
         all.extend(numbers.iter_mut().map(|it| it as &mut dyn Shape));
         all.extend(weights.iter_mut().chain(&mut times).map(|it| it as &mut dyn Shape));
         let (has_lists, mut skipped) = (pair_up(&mut all)?, Vec::new());
@@ -130,7 +150,8 @@ impl<'a> Columns<'a> {
             .filter(|_| !skipped.is_empty())
             .for_each(|column| column.leave_out(&skipped));
         Ok(Batch {
-            items: items.map_or_else(OnceCell::new, |it| OnceCell::from(&*it.values)),
+            items: joined(items.into_iter().chain(more).collect(), arena)
+                .map_or_else(OnceCell::new, OnceCell::from),
             integers: words.map(Words::into_integers),
             arena,
             numbers: numbers.map(|it| &*it.values),

@@ -5,6 +5,7 @@ use arrow_array::types::{ByteArrayType, ByteViewType, Float32Type, Float64Type, 
 use arrow_array::{Array, GenericByteArray, GenericByteViewArray, downcast_integer_array};
 use arrow_schema::DataType as Type;
 use bumpalo::Bump;
+use nigh::Sketch;
 use nigh::items::{self, Decimal};
 
 use crate::nesting::Flat;
@@ -18,7 +19,14 @@ type Items<'a> = Cells<'a, &'a [u8]>;
 impl<'a> Column<'a> {
     /// The item of each value. Text stays where it lies.
     pub fn items(self, arena: &'a Bump) -> Result<Items<'a>> {
-        self.flat()?.items(arena)
+        let flat = self.flat()?;
+        let is_binary = flat.array.data_type().is_binary();
+        let cells = flat.items(arena)?;
+        if let Some(first) = cells.values.iter().take_while(|_| is_binary).find(|it| !it.is_empty())
+        {
+            require_no_sketch(first)?;
+        }
+        Ok(cells)
     }
 
     /// As [`items`](Self::items), but floats and timestamps have a text too. It is for describing a
@@ -69,8 +77,18 @@ impl<'a> Column<'a> {
     }
 }
 
+/// Refuses bytes that are a sketch file. To count a cube's cells as items gives a plausible number that means
+/// nothing, so the first value of each binary column is held to this.
+pub fn require_no_sketch(value: &[u8]) -> Result<()> {
+    let message = "its values are sketches, and no items: roll them up, or merge them";
+    match value.starts_with(b"NIGH") && Sketch::from_bytes(value).is_ok() {
+        true => Err(Error::new(ErrorKind::Type, message)),
+        false => Ok(()),
+    }
+}
+
 impl<'a> Flat<'a> {
-    fn items(self, arena: &'a Bump) -> Result<Items<'a>> {
+    pub(crate) fn items(self, arena: &'a Bump) -> Result<Items<'a>> {
         let (array, copied) = (self.array, |bytes: &[u8]| &*arena.alloc_slice_copy(bytes));
         let written = |number: Decimal| (*arena.alloc(number)).as_ref();
         match (self.extension, array.data_type()) {

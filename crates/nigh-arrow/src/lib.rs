@@ -67,6 +67,7 @@ pub use self::column::{Cells, Column};
 pub use self::cube::{Aggregation, Cube, Measure};
 pub use self::failure::{Cause, Failure};
 pub use self::group_table::{add_table_to_groups, groups_to_table};
+pub use self::items::require_no_sketch;
 pub use self::nesting::{Leaf, children, leaves};
 pub use self::profile::CellReader;
 pub use self::sketch_column::SketchColumn;

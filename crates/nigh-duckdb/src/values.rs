@@ -105,6 +105,7 @@ pub(crate) fn read_items(vector: &Vector<'_>, picks: Picks<'_>, take: Take<'_>) 
     // Strings and 64-bit integers are items as they lie, so they need no array.
     if let Type::Text | Type::Bytes = vector.data_type() {
         let items = Vec::from_iter(picks.places.iter().copied().map(vector.strings()));
+        items.first().copied().map_or(Ok(()), nigh_arrow::require_no_sketch)?;
         return take(Values::Items(&items), picks.rows);
     }
     let is_whole = picks.is_ordered && picks.places.len() == vector.len();

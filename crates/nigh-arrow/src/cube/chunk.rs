@@ -8,7 +8,7 @@ use bumpalo::Bump;
 use super::values::{Values, reordered, sort_by_class};
 use super::{Form, Measure, PARTITIONS, reading};
 use crate::workers::Watch;
-use crate::{Column, Columns, Failure};
+use crate::{Column, Columns, Error, ErrorKind, Failure};
 
 pub(super) struct Chunk<'a> {
     /// The number of its first row in the whole input.
@@ -86,14 +86,24 @@ fn values_of(
         Form::Number => Columns::of_numbers(column),
         Form::Hash(_) | Form::Text | Form::File => Columns::of_items(column),
     };
+    let more = measure.more_items.iter().map(|place| Column::of(batch, *place));
+    columns.more_items = more.collect::<Result<_, _>>()?;
     columns.weights = measure.weights.map(|place| Column::of(batch, place)).transpose()?;
     (columns.unit, columns.keeps_origins) = (measure.unit, true);
     let read = columns.read(&arena)?;
+    let numbers = read.numbers.unwrap_or_default();
+    // The sketch would refuse it too, but only once its row is no longer known.
+    if let Some(at) = numbers.iter().position(|number| !number.is_finite()) {
+        let message = format!(
+            "{} has no place among quantiles: make it a null, as fill_nan(None) does in Polars",
+            numbers[at]
+        );
+        let row = read.origins.map_or(at as u64, |rows| rows[at].into());
+        return Err(Failure::from(Error::new(ErrorKind::Value, message)).in_row(row));
+    }
     match form {
         Form::Hash(hasher) => values.words = read.rows().hash(hasher).hashes()?.into(),
-        Form::Number => {
-            values.words = bytemuck::cast_slice(read.numbers.unwrap_or_default()).into()
-        }
+        Form::Number => values.words = bytemuck::cast_slice(numbers).into(),
         Form::Text | Form::File => read.items().iter().try_for_each(|it| values.push_text(it))?,
     }
     values.weights = read.weights.unwrap_or_default().into();

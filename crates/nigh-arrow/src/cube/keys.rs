@@ -72,7 +72,7 @@ impl Fingerprints {
             (Type::Struct(_), _) => {
                 return Err(Failure::of_type("a struct is no key: group by its fields"));
             }
-            _ => mix!(column.items(&arena)?, it => it),
+            _ => mix!(flat.items(&arena)?, it => it),
         }
         Ok(())
     }

@@ -33,6 +33,7 @@ const RUN_CHUNKS: usize = 16;
 pub struct Measure {
     name: String,
     column: usize,
+    more_items: Vec<usize>,
     /// Without it, the column has sketches already.
     template: Option<Sketch>,
     weights: Option<usize>,
@@ -64,7 +65,20 @@ impl Measure {
     /// For each group the [union](nigh::Union) of the sketch files in `column`. A group whose cells are all
     /// null has a null.
     pub fn of_sketches(name: &str, column: usize) -> Self {
-        Self { name: name.into(), column, template: None, weights: None, unit: None }
+        Self {
+            name: name.into(),
+            column,
+            more_items: Vec::new(),
+            template: None,
+            weights: None,
+            unit: None,
+        }
+    }
+
+    /// Makes each item of its own column's cell and those of these, such as an airline and a flight number.
+    #[must_use]
+    pub fn joined_with(self, columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { more_items: columns.into_iter().collect(), ..self }
     }
 
     /// Counts each value as often as this column says.

@@ -1,6 +1,7 @@
 //! Keys that a table spells otherwise than their items. That matters once a sketch outlives its run,
 //! since it then meets the same values from other files.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nigh::items;
@@ -62,14 +63,16 @@ pub(super) fn require_unrounded(cells: &Cells<'_>, width: usize) -> Result<(), F
 }
 
 pub(super) struct Spellings {
-    /// For each column of the item, whether a committed row has shown it to be text.
+    /// The place of the first column that it judges.
+    first: usize,
+    /// For each of those, whether a committed row has shown it to be text.
     are_plain: Vec<AtomicBool>,
 }
 
 impl Spellings {
-    /// It judges so many columns.
-    pub(super) fn new(width: usize) -> Self {
-        Self { are_plain: (0..width).map(|_| false.into()).collect() }
+    /// It judges the columns at these places.
+    pub(super) fn new(places: Range<usize>) -> Self {
+        Self { first: places.start, are_plain: places.map(|_| false.into()).collect() }
     }
 
     pub(super) fn judge(&self, cells: &Cells<'_>, input: &Input) -> Vec<Spelling> {
@@ -92,7 +95,7 @@ impl Spellings {
             );
             Spelling::Typed(Fault { offset: cells.offset_of(first), cause })
         };
-        (0..self.are_plain.len()).map(judge).collect()
+        (self.first..).take(self.are_plain.len()).map(judge).collect()
     }
 
     /// Sees the batches in their order. The first that has keys decides.

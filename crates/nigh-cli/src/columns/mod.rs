@@ -122,7 +122,11 @@ impl<'a> Parser<'a> {
             0
         };
         let is_in_doubt = input.keys.is_none() && (is_table || !input.fields.is_empty());
-        let spellings = Spellings::new(if is_in_doubt { width } else { 0 });
+        // The keys of saved groups meet those of other files too.
+        let first_key = if request.numeric { selection.item_width } else { 0 };
+        let keys = first_key..selection.item_width + selection.group_width;
+        let is_judged = is_in_doubt && request.is_kept && !request.profiles;
+        let spellings = Spellings::new(if is_judged { keys } else { 0..0 });
         let trimmed_width = if is_table && !input.keep_spaces { width } else { 0 };
         let exact_width = match input.keys {
             Some(Keys::Text) => 0,

@@ -104,11 +104,22 @@ fn saved_buckets_roll_up_to_longer_ones_that_hold_them_whole() {
     let distinct = "nigh distinct --timezone Europe/Berlin";
     shell.output(&format!("{distinct} -c user --time at --bucket 1h --by odd --save h.nigh t.csv"));
     for keys in ["--bucket 1d --by odd", "--bucket 1mo", "--by odd", "--bucket 1w"] {
+        let time = if keys.contains("bucket") { "--time at" } else { "" };
         assert_eq!(
             shell.output(&format!("{distinct} --load h.nigh {keys} --save w.nigh")),
-            shell.output(&format!("{distinct} -c user --time at {keys} t.csv")),
+            shell.output(&format!("{distinct} -c user {time} {keys} t.csv")),
         );
     }
     shell.refuses(&format!("{distinct} --load w.nigh --bucket 1mo"), &["cannot be split"]);
     shell.refuses("nigh distinct --load h.nigh --bucket 1d", &["--timezone"]);
+}
+
+#[test]
+fn the_keys_of_saved_groups_that_pandas_wrote_as_floats_need_a_decision() {
+    let shell = Shell::with("t.csv", "shop,ms\n7.0,3\n8.0,4\n");
+    for command in ["distinct", "quantiles"] {
+        let save = format!("nigh {command} -c ms --by shop --save s.nigh t.csv");
+        shell.refuses(&save, &["line 2", "--keys typed"]);
+        assert_eq!(shell.output(&format!("{save} --keys typed | cut -f1 | uniq")), "7\n8\n");
+    }
 }

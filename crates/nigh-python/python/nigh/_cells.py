@@ -16,9 +16,9 @@ from ._values import is_from
 
 
 def cells(sketches: Any) -> Any:
-    if is_from(sketches, "polars", "Expr"):
-        raise TypeError("this takes a column, and not an expression: pass cube['users']")
-    if isinstance(sketches, bytes | Sketch):
+    if isinstance(sketches, str) or is_from(sketches, "polars", "Expr"):
+        raise TypeError("this takes a column, and not a name or an expression: pass cube['users']")
+    if isinstance(sketches, bytes | bytearray | Sketch):
         raise TypeError("this takes a column of sketches: put one sketch's bytes in a list")
     return column(sketches)
 
@@ -61,6 +61,10 @@ def tops(sketches: Column) -> Any:
 
 
 def combined(left: Column | Sketch, right: Column | Sketch, operator: str) -> Any:
+    left, right = (
+        Sketch.from_bytes(bytes(it)) if isinstance(it, bytes | bytearray) else it
+        for it in (left, right)
+    )
     sides: list[Any] = [it for it in (left, right) if not isinstance(it, Sketch)]
     if not sides:
         raise TypeError(f"one side must be a column: for two sketches, use {operator}")
@@ -72,7 +76,7 @@ def combined(left: Column | Sketch, right: Column | Sketch, operator: str) -> An
 
 
 def union(left: Column | Sketch, right: Column | Sketch) -> Any:
-    """Row by row, the sketch of the items of both. One side may be a single sketch, for every row."""
+    """Row by row, the sketch of the items of both. One side may be a single sketch or cell, for every row."""
     return combined(left, right, "|")
 
 

@@ -15,11 +15,12 @@ Names: TypeAlias = Hashable | Sequence[Hashable]
 class Measure(NamedTuple):
     """What `aggregate` makes of a column. A plain pair of the column's name and the sketch will do.
 
+    Several columns make one item, such as an airline and a flight number.
     `weights` names a column that says how often each row counts. `unit` is the one that a t-digest converts
     durations to, such as "ms".
     """
 
-    column: Hashable
+    column: Names
     sketch: Sketch
     weights: Hashable | None = None
     unit: str | None = None
@@ -32,8 +33,10 @@ def grouped(frame: Frame, by: list[Any], measures: dict[Any, tuple[Any, Any, Any
             raise ValueError(f"the result would have two columns named {name!r}")
     names, wanted = list(by), []
     for name, (source, sketch, weights, unit) in measures.items():
-        names += [source] if weights is None else [source, weights]
-        wanted.append((str(name), sketch, weights is not None, unit))
+        if not (sources := listed(source)):
+            raise ValueError(f"{name} needs a column")
+        names += sources if weights is None else [*sources, weights]
+        wanted.append((str(name), len(sources), sketch, weights is not None, unit))
     frame.require(names)
     batches = (
         [*map(frame.key, batch[: len(by)]), *map(column, batch[len(by) :])]
@@ -43,7 +46,7 @@ def grouped(frame: Frame, by: list[Any], measures: dict[Any, tuple[Any, Any, Any
     return frame.like(by, dict(zip([*by, *measures], columns, strict=True)), first_rows)
 
 
-def aggregate(table: Any, /, by: Names = (), **measures: Measure | tuple[Hashable, Sketch]) -> Any:
+def aggregate(table: Any, /, by: Names = (), **measures: Measure | tuple[Names, Sketch]) -> Any:
     """A row for each group of `table`, with its keys and a sketch for each measure, in one pass.
 
     The table is a Polars or pandas frame, a pyarrow table or any Arrow stream, and the result is of the same
@@ -86,4 +89,4 @@ def rollup(cube: Any, /, by: Names = (), *, columns: Names | None = None) -> Any
         return cube._like(_native.roll_up_groups(cube, by))
     frame = frame_of(cube)
     frame.require(by)
-    return grouped(frame, by, {it: (it, None, None, None) for it in frame.sketches(by, columns)})
+    return grouped(frame, by, {it: ([it], None, None, None) for it in frame.sketches(by, columns)})

@@ -49,7 +49,12 @@ class Frame:
 
 
 def listed(names: Any) -> list[Any]:
-    return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
+    found = [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
+    if any(is_from(name, "polars", "Expr") for name in found):
+        raise TypeError(
+            "this takes the names of columns: add an expression with with_columns first"
+        )
+    return found
 
 
 class PolarsFrame(Frame):
@@ -103,7 +108,8 @@ class PandasFrame(Frame):
         values = self.series(name)
         if values.dtype != object:
             return values.dtype.type is bytes
-        return isinstance(next(iter(values.dropna()), None), bytes)
+        # DuckDB gives bytearrays. A column without a value may be one of sketches, and must not vanish.
+        return isinstance(next(iter(values.dropna()), b""), bytes | bytearray | memoryview)
 
     def like(self, by: list[Any], columns: dict[Any, ArrowColumn], first_rows: bytes) -> Any:
         rows = sys.modules["numpy"].frombuffer(first_rows, "int64")

@@ -72,8 +72,9 @@ fn columns_of<'py>(frame: &Bound<'py, PyAny>, roles: &[Role]) -> Result<Vec<Colu
     frame.try_iter()?.zip(roles).map(|(column, role)| Column::new(&column?, *role)).collect()
 }
 
-/// A name, the sketch to make unless it merges, whether it has weights, and the unit of durations.
-type Wanted = (String, Option<Py<Core>>, bool, Option<PyBackedStr>);
+/// A name, the number of its columns, the sketch to make unless it merges, whether it has weights, and the
+/// unit of durations.
+type Wanted = (String, usize, Option<Py<Core>>, bool, Option<PyBackedStr>);
 
 /// Each of `frames` has the columns of `names`: the keys, and then each measure's with its weights. It gives
 /// the keys and the measures, and each group's first row as eight bytes.
@@ -85,18 +86,19 @@ pub(crate) fn aggregate<'py>(
     wanted: Vec<Wanted>,
 ) -> Result<(Vec<ArrowColumn>, Bound<'py, PyBytes>)> {
     let (py, mut roles, mut measures) = (frames.py(), vec![Role::Keys; keys], Vec::new());
-    for (name, template, has_weights, unit) in wanted {
+    for (name, width, template, has_weights, unit) in wanted {
         let (place, unit) = (roles.len(), unit.as_deref().map(str::parse).transpose()?);
         let template = template.map(|it| it.get().at_length(py, |it| Ok(it.empty_like()?)));
         let template = template.transpose()?;
         let are_numbers = template.as_ref().is_some_and(Sketch::takes_numbers);
-        roles.push(if are_numbers { Role::Numbers(unit) } else { Role::Items });
+        roles.resize(place + width, if are_numbers { Role::Numbers(unit) } else { Role::Items });
         roles.extend(has_weights.then_some(Role::Weights));
         let measure = match &template {
             Some(it) => Measure::of_values(&name, place, it).map_err(|it| raised(py, &it))?,
             None => Measure::of_sketches(&name, place),
         };
-        measures.push(measure.unit(unit).weights(has_weights.then_some(place + 1)));
+        let measure = measure.joined_with(place + 1..place + width).unit(unit);
+        measures.push(measure.weights(has_weights.then_some(place + width)));
     }
     let (mut aggregation, mut held) = (Aggregation::new(0..keys, measures), Vec::new());
     let (mut rows, mut bytes, mut work) = (0, 0, 0);
