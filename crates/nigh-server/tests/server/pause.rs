@@ -125,7 +125,9 @@ fn a_demand_for_replicas_refuses_every_sort_of_write_also_one_that_a_pause_held(
     for (mut writer, replies) in writers {
         assert!((0..replies).all(|_| writer.receive().head.ends_with(REFUSAL)));
     }
-    admin.run("MULTI; GET old; EXEC; PFCOUNT h");
+    admin.run("CLIENT PAUSE 600000 WRITE");
+    assert_eq!(admin.say("SET k w"), format!("-{REFUSAL}"));
+    admin.run("CLIENT UNPAUSE; MULTI; GET old; EXEC; PFCOUNT h");
     assert!(admin.state() == before);
     assert_eq!(admin.say("CONFIG GET min-replicas-to-write"), "[min-replicas-to-write 99]");
 

@@ -64,6 +64,8 @@ pub(super) struct Executor<'a> {
     pub(super) deferred: Option<usize>,
     /// Whether that frame waits for the end of a pause instead.
     pub(super) is_paused: bool,
+    /// The running command was let past a pause to be refused, even if the fence has gone since.
+    has_met_fence: bool,
     has_waited: bool,
     loading: bool,
     persistence: Option<&'a Persistence>,
@@ -116,6 +118,7 @@ impl<'a> Executor<'a> {
             pace: Pace::Patient,
             deferred: None,
             is_paused: false,
+            has_met_fence: false,
             has_waited: false,
             loading,
             persistence,
@@ -195,35 +198,44 @@ impl<'a> Executor<'a> {
             self.run_slowly(row, args, frame);
             self.end_run();
         }
+        self.has_met_fence = false;
         if row.spec.access.writes() && self.has_room {
             self.note_write_replies(start, 1);
+        }
+    }
+
+    #[inline]
+    fn is_write(&self, row: &Row) -> bool {
+        match (row.handler, &self.state.transaction) {
+            (Handler::Session(Control::Exec), Some(queued)) => queued.writes,
+            _ => row.spec.access.writes(),
         }
     }
 
     /// Must be asked with the command's shards, or the gate of the pause, held.
     #[inline]
     fn is_held_back(&self, row: &Row) -> bool {
-        let writes = || match (row.handler, &self.state.transaction) {
-            (Handler::Session(Control::Exec), Some(queued)) => queued.writes,
-            _ => row.spec.access.writes(),
-        };
-        let holds = |what| !self.state.replaying && (what == Paused::All || writes());
+        let holds = |what| !self.state.replaying && (what == Paused::All || self.is_write(row));
         self.engine.clients.pause.current().is_some_and(holds)
     }
 
     #[inline]
     fn defers_for_pause(&mut self, row: &Row, frame: &[u8]) -> bool {
-        let is_held_back = self.is_held_back(row);
-        if is_held_back {
+        if !self.is_held_back(row) {
+            return false;
+        }
+        // As in Redis, a write that would only be refused does not wait for that.
+        self.has_met_fence = self.is_write(row) && self.is_fenced();
+        if !self.has_met_fence {
             (self.deferred, self.is_paused) = (Some(frame.as_ptr().addr()), true);
         }
-        is_held_back
+        !self.has_met_fence
     }
 
     /// Must be asked as [`is_held_back`](Self::is_held_back) is. EXEC asks once for all its writes.
     #[inline]
     fn is_fenced(&self) -> bool {
-        self.engine.clients.fence.is_up()
+        (self.has_met_fence || self.engine.clients.fence.is_up())
             && !self.state.replaying
             && self.exec_is_logged != Some(true)
     }
