@@ -1,7 +1,7 @@
 //! The access log of Apache and nginx, also as a container's runtime or the system's journal keeps it.
 
 use bumpalo::Bump;
-use memchr::{memmem, memrchr};
+use memchr::{memchr, memmem, memrchr};
 
 use super::cells::Cells;
 use super::client::client_and_user;
@@ -14,6 +14,8 @@ use crate::records::Fault;
 
 pub(super) const COMBINED: [&str; 10] =
     ["ip", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent"];
+const PATH: usize = 4;
+const PAGE: &[u8] = b"page";
 /// The lines whose extra values give their keys.
 const SAMPLE_LINES: usize = 100;
 
@@ -29,6 +31,8 @@ pub(super) struct AccessLog {
     /// The place of each wanted column.
     pub(super) places: Vec<Option<usize>>,
     extras: Extras,
+    /// The place of the path without its query, which comes after the extras.
+    page: Option<usize>,
     wants_all_extras: bool,
 }
 
@@ -39,7 +43,11 @@ impl AccessLog {
         let extras = Extras::new(entries.map(|it| it.extras), &COMBINED);
         let mut names = Vec::from(COMBINED.map(Vec::from));
         names.extend(extras.names().filter(|_| !selection.is_everything));
+        let page = Some(names.len())
+            .filter(|_| !selection.is_everything && !names.iter().any(|it| it == PAGE));
+        names.extend(page.map(|_| PAGE.into()));
         Ok(Self {
+            page,
             places: selection.places(&names)?,
             extras,
             wants_all_extras: selection.is_everything,
@@ -81,6 +89,7 @@ impl AccessLog {
             }
             let value = |place: usize| match place.checked_sub(COMBINED.len()) {
                 None => found.fields[place],
+                Some(_) if Some(place) == self.page => without_query(found.fields[PATH]),
                 Some(place) => self.extras.value(found.extras, place),
             };
             for (place, column) in self.places.iter().zip(&mut cells.columns) {
@@ -97,6 +106,10 @@ impl AccessLog {
         }
         Ok(())
     }
+}
+
+fn without_query(path: &[u8]) -> &[u8] {
+    &path[..memchr(b'?', path).unwrap_or(path.len())]
 }
 
 /// Whether the text has the end of a time, as in `+0100]`, and then a request.

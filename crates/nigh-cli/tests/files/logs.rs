@@ -13,6 +13,7 @@ fn an_access_log_has_named_fields() {
     let top = |flags: &str| shell.run(&format!("nigh top {flags} access.log | cut -f 1,2")).stdout;
     assert_eq!(top("--format combined -c ip --weight bytes"), "203.0.113.9\t519\n");
     assert_eq!(top("-c agent"), "say \"hi\" \\\\\t2\n");
+    assert_eq!(top("--format combined -c page"), "/a\t2\n");
     assert_eq!(top("-c path"), "/a\t1\n/a?b=\"c\"\t1\n");
     assert_eq!(
         top("-c method") + &top("-c user") + &top("-c referer"),
