@@ -1,6 +1,6 @@
 //! `merge`, `intersect` and `subtract`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use nigh::{Cardinality, Contents, ErrorKind, Kind, Sketch, Spec};
@@ -34,7 +34,8 @@ impl Merge {
             Saved::Sketches(first) => first,
             Saved::Profile(first) => return self.merge_profiles(first),
         };
-        let merged = fold(first, (&self.sketches, self.loader), "merge", Sketch::unite)?;
+        let load = |path: &Path| self.loader.load_any(path);
+        let merged = fold(first, &self.sketches, load, "merge", Sketch::unite)?;
         file::warn_if_overfull(merged.example(), None);
         file::save_any(&self.output, &merged)
     }
@@ -89,7 +90,7 @@ impl Intersect {
     pub(super) fn run(self) -> Result<()> {
         let operands = self.operands;
         let _lock = Lock::on_update(operands.output_file.as_deref(), &operands.sketches)?;
-        let first = operands.loader.load(&operands.sketches[0])?;
+        let first = operands.loader.load_plain(&operands.sketches[0])?;
         if first.kind() == Kind::HyperLogLog {
             return operands.intersect_counters(first);
         }
@@ -107,7 +108,8 @@ impl Subtract {
 
 impl Operands {
     fn combine(&self, first: Sketch, verb: &str, combine: Combine) -> Result<()> {
-        let result = fold(first.into(), (&self.sketches, self.loader), verb, combine)?;
+        let load = |path: &Path| self.loader.load_plain(path).map(Contents::from);
+        let result = fold(first.into(), &self.sketches, load, verb, combine)?;
         match (result.example().as_distinct_count(), &self.output_file) {
             (_, Some(path)) => file::save_any(path, &result),
             (Some(counter), None) => self.print(counter.cardinality()),
@@ -120,7 +122,7 @@ impl Operands {
             self.output_file.is_none(),
             "HyperLogLogs intersect to a count, and not to a sketch: leave out -o, or build theta sketches"
         );
-        let others = self.sketches[1..].iter().map(|path| self.loader.load(path));
+        let others = self.sketches[1..].iter().map(|path| self.loader.load_plain(path));
         let others = others.collect::<Result<Vec<_>>>()?;
         let count = first.intersection_size(&Vec::from_iter(&others));
         self.print(count.with_context(|| {
@@ -140,12 +142,13 @@ type Combine = fn(&mut Sketch, &Sketch) -> nigh::Result<()>;
 /// Combines `whole`, which came from the first path, with the others, one in memory at a time.
 fn fold(
     mut whole: Contents,
-    (paths, loader): (&[PathBuf], Loader),
+    paths: &[PathBuf],
+    load: impl Fn(&Path) -> Result<Contents>,
     verb: &str,
     combine: Combine,
 ) -> Result<Contents> {
     for path in &paths[1..] {
-        let other = loader.load_any(path)?;
+        let other = load(path)?;
         if let Err(error) = whole.merge_by_clock(&other, time::now(), combine) {
             let (whole, other) = (whole.example(), other.example());
             let sized = Spec::new(whole.kind()).takes("capacity");

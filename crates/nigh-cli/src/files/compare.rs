@@ -8,7 +8,7 @@ use crate::message::{note, quoted};
 use crate::number::share;
 use crate::options::Format;
 use crate::output::{Cell, Output};
-use crate::sketch::file::{Loader, Saved};
+use crate::sketch::file::{Loader, Saved, plain};
 
 /// Show how far two profiles or t-digests differ, or how two Theta sketches overlap
 ///
@@ -94,15 +94,11 @@ impl Compare {
         });
         let held = match saved? {
             Saved::Profile(profile) => return Ok(Side::Profile(profile)),
-            Saved::Sketches(Contents::Sketch(Sketch::Theta(sketch))) => {
-                return Ok(Side::Theta(sketch));
-            }
-            Saved::Sketches(Contents::Sketch(it)) if it.answering_kind() == Kind::TDigest => {
-                return Ok(Side::Digest(
-                    it.answers_at(it.time().unwrap_or(0), None)?.unwrap_or(it),
-                ));
-            }
-            Saved::Sketches(Contents::Sketch(it)) => format!("a {} sketch", it.kind()),
+            Saved::Sketches(Contents::Sketch(sketch)) => match plain(sketch)? {
+                Sketch::Theta(sketch) => return Ok(Side::Theta(sketch)),
+                digest if digest.kind() == Kind::TDigest => return Ok(Side::Digest(digest)),
+                other => format!("a {} sketch", other.kind()),
+            },
             Saved::Sketches(Contents::Groups(_)) => "a sketch for each group".into(),
         };
         bail!(

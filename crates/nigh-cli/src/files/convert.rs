@@ -9,7 +9,7 @@ use crate::sketch::file::{self, Loader};
 /// Convert a sketch to or from the format of Apache DataSketches
 ///
 /// HLL, Theta and t-digest go both ways. KLL becomes a t-digest, and frequent items a top-k. The other
-/// commands read those images too.
+/// commands read those images too. An image has no window, so it holds what a window covers.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nigh convert buyers.nigh --format datasketches -o buyers.bin
@@ -39,7 +39,7 @@ impl Convert {
         match self.format {
             Format::Nigh => file::save(&self.output, &sketch),
             Format::Datasketches => {
-                let image = sketch
+                let image = file::plain(sketch)?
                     .to_datasketches()
                     .with_context(|| format!("cannot convert {}", self.sketch.display()))?;
                 atomic_file::replace(&self.output, |mut file| file.write_all(&image))

@@ -6,7 +6,7 @@ use nigh::{Contents, Kind, Parameter, Sketch, SketchView};
 use crate::items::{self, Batch, Consumer, Request, Values};
 use crate::options::Input;
 use crate::output::{Cell, Output, RowWriter, Table};
-use crate::sketch::file::{Loader, Mapped};
+use crate::sketch::file::{Loader, Mapped, plain};
 
 /// Look up each item in a sketch file
 ///
@@ -44,15 +44,18 @@ impl Query {
             let Contents::Sketch(sketch) = file.load(self.loader)? else {
                 bail!("{name} holds groups")
             };
-            // A window answers as of its own time.
-            let sketch = sketch.answers_at(sketch.time().unwrap_or(0), None)?.unwrap_or(sketch);
+            let sketch = plain(sketch)?;
             kind = sketch.kind();
             match (sketch.as_frequency(), sketch.as_quantiles()) {
                 (Some(_), _) => (Queried::Loaded(sketch), "count"),
                 (_, Some(_)) => (Queried::Loaded(sketch), "quantile"),
-                _ => bail!(
-                    "a {kind} cannot tell which items it saw; try `nigh distinct --load {name}`"
-                ),
+                _ => {
+                    let is_counter = sketch.as_distinct_count().is_some();
+                    let command = if is_counter { "distinct --load" } else { "inspect" };
+                    bail!(
+                        "a {kind} sketch cannot tell which items it saw; try `nigh {command} {name}`"
+                    )
+                }
             }
         } else if kind == Kind::Bloomier
             && view.summary().parameter("value-bits") != Some(Parameter::Integer(0))

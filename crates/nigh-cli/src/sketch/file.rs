@@ -17,7 +17,7 @@ use crate::options::Input;
 use crate::{atomic_file, interrupt};
 
 /// A Bloom filter's fill is an estimate, so one that is exactly full may seem a little over.
-const OVERFULL: f64 = 1.05;
+pub(crate) const OVERFULL: f64 = 1.05;
 
 /// The flag of every command that loads a sketch.
 #[derive(clap::Args, Clone, Copy)]
@@ -71,6 +71,11 @@ impl Loader {
         }
     }
 
+    /// As [`load`](Self::load), but a window becomes [`plain`].
+    pub(crate) fn load_plain(self, path: &Path) -> Result<Sketch> {
+        plain(self.load(path)?)
+    }
+
     pub(crate) fn load_any(self, path: &Path) -> Result<Contents> {
         let read = File::open(path).map(|file| self.read(file));
         read.unwrap_or_else(|error| Err(error.into())).with_context(|| unreadable(path))
@@ -100,7 +105,7 @@ impl Loader {
     }
 
     pub(crate) fn load_theta(self, path: &Path) -> Result<Theta> {
-        match self.load(path)? {
+        match self.load_plain(path)? {
             Sketch::Theta(sketch) => Ok(*sketch),
             other => bail!(
                 "{} holds a {} sketch, and this needs one from `nigh build theta`",
@@ -137,6 +142,11 @@ impl Loader {
             _ => error.into(),
         })
     }
+}
+
+/// The merge of a window's panes, as of its own time. A sketch without panes stays as it is.
+pub(crate) fn plain(sketch: Sketch) -> Result<Sketch> {
+    Ok(sketch.answers_at(sketch.time().unwrap_or(0), None)?.unwrap_or(sketch))
 }
 
 fn exceeded_limit(error: &anyhow::Error) -> Option<usize> {

@@ -26,7 +26,7 @@ const COMMANDS: &[Command] = crate::rows!(Command:
             "Adds the items of the sources to the destination, creating it if needed. Replies OK.";
     }
     Distinct {
-        "DISTINCT.RESERVE key [error|PRECISION bits] [LAYOUT NATIVE|DATASKETCHES] [ITEMS TEXT|INTEGERS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -3, Write, First,
+        "DISTINCT.RESERVE key [error|PRECISION bits] [LAYOUT NATIVE|DATASKETCHES] [ITEMS TEXT|INTEGERS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -2, Write, First,
         |cx, args| window::creation::create(cx, args, 2, distinct::reserve),
             "Creates the smallest HyperLogLog whose standard error is at most `error`, or one of 2^`bits` registers. A native one has 8 to 22 bits (down to an error of 0.000508), and 14 by default. `LAYOUT DATASKETCHES` has the hash of Apache DataSketches and 4 to 21 bits, 12 by default; with `ITEMS INTEGERS` it hashes integers as that does, and refuses other items. Replies OK.";
         "DISTINCT.ADD key item [item ...]", -3, Write, First, distinct::add,

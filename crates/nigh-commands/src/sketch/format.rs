@@ -39,8 +39,9 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub(super) fn has_stray_options(self) -> bool {
-        self.format == Format::Nigh && (self.items.is_some() || self.values.is_some())
+    /// Whether the bytes are the sketch's file as they stand.
+    pub(super) fn is_verbatim(self) -> bool {
+        self.format == Format::Nigh && self.items.is_none()
     }
 
     /// The sketch, and its file for the journal.
@@ -49,13 +50,16 @@ impl Reading {
         cx: &mut Context<'_>,
         bytes: &'a [u8],
     ) -> Outcome<(Sketch, Cow<'a, [u8]>)> {
-        if self.format == Format::Nigh {
-            return Ok((Sketch::from_bytes(bytes)?, bytes.into()));
-        }
-        // Only releases in which every Theta sketch held text have journalled an image.
-        let items = self.items.or(cx.replaying.then_some(ItemRule::Text));
-        let import = Import::default().items(items).values(self.values);
-        let sketch = Sketch::from_datasketches(bytes, import)?;
+        let sketch = match (self.format, self.items) {
+            (Format::Nigh, None) => return Ok((Sketch::from_bytes(bytes)?, bytes.into())),
+            (Format::Nigh, Some(items)) => Sketch::from_bytes(bytes)?.with_items(items)?,
+            (Format::DataSketches, items) => {
+                // Only releases in which every Theta sketch held text have journalled an image.
+                let items = items.or(cx.replaying.then_some(ItemRule::Text));
+                let import = Import::default().items(items).values(self.values);
+                Sketch::from_datasketches(bytes, import)?
+            }
+        };
         let file = sketch.to_bytes();
         cx.journal.reserve(file.len())?;
         Ok((sketch, file.into()))

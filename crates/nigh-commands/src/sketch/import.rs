@@ -1,11 +1,11 @@
 //! SKETCH.IMPORT: a sketch file or an image becomes a key, or is merged into one.
 
-use nigh::Sketch;
 use nigh::host::{Timeline, require_near_clock};
+use nigh::{Kind, Layout, Sketch, TDigest};
 
 use super::format::{Format, Reading, value_type};
 use crate::window::{self, Moment, Role};
-use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks};
+use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks, top_k};
 
 #[derive(Default)]
 struct Options {
@@ -44,8 +44,8 @@ impl Options {
             Self { replaces: false, keeps_expiry: true, .. } => {
                 Err("ERR KEEPTTL needs REPLACE".into())
             }
-            _ if options.reading.has_stray_options() => {
-                Err("ERR ITEMS and VALUES need FORMAT DATASKETCHES".into())
+            Self { reading: Reading { format: Format::Nigh, values: Some(_), .. }, .. } => {
+                Err("ERR VALUES needs FORMAT DATASKETCHES".into())
             }
             _ => Ok(options),
         }
@@ -53,7 +53,7 @@ impl Options {
 
     /// Journals an image as the file that it became, so that no replay depends on a conversion.
     fn journal(&self, cx: &mut Context<'_>, args: Args<'_>, file: &[u8]) {
-        if self.reading.format == Format::Nigh {
+        if self.reading.is_verbatim() {
             return cx.journal.verbatim();
         }
         let flags: [(bool, &[u8]); 3] =
@@ -112,6 +112,10 @@ fn merge(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
     }
     let mut merged = old.try_clone()?;
     let (theirs, file) = options.reading.decode(cx, args[2])?;
+    if let (Sketch::RedisTopK(_), Kind::TopK) = (&merged, theirs.kind()) {
+        return Err(top_k::DOES_NOT_MERGE);
+    }
+    let theirs = digest_in(merged.layout(), theirs)?;
     merged.merge(&theirs)?;
     chunks::store(cx, key, merged)?;
     options.journal(cx, args, &file);
@@ -128,6 +132,7 @@ fn merge_into_window(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> 
         }
         return window::merge_file(cx, key, theirs);
     }
+    let theirs = digest_in(Layout::Native, theirs)?;
     let words = [args[0], key, &file, b"MERGE"];
     options.at.unwrap_or_default().write(cx, &words, |cx, time| {
         let FoundMut::Sketch(Sketch::Windowed(ring)) = cx.keys.get_mut(key) else {
@@ -136,5 +141,14 @@ fn merge_into_window(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> 
         ring.merge_into_pane(time, &theirs)?;
         cx.journal.command(&words);
         Ok(())
+    })
+}
+
+/// Converts a t-digest, the only kind that merges across layouts. Any other sketch stays as it is.
+fn digest_in(layout: Layout, sketch: Sketch) -> nigh::Result<Sketch> {
+    Ok(match (sketch, layout) {
+        (Sketch::TDigest(digest), Layout::Redis) => digest.to_redis()?.into(),
+        (Sketch::RedisTDigest(digest), Layout::Native) => TDigest::from_redis(&digest)?.into(),
+        (sketch, _) => sketch,
     })
 }

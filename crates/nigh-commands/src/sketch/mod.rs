@@ -25,7 +25,7 @@ const COMMANDS: &[Command] = crate::rows!(Command: Sketch {
     "SKETCH.EXPORT key [FORMAT NIGH|DATASKETCHES]", -2, Read, First, export,
         "The sketch file of any sketch, PF* keys included, or Apache DataSketches' image of a Theta sketch, a t-digest or a HyperLogLog in its layout.";
     "SKETCH.IMPORT key bytes [FORMAT NIGH|DATASKETCHES] [ITEMS TEXT|INTEGERS] [VALUES FLOAT|DOUBLE|INT|LONG|STRING] [REPLACE [KEEPTTL]] [MERGE [AT ms]]", -3, Write, First, import,
-        "Creates the key from a sketch file, or from a DataSketches image. ITEMS states how an HLL or Theta image hashed its items, and VALUES the type in a KLL or frequent-items image. REPLACE overwrites any value, and drops its expiry unless KEEPTTL is given. MERGE adds the file's items to a key that exists. If that has a window and the file has none, they go into the pane of `AT`, or of now. Replies OK.";
+        "Creates the key from a sketch file, or from a DataSketches image. ITEMS states how an HLL or Theta sketch hashed its items, where the bytes do not, and VALUES the type in a KLL or frequent-items image. REPLACE overwrites any value, and drops its expiry unless KEEPTTL is given. MERGE adds the file's items to a key that exists. If that has a window and the file has none, they go into the pane of `AT`, or of now. Replies OK.";
     "SKETCH.SCANDUMP key cursor", 3, Read, First, scandump,
         "The next cursor and up to 16 MiB of any sketch. Start at 0, and stop when the cursor is 0 again.";
     "SKETCH.LOADCHUNK key cursor bytes", 4, Write, First, loadchunk,

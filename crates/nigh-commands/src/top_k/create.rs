@@ -2,7 +2,7 @@
 
 use nigh::{Layout, Sketch, TopK, redis};
 
-use super::{Either, get};
+use super::{DOES_NOT_MERGE, Either, get};
 use crate::recording::journal_creation;
 use crate::{Args, Context, Failure, Found, Outcome, args, double};
 
@@ -86,12 +86,19 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err(Failure::ARITY);
     }
     let keys = &*context.keys;
-    if !matches!(keys.get(destination), Found::Missing) {
-        native(get(keys, destination)?)?;
-    }
-    let mut merged = native(get(keys, sources[0])?)?.try_clone()?;
-    for source in &sources[1..] {
-        merged.merge(native(get(keys, source)?)?)?;
+    let old = match keys.get(destination) {
+        Found::Missing => None,
+        _ => Some(native(get(keys, destination)?)?),
+    };
+    let sources = sources.iter().map(|source| native(get(keys, source)?));
+    let sources = sources.collect::<Outcome<Vec<_>>>()?;
+    let mut merged = TopK::sum(sources[0], &sources[1..])?;
+    // Nobody chose the size of an import, so it does not replace one that somebody did.
+    let size = |top: &TopK| (top.k(), top.counters());
+    if let Some(old) = old.filter(|old| merged.is_imported() && size(old) != size(&merged)) {
+        let mut resized = TopK::with_counters(old.k(), old.counters())?;
+        resized.merge(&merged)?;
+        merged = resized;
     }
     context.keys.put(destination, merged.into())?;
     context.journal.verbatim();
@@ -102,9 +109,6 @@ pub(super) fn merge(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn native<'a>(top: Either<&'a TopK, &redis::TopK>) -> Outcome<&'a TopK> {
     match top {
         Either::Native(top) => Ok(top),
-        Either::Redis(_) => {
-            Err("ERR a Top-K in the redis layout cannot be merged: create it with LAYOUT NATIVE"
-                .into())
-        }
+        Either::Redis(_) => Err(DOES_NOT_MERGE),
     }
 }

@@ -23,7 +23,7 @@ const COMMANDS: &[Command] = crate::rows!(Command: TopK {
     "TOPK.INCRBY key item increment [item increment …]", -4, Write, First, add::increase,
     "Counts each item `increment` times, and replies as TOPK.ADD. An increment is from 0 to 100,000, or natively to 2^63 - 1. A bad one ends the reply with an error, and the pairs before it stay counted.";
     "TOPK.MERGE destination numkeys source [source …]", -4, Write, DestinationAndCounted, create::merge,
-    "Creates or replaces `destination` with the sum of native sources of the same size. To keep what it holds, list it among them.";
+    "Creates or replaces `destination` with the sum of native sources of the same size. To keep what it holds, list it among them. If a source came from DataSketches the sizes may differ: a destination then keeps its size, and a new one gets the largest.";
     "TOPK.QUERY key item [item …]", -3, Read, First, read::query,
     "Replies, for each item, whether it is on the list.";
     "TOPK.COUNT key item [item …]", -3, Read, First, read::count,
@@ -37,6 +37,9 @@ const COMMANDS: &[Command] = crate::rows!(Command: TopK {
 const FUSIONS: &[Fusion] = fusions! { "TOPK.ADD", Item, add::fused; };
 
 const MISSING: Failure = Failure::fixed("TopK: key does not exist");
+pub(crate) const DOES_NOT_MERGE: Failure = Failure::fixed(
+    "ERR a Top-K in the redis layout cannot be merged: create it with LAYOUT NATIVE",
+);
 
 fn get<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Either<&'a TopK, &'a redis::TopK>> {
     keys.get(key).either()?.ok_or(MISSING)

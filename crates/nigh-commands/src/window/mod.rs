@@ -97,6 +97,9 @@ static ROLES: LazyLock<Vec<Role>> = LazyLock::new(|| {
 
 const NO_WINDOW: Failure =
     Failure::fixed("WRONGTYPE the key has no window: give WINDOW when you create it");
+const IS_LIMITER: Failure = Failure::fixed(
+    "WRONGTYPE a rate limiter has no window: give it a time with RATE.TAKE AT or RATE.ADVANCE",
+);
 
 fn role_of(name: &[u8]) -> Option<&'static Role> {
     ROLES.iter().find(|role| args::is(name, role.name))
@@ -118,6 +121,7 @@ pub(crate) fn find<'a>(
 ) -> Outcome<(&'a Sketch, nigh::host::Timeline)> {
     match keys.get(key) {
         Found::Missing => Err("ERR not found".into()),
+        Found::Sketch(Sketch::RateLimiter(_)) => Err(IS_LIMITER),
         Found::Sketch(sketch) => Ok((sketch, sketch.timeline().ok_or(NO_WINDOW)?)),
         _ => Err(NO_WINDOW),
     }

@@ -1,5 +1,6 @@
 """The images of Apache DataSketches, which Spark, Snowflake and Druid store."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self, TypeAlias
 
 from . import _native
@@ -63,4 +64,6 @@ def to_datasketches(sketches: Sketch | Column) -> Any:
     """
     if isinstance(sketches, Sketch):
         return sketches._to_datasketches()
+    if isinstance(sketches, Mapping):
+        raise TypeError(f"expected a sketch or a column, and found {type(sketches).__name__}")
     return column_like(sketches, _native.export_column(cells(sketches)))

@@ -50,6 +50,12 @@ impl Sketch {
             (Self::Theta(ours), Self::Theta(theirs)) if ours.entries() < theirs.entries() => {
                 Theta::union(&[ours, theirs]).map(|union| **ours = union)
             }
+            (Self::TopK(ours), Self::TopK(theirs))
+                if (ours.is_imported() || theirs.is_imported())
+                    && (ours.k(), ours.counters()) < (theirs.k(), theirs.counters()) =>
+            {
+                crate::TopK::sum(ours, &[theirs]).map(|sum| **ours = sum)
+            }
             (ours, theirs) => ours.merge(theirs),
         }
     }

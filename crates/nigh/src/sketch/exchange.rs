@@ -98,7 +98,7 @@ impl Sketch {
                 "a {} hyperloglog has another hash than DataSketches: build it with the layout datasketches",
                 self.layout()
             ),
-            Self::Windowed(_) => "a DataSketches image has no window".into(),
+            Self::Windowed(_) => "a DataSketches image has no window: first make a plain sketch, with merged or WINDOW.STORE".into(),
             _ => format!(
                 "only a hyperloglog, a theta sketch or a t-digest has a DataSketches image, and not a {}",
                 self.kind()

@@ -10,9 +10,7 @@ use nigh::host::ExhaustiveKind;
 
 use super::values::KeyType;
 use super::{PerKey, Skip, payload};
-
-/// A union's count is an estimate, so one that is barely over the capacity says little.
-const OVERFULL: f64 = 1.05;
+use crate::sketch::file::OVERFULL;
 
 pub(super) fn cannot_merge(reason: impl Display) -> Skip {
     Skip::new(format!("the target has another value, and they cannot be merged: {reason}"))

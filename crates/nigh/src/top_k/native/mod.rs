@@ -264,6 +264,28 @@ impl TopK {
         Ok(())
     }
 
+    /// The sum of `first` and `others`. Where [`merge`](Self::merge) lets their sizes differ, it has
+    /// the largest, whatever their order.
+    ///
+    /// # Errors
+    ///
+    /// As [`merge`](Self::merge).
+    pub fn sum(first: &Self, others: &[&Self]) -> Result<Self> {
+        let mut parts = [&[first], others].concat();
+        let is_imported = parts.iter().any(|part| part.is_imported());
+        if is_imported {
+            parts.sort_by_key(|part| std::cmp::Reverse((part.k(), part.counters())));
+        }
+        let mut sum = parts[0].try_clone()?;
+        sum.table.is_imported = is_imported;
+        parts[1..].iter().try_for_each(|part| sum.merge(part)).map(|()| sum)
+    }
+
+    /// Whether it holds counts from DataSketches, and so merges with a Top-K of any size.
+    pub fn is_imported(&self) -> bool {
+        self.table.is_imported
+    }
+
     /// Whether `item` is in [`top`](Self::top).
     pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
         self.table.get(item.as_ref()).is_some_and(Counter::leads)
