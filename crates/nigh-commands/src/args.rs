@@ -46,7 +46,7 @@ pub fn layout(word: &[u8]) -> Outcome<Layout> {
 }
 
 /// Takes a closing `LAYOUT NATIVE|REDIS` off `args`, unless it lies within the first `fixed` words.
-pub fn split_layout(args: Args<'_>, fixed: usize) -> Outcome<(Args<'_>, Option<Layout>)> {
+pub(crate) fn split_layout(args: Args<'_>, fixed: usize) -> Outcome<(Args<'_>, Option<Layout>)> {
     match args {
         [rest @ .., keyword, name] if rest.len() >= fixed && is(keyword, "LAYOUT") => {
             Ok((rest, Some(layout(name)?)))

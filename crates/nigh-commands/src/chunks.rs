@@ -7,29 +7,31 @@ use crate::upload::{Upload, chunk_at};
 use crate::{Context, Failure, Found, FoundMut, Outcome, Reply};
 
 /// Like [`Keyspace::put`](crate::Keyspace::put), for a sketch that may be a PF* string.
-pub(crate) fn store(cx: &mut Context<'_>, key: &[u8], sketch: Sketch) -> Outcome {
+pub(crate) fn store(context: &mut Context<'_>, key: &[u8], sketch: Sketch) -> Outcome {
     match sketch {
-        Sketch::RedisHyperLogLog(counter) => cx.keys.put_string(key, counter.into_redis_value()),
-        sketch => cx.keys.put(key, sketch),
+        Sketch::RedisHyperLogLog(counter) => {
+            context.keys.put_string(key, counter.into_redis_value())
+        }
+        sketch => context.keys.put(key, sketch),
     }
 }
 
 /// Puts a sketch at `key`, and journals its file, for a command that a replay could not repeat, or
 /// only slowly.
 pub(crate) fn put_as_file(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     key: &[u8],
     sketch: Sketch,
     keeps_expiry: bool,
 ) -> Outcome {
     let file = sketch.to_bytes();
-    cx.journal.reserve(file.len())?;
-    cx.keys.put(key, sketch)?;
+    context.journal.reserve(file.len())?;
+    context.keys.put(key, sketch)?;
     if !keeps_expiry {
-        cx.keys.persist(key);
+        context.keys.persist(key);
     }
     let words = [b"SKETCH.IMPORT", key, &file, b"REPLACE", b"KEEPTTL"];
-    cx.journal.command(&words[..4 + usize::from(keeps_expiry)]);
+    context.journal.command(&words[..4 + usize::from(keeps_expiry)]);
     Ok(())
 }
 
@@ -49,26 +51,26 @@ pub(crate) fn is_start(cursor: i64, chunk: &[u8]) -> bool {
 
 /// Runs a whole LOADCHUNK command, with its reply and journal. The finished sketch must be `wanted`.
 pub(crate) fn load(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     key: &[u8],
     cursor: i64,
     chunk: &[u8],
     wanted: fn(&Sketch) -> bool,
 ) -> Outcome {
     if cursor == 1 {
-        begin(cx, key, chunk)?;
-    } else if let Some(sketch) = extend(cx, key, cursor, chunk, wanted)? {
-        store(cx, key, sketch)?;
+        begin(context, key, chunk)?;
+    } else if let Some(sketch) = extend(context, key, cursor, chunk, wanted)? {
+        store(context, key, sketch)?;
     }
-    cx.journal.verbatim();
-    cx.reply.ok();
+    context.journal.verbatim();
+    context.reply.ok();
     Ok(())
 }
 
 /// An unfinished upload may be begun again.
-fn begin(cx: &mut Context<'_>, key: &[u8], header: &[u8]) -> Outcome {
-    if !matches!(cx.keys.get(key), Found::Missing | Found::Upload(_)) {
-        return Err(Failure::KEY_EXISTS);
+fn begin(context: &mut Context<'_>, key: &[u8], header: &[u8]) -> Outcome {
+    if !matches!(context.keys.get(key), Found::Missing | Found::Upload(_)) {
+        return Err(Failure::BUSY_KEY);
     }
     let upload = Upload::start(header)?;
     if header.len() != HEADER_LEN {
@@ -76,20 +78,20 @@ fn begin(cx: &mut Context<'_>, key: &[u8], header: &[u8]) -> Outcome {
     }
     // The chunks and the sketch are both in memory at the end, so refuse now what will fail then.
     charge(usize::try_from(upload.total).unwrap_or(usize::MAX).saturating_mul(2))?;
-    cx.keys.put_upload(key, upload)
+    context.keys.put_upload(key, upload)
 }
 
 fn extend(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     key: &[u8],
     cursor: i64,
     chunk: &[u8],
     wanted: fn(&Sketch) -> bool,
 ) -> Outcome<Option<Sketch>> {
-    let upload = match cx.keys.get_mut(key) {
+    let upload = match context.keys.get_mut(key) {
         FoundMut::Upload(upload) => upload,
         FoundMut::Missing => return Err("ERR not found: load the chunk for cursor 1 first".into()),
-        _ => return Err(Failure::KEY_EXISTS),
+        _ => return Err(Failure::BUSY_KEY),
     };
     let expected = 1 + (upload.received - HEADER_LEN as u64) + chunk.len() as u64;
     if chunk.is_empty() || u64::try_from(cursor) != Ok(expected) {

@@ -32,7 +32,9 @@ impl Failure {
         FailureKind::WrongType,
         "WRONGTYPE Operation against a key holding the wrong kind of value",
     );
-    pub const KEY_EXISTS: Self = Self::fixed("BUSYKEY Target key name already exists.");
+    pub const BUSY_KEY: Self = Self::fixed("BUSYKEY Target key name already exists.");
+    pub const KEY_EXISTS: Self = Self::fixed("ERR key already exists");
+    pub const NOT_FOUND: Self = Self::fixed("ERR not found");
     pub const SYNTAX: Self = Self::fixed("ERR syntax error");
     pub const NOT_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
 

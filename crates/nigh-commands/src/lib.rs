@@ -69,10 +69,10 @@ type Run = fn(&mut Context<'_>, Args<'_>) -> Outcome;
 impl Command {
     /// Runs it on keys with a window or without. Plain keys pay nothing for that.
     #[inline]
-    pub fn call(&self, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-        match (self.run)(cx, args) {
+    pub fn call(&self, context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+        match (self.run)(context, args) {
             Err(failure) if failure.kind() == FailureKind::WrongType => {
-                window::run(&self.spec, cx, args)
+                window::run(&self.spec, context, args)
             }
             outcome => outcome,
         }

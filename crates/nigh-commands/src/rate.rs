@@ -83,14 +83,14 @@ pub(crate) fn only_looks(args: Args<'_>) -> bool {
     given.and_then(|[cost, _]| args::integer(cost?)) == Some(0)
 }
 
-fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (quota, clients) = parse_reserve(args, cx.replaying)?;
-    if !matches!(cx.keys.get(args[1]), Found::Missing) {
-        return Err("ERR key already exists".into());
+fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (quota, clients) = parse_reserve(args, context.replaying)?;
+    if !matches!(context.keys.get(args[1]), Found::Missing) {
+        return Err(Failure::KEY_EXISTS);
     }
-    cx.keys.put(args[1], RateLimiter::new(quota, clients)?.into())?;
-    cx.journal.verbatim();
-    cx.reply.ok();
+    context.keys.put(args[1], RateLimiter::new(quota, clients)?.into())?;
+    context.journal.verbatim();
+    context.reply.ok();
     Ok(())
 }
 
@@ -118,21 +118,22 @@ fn journal_effect(journal: &mut dyn Journal, key: &[u8], time: u64, hash: u64, c
     journal.effect(Effect { action: Action::Increment, key, payload });
 }
 
-fn take(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn take(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (key, item, [given_cost, at]) = (args[1], args[2], options(&args[3..], ["COST", "AT"])?);
     let cost = given_cost.map_or(Ok(1), |cost| number(cost, "the cost"))?;
     let at = at.map(|at| number(at, "a time in milliseconds")).transpose()?;
-    at.map_or(Ok(()), |time| window::require_milliseconds(cx, time))?;
-    let limiter = find(cx.keys, key)?;
+    at.map_or(Ok(()), |time| window::require_milliseconds(context, time))?;
+    let limiter = find(context.keys, key)?;
     let replayed_time = at.unwrap_or(limiter.time());
-    let time = if cx.replaying { replayed_time } else { limiter.time_of(at, (cx.now)())? };
+    let time =
+        if context.replaying { replayed_time } else { limiter.time_of(at, (context.now)())? };
     let hash = nigh::hash(item, limiter.seed());
     let (decision, has_changed) = limiter.take_hash(time, hash, cost)?;
-    if has_changed && cx.journal.takes_effects() {
-        journal_effect(cx.journal, key, time, hash, cost);
+    if has_changed && context.journal.takes_effects() {
+        journal_effect(context.journal, key, time, hash, cost);
     } else if has_changed && time == replayed_time {
         // Most requests of a busy key share a millisecond, and a host need build no command for them.
-        cx.journal.verbatim();
+        context.journal.verbatim();
     } else if has_changed {
         let time = nigh::items::Decimal::from(time);
         let words = [
@@ -144,39 +145,40 @@ fn take(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             b"COST",
             given_cost.unwrap_or_default(),
         ];
-        cx.journal.command(&words[..if given_cost.is_some() { 7 } else { 5 }]);
+        context.journal.command(&words[..if given_cost.is_some() { 7 } else { 5 }]);
     }
-    reply_decision(cx.reply, decision);
+    reply_decision(context.reply, decision);
     Ok(())
 }
 
-fn take_fused(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+fn take_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
     let (mut hashes, mut done) = (Hashes::default(), 0);
-    if !cx.replaying
-        && let Ok(limiter) = find(cx.keys, commands.key)
-        && let Ok(time) = limiter.time_of(None, (cx.now)())
+    if !context.replaying
+        && let Ok(limiter) = find(context.keys, commands.key)
+        && let Ok(time) = limiter.time_of(None, (context.now)())
     {
         let hashes = hashes.of(limiter.hasher(), commands.items);
         // The command that fails runs again by itself, and says why.
         let _ = limiter.take_hashes(time, hashes, |hash, decision, has_changed| {
             if has_changed {
-                journal_effect(cx.journal, commands.key, time, hash, 1);
+                journal_effect(context.journal, commands.key, time, hash, 1);
             }
-            reply_decision(cx.reply, decision);
+            reply_decision(context.reply, decision);
             done += 1;
         });
     }
     done.into()
 }
 
-fn advance(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (time, limiter) = (number(args[2], "a time in milliseconds")?, find(cx.keys, args[1])?);
+fn advance(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (time, limiter) =
+        (number(args[2], "a time in milliseconds")?, find(context.keys, args[1])?);
     let before = limiter.time();
     limiter.advance(time)?;
     if time > before {
-        cx.journal.verbatim();
+        context.journal.verbatim();
     }
-    cx.reply.ok();
+    context.reply.ok();
     Ok(())
 }
 

@@ -24,10 +24,10 @@ pub struct Settings {
 
 const AUTO: &str = "auto";
 
-pub const MAX_CAPACITY: i64 = 1 << 30;
+pub(crate) const MAX_CAPACITY: i64 = 1 << 30;
 pub const MAX_EXPANSION: i64 = 1 << 15;
 /// Redis treats any higher Bloom error rate as this one.
-pub const MAX_BLOOM_ERROR: f64 = 0.25;
+pub(crate) const MAX_BLOOM_ERROR: f64 = 0.25;
 
 impl Settings {
     pub const DEFAULT: Self = Self {

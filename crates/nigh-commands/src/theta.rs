@@ -15,7 +15,7 @@ pub(crate) const FAMILY: Family =
 
 const COMMANDS: &[Command] = crate::rows!(Command: Theta {
     "THETA.RESERVE key [size] [ITEMS TEXT|INTEGERS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -2, Write, First,
-        |cx, args| window::creation::create(cx, args, 2, reserve),
+        |context, args| window::creation::create(context, args, 2, reserve),
         "Creates a Theta sketch. A size below 1 is its standard error. Any other is its entries, from 16 to 4,194,304, rounded up to a power of two. With `ITEMS INTEGERS` it hashes integers as Apache DataSketches does, and refuses other items. Keys combine only if their `ITEMS` are the same. Replies OK.";
     "THETA.ADD key item [item ...]", -3, Write, First, add,
         "Adds items to a Theta sketch, creating it with 4,096 entries (1.6%) if needed. An empty text is ignored, and if an item is refused none is added. Replies 1 if it changed, else 0.";
@@ -51,7 +51,7 @@ fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     let sketch = Theta::try_from(spec.error(error).build()?)?;
     if !matches!(context.keys.get(args[1]), Found::Missing) {
-        return Err("ERR key already exists".into());
+        return Err(Failure::KEY_EXISTS);
     }
     crate::require_room(nigh::sizing::theta_bytes(sketch.standard_error())?)?;
     context.keys.put(args[1], sketch.into())?;

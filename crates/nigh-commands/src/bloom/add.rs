@@ -4,7 +4,7 @@ use nigh::host::Hashing;
 use nigh::{ErrorKind, Sketch, either};
 
 use super::create::{Insertion, Recipe, parse_insert};
-use super::{Answers, NOT_FOUND, ScalableMut, info, is_filter, read, recent};
+use super::{Answers, ScalableMut, info, is_filter, read, recent};
 use crate::fusion::{Commands, Progress};
 use crate::recording::Hashes;
 use crate::window::Moment;
@@ -61,48 +61,51 @@ fn refusal(sketch: &Sketch, error: nigh::Error, later_items: Args<'_>) -> Refusa
 /// Adds the words from `first` on, and journals what changed. `recipe` is for a missing key.
 #[inline]
 fn add(
-    cx: &mut Context<'_>,
-    words: Args<'_>,
+    context: &mut Context<'_>,
+    args: Args<'_>,
     first: usize,
     recipe: Option<Recipe>,
     added: &mut Answers,
 ) -> Outcome<Option<Refusal>> {
-    let (key, items) = (words[1], &words[first..]);
+    let (key, items) = (args[1], &args[first..]);
     let (mut created, mut hashes) = (None, Hashes::default());
-    let sketch = match cx.keys.get_mut(key) {
+    let sketch = match context.keys.get_mut(key) {
         FoundMut::Sketch(sketch) if is_filter(sketch) => sketch,
-        FoundMut::Missing => created.insert(recipe.ok_or(NOT_FOUND)?.build()?),
+        FoundMut::Missing => created.insert(recipe.ok_or(Failure::NOT_FOUND)?.build()?),
         _ => return Err(Failure::WRONG_TYPE),
     };
     let outcome = add_to(sketch, items, &mut hashes, added);
     if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Full) {
-        cx.reply.note_full(1);
+        context.reply.note_full(1);
     }
     let refusal = outcome.err().map(|error| refusal(sketch, error, &items[added.len() + 1..]));
     // A host that takes no effects must be told of just the items that went in.
-    let wants_items = !cx.journal.takes_effects();
+    let wants_items = !context.journal.takes_effects();
     if let (Some(sketch), Some(recipe)) = (created, recipe) {
         let layout = sketch.layout();
-        cx.keys.put(key, sketch)?;
-        recipe.journal(cx, key, layout, if wants_items { &items[..added.len()] } else { &[] });
+        context.keys.put(key, sketch)?;
+        recipe.journal(context, key, layout, if wants_items { &items[..added.len()] } else { &[] });
         if wants_items {
             return Ok(refusal);
         }
     }
     // Nor is it told of any option, which a replica might refuse.
     if wants_items && (refusal.is_some() || first > 3) && added.contains(&true) {
-        cx.journal.command(&[&[b"BF.MADD", key], &items[..added.len()]].concat());
+        context.journal.command(&[&[b"BF.MADD", key], &items[..added.len()]].concat());
     } else {
-        hashes.journal_added(cx.journal, key, added);
+        hashes.journal_added(context.journal, key, added);
     }
     Ok(refusal)
 }
 
-pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+pub(super) fn fused<const LISTED: bool>(
+    context: &mut Context<'_>,
+    commands: &Commands<'_>,
+) -> Progress {
     let (mut hashes, mut added) = (Hashes::default(), Answers::new());
-    match cx.keys.get_mut(commands.key) {
+    match context.keys.get_mut(commands.key) {
         FoundMut::Sketch(Sketch::RecentFilter(_)) => {
-            return recent::add_fused::<LISTED>(cx, commands);
+            return recent::add_fused::<LISTED>(context, commands);
         }
         // The command that is refused runs again by itself, and says why.
         FoundMut::Sketch(sketch) => {
@@ -111,8 +114,8 @@ pub(super) fn fused<const LISTED: bool>(cx: &mut Context<'_>, commands: &Command
         }
         _ => {}
     }
-    hashes.journal_fused(cx.journal, commands, &added);
-    commands.reply_booleans::<LISTED>(cx.reply, &added)
+    hashes.journal_fused(context.journal, commands, &added);
+    commands.reply_booleans::<LISTED>(context.reply, &added)
 }
 
 /// The items that a filter takes before it must grow, or refuse one.
@@ -126,60 +129,62 @@ fn room(sketch: &Sketch) -> u64 {
     newest.map_or(0, |part| part.capacity.saturating_sub(part.len))
 }
 
-pub(super) fn insert_fused(cx: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
-    let Ok(Insertion { window, .. }) = parse_insert(cx, commands.first) else {
+pub(super) fn insert_fused(context: &mut Context<'_>, commands: &Commands<'_>) -> Progress {
+    let Ok(Insertion { window, .. }) = parse_insert(context, commands.first) else {
         return Progress::default();
     };
-    let fits = match cx.keys.get(commands.key) {
+    let fits = match context.keys.get(commands.key) {
         Found::Sketch(Sketch::RecentFilter(filter)) => window.require_met_by(filter).is_ok(),
         _ => window.window() == Ok(None),
     };
-    if fits { fused::<true>(cx, commands) } else { Progress::default() }
+    if fits { fused::<true>(context, commands) } else { Progress::default() }
 }
 
-pub(super) fn one(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+pub(super) fn one(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut added = Answers::new();
-    if let Some(refusal) = add(cx, words, 2, Some(Recipe::new(cx)), &mut added)? {
+    if let Some(refusal) = add(context, args, 2, Some(Recipe::new(context)), &mut added)? {
         return Err(refusal.failure);
     }
-    cx.reply.boolean(added[0]);
+    context.reply.boolean(added[0]);
     Ok(())
 }
 
 fn add_and_reply(
-    cx: &mut Context<'_>,
-    words: Args<'_>,
+    context: &mut Context<'_>,
+    args: Args<'_>,
     first: usize,
     recipe: Option<Recipe>,
 ) -> Outcome {
     let mut added = Answers::new();
-    let Some(Refusal { failure, later }) = add(cx, words, first, recipe, &mut added)? else {
-        cx.reply.array(added.len());
-        cx.reply.booleans(&added);
+    let Some(Refusal { failure, later }) = add(context, args, first, recipe, &mut added)? else {
+        context.reply.array(added.len());
+        context.reply.booleans(&added);
         return Ok(());
     };
-    cx.reply.array(added.len() + 1 + later.len());
-    cx.reply.booleans(&added);
-    cx.reply.failure(&failure);
+    context.reply.array(added.len() + 1 + later.len());
+    context.reply.booleans(&added);
+    context.reply.failure(&failure);
     for present in later {
-        if present { cx.reply.boolean(false) } else { cx.reply.failure(&failure) }
+        if present { context.reply.boolean(false) } else { context.reply.failure(&failure) }
     }
     Ok(())
 }
 
-pub(super) fn many(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    add_and_reply(cx, words, 2, Some(Recipe::new(cx)))
+pub(super) fn many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add_and_reply(context, args, 2, Some(Recipe::new(context)))
 }
 
-pub(super) fn insert(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let Insertion { recipe, window, first } = parse_insert(cx, words)?;
-    let Some(asked) = window.window()? else { return add_and_reply(cx, words, first, recipe) };
-    match cx.keys.get(words[1]) {
-        Found::Missing => recipe.ok_or(NOT_FOUND)?.create_recent(cx, words[1], asked, window)?,
+pub(super) fn insert(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let Insertion { recipe, window, first } = parse_insert(context, args)?;
+    let Some(asked) = window.window()? else { return add_and_reply(context, args, first, recipe) };
+    match context.keys.get(args[1]) {
+        Found::Missing => {
+            recipe.ok_or(Failure::NOT_FOUND)?.create_recent(context, args[1], asked, window)?
+        }
         Found::Sketch(sketch) if is_filter(sketch) => {
             return Err("ERR the key holds a filter without a window".into());
         }
         _ => return Err(Failure::WRONG_TYPE),
     }
-    recent::add_from(cx, words, first, true, Moment::default())
+    recent::add_from(context, args, first, true, Moment::default())
 }

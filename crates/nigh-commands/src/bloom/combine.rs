@@ -12,30 +12,30 @@ struct Operation {
     redis: fn(&mut redis::Bloom, &redis::Bloom) -> nigh::Result<()>,
 }
 
-pub(super) fn union(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    store(cx, words, &Operation { native: Bloom::merge, redis: redis::Bloom::merge })
+pub(super) fn union(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    store(context, args, &Operation { native: Bloom::merge, redis: redis::Bloom::merge })
 }
 
-pub(super) fn intersection(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    store(cx, words, &Operation { native: Bloom::intersect, redis: redis::Bloom::intersect })
+pub(super) fn intersection(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    store(context, args, &Operation { native: Bloom::intersect, redis: redis::Bloom::intersect })
 }
 
-fn store(cx: &mut Context<'_>, words: Args<'_>, operation: &Operation) -> Outcome {
+fn store(context: &mut Context<'_>, args: Args<'_>, operation: &Operation) -> Outcome {
     let source = |key: &&[u8]| {
         let missing = || Failure::from(format!("ERR source '{}' not found", args::quoted(key)));
-        find(cx.keys, key)?.ok_or_else(missing)
+        find(context.keys, key)?.ok_or_else(missing)
     };
-    find(cx.keys, words[1])?;
-    let sources = words[2..].iter().map(source).collect::<Outcome<Vec<_>>>()?;
+    find(context.keys, args[1])?;
+    let sources = args[2..].iter().map(source).collect::<Outcome<Vec<_>>>()?;
     let mut result = sources[0].try_clone()?;
     // A lone source is combined with itself, so that it is checked and counted like any other.
     for source in if sources.len() == 1 { &sources[..] } else { &sources[1..] } {
         apply(operation, &mut result, source)?;
     }
     let count = item_count(&result)?;
-    cx.keys.put(words[1], result)?;
-    cx.journal.verbatim();
-    cx.reply.count(count);
+    context.keys.put(args[1], result)?;
+    context.journal.verbatim();
+    context.reply.count(count);
     Ok(())
 }
 

@@ -3,8 +3,8 @@
 use nigh::host::Hashing;
 use nigh::{CountingBloom, Membership, Sketch};
 
+use super::Answers;
 use super::create::{self, EXISTS};
-use super::{Answers, NOT_FOUND};
 use crate::fusion::{Commands, Progress};
 use crate::recording::{Hashes, journal_removal};
 use crate::window::creation::NO_SUCH_WINDOW;
@@ -34,93 +34,93 @@ fn find_mut<'a>(
     }
 }
 
-pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    if let Some(extra) = words.get(4) {
+pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if let Some(extra) = args.get(4) {
         return Err(if args::is(extra, "WINDOW") { NO_SUCH_WINDOW } else { Failure::ARITY });
     }
-    let (error, capacity) = (create::error_rate(words[2])?, create::capacity(words[3])?);
-    if find(cx.keys, words[1])?.is_some() {
+    let (error, capacity) = (create::error_rate(args[2])?, create::capacity(args[3])?);
+    if find(context.keys, args[1])?.is_some() {
         return Err(EXISTS);
     }
-    cx.keys.put(words[1], CountingBloom::new(capacity, error)?.into())?;
-    cx.journal.verbatim();
-    cx.reply.ok();
+    context.keys.put(args[1], CountingBloom::new(capacity, error)?.into())?;
+    context.journal.verbatim();
+    context.reply.ok();
     Ok(())
 }
 
 /// Every item changes the filter, and so gets the answer true.
-fn add(cx: &mut Context<'_>, key: &[u8], items: Args<'_>, added: &mut Answers) -> Outcome {
-    let (filter, mut hashes) = (find_mut(cx.keys, key, NOT_RESERVED)?, Hashes::default());
+fn add(context: &mut Context<'_>, key: &[u8], items: Args<'_>, added: &mut Answers) -> Outcome {
+    let (filter, mut hashes) = (find_mut(context.keys, key, NOT_RESERVED)?, Hashes::default());
     filter.insert_hashes(hashes.of(filter.hasher(), items));
     fill_answers(added, items.len(), true);
-    hashes.journal_added(cx.journal, key, added);
+    hashes.journal_added(context.journal, key, added);
     Ok(())
 }
 
-pub(super) fn add_one(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    add(cx, words[1], &words[2..], &mut Answers::new())?;
-    cx.reply.boolean(true);
+pub(super) fn add_one(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add(context, args[1], &args[2..], &mut Answers::new())?;
+    context.reply.boolean(true);
     Ok(())
 }
 
-pub(super) fn add_many(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
+pub(super) fn add_many(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut added = Answers::new();
-    add(cx, words[1], &words[2..], &mut added)?;
-    cx.reply.array(added.len());
-    cx.reply.booleans(&added);
+    add(context, args[1], &args[2..], &mut added)?;
+    context.reply.array(added.len());
+    context.reply.booleans(&added);
     Ok(())
 }
 
 pub(super) fn add_fused<const LISTED: bool>(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     commands: &Commands<'_>,
 ) -> Progress {
     let mut added = Answers::new();
-    if add(cx, commands.key, commands.items, &mut added).is_ok() {
-        cx.journal.count_as(added.len());
-        return commands.reply_booleans::<LISTED>(cx.reply, &added);
+    if add(context, commands.key, commands.items, &mut added).is_ok() {
+        context.journal.count_as(added.len());
+        return commands.reply_booleans::<LISTED>(context.reply, &added);
     }
     Progress::default()
 }
 
 pub(super) fn exists_fused<const LISTED: bool>(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     commands: &Commands<'_>,
 ) -> Progress {
-    let Ok(Some(filter)) = find(cx.keys, commands.key) else { return Progress::default() };
-    commands.reply_booleans::<LISTED>(cx.reply, &filter.contains_items(commands.items))
+    let Ok(Some(filter)) = find(context.keys, commands.key) else { return Progress::default() };
+    commands.reply_booleans::<LISTED>(context.reply, &filter.contains_items(commands.items))
 }
 
-pub(super) fn exists(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let present = find(cx.keys, words[1])?.is_some_and(|filter| filter.contains(words[2]));
-    cx.reply.boolean(present);
+pub(super) fn exists(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let present = find(context.keys, args[1])?.is_some_and(|filter| filter.contains(args[2]));
+    context.reply.boolean(present);
     Ok(())
 }
 
-pub(super) fn exist(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let (items, mut present) = (&words[2..], Answers::new());
-    match find(cx.keys, words[1])? {
+pub(super) fn exist(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (items, mut present) = (&args[2..], Answers::new());
+    match find(context.keys, args[1])? {
         Some(filter) => filter.contains_each(items, |answer| present.push(answer)),
         None => present.resize(items.len(), false),
     }
-    cx.reply.array(items.len());
-    cx.reply.booleans(&present);
+    context.reply.array(items.len());
+    context.reply.booleans(&present);
     Ok(())
 }
 
-pub(super) fn count(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let count = find(cx.keys, words[1])?.map_or(0, |filter| filter.count(words[2]));
-    cx.reply.count(count);
+pub(super) fn count(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let count = find(context.keys, args[1])?.map_or(0, |filter| filter.count(args[2]));
+    context.reply.count(count);
     Ok(())
 }
 
-pub(super) fn delete(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let filter = find_mut(cx.keys, words[1], NOT_FOUND)?;
-    let hash = nigh::hash(words[2], filter.seed());
+pub(super) fn delete(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let filter = find_mut(context.keys, args[1], Failure::NOT_FOUND)?;
+    let hash = nigh::hash(args[2], filter.seed());
     let removed = filter.remove_hash(hash);
     if removed {
-        journal_removal(cx.journal, words[1], hash);
+        journal_removal(context.journal, args[1], hash);
     }
-    cx.reply.boolean(removed);
+    context.reply.boolean(removed);
     Ok(())
 }

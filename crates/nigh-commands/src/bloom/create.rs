@@ -29,14 +29,14 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub(super) fn new(cx: &Context<'_>) -> Self {
-        let settings = cx.settings;
+    pub(super) fn new(context: &Context<'_>) -> Self {
+        let settings = context.settings;
         Self {
             error: settings.bf_error_rate,
             capacity: settings.bf_initial_size,
             expansion: settings.bf_expansion_factor.into(),
             non_scaling: false,
-            layout: cx.default_layout(),
+            layout: context.default_layout(),
         }
     }
 
@@ -59,7 +59,7 @@ impl Recipe {
     /// Puts a filter with a window at `key`, and journals that so that no setting matters on replay.
     pub(super) fn create_recent(
         self,
-        cx: &mut Context<'_>,
+        context: &mut Context<'_>,
         key: &[u8],
         window: Window,
         options: Options,
@@ -72,22 +72,28 @@ impl Recipe {
         crate::require_room(nigh::sizing::recent_filter_bytes(self.capacity, error, window)?)?;
         let filter = if options.no_refresh { filter.without_refresh() } else { filter };
         let rest = format!("{} {} {}", double::format(error), self.capacity, words_of(&filter));
-        cx.keys.put(key, filter.into())?;
+        context.keys.put(key, filter.into())?;
         let rest = rest.split_whitespace().map(str::as_bytes);
-        cx.journal.command(&Vec::from_iter([b"BF.RESERVE", key].into_iter().chain(rest)));
+        context.journal.command(&Vec::from_iter([b"BF.RESERVE", key].into_iter().chain(rest)));
         Ok(())
     }
 
     /// Journals the creation so that no setting matters on replay: as BF.INSERT if there are
     /// `items`, and otherwise as BF.RESERVE.
-    pub(super) fn journal(self, cx: &mut Context<'_>, key: &[u8], layout: Layout, items: Args<'_>) {
+    pub(super) fn journal(
+        self,
+        context: &mut Context<'_>,
+        key: &[u8],
+        layout: Layout,
+        items: Args<'_>,
+    ) {
         // RedisBloom's BF.RESERVE cannot be told the expansion that a non-scaling filter stores.
         if self.non_scaling
             && items.is_empty()
-            && let Found::Sketch(Sketch::RedisBloom(filter)) = cx.keys.get(key)
-            && !cx.journal.takes_effects()
+            && let Found::Sketch(Sketch::RedisBloom(filter)) = context.keys.get(key)
+            && !context.journal.takes_effects()
         {
-            return cx.journal.command(&[b"BF.LOADCHUNK", key, b"1", &filter.dump_header()]);
+            return context.journal.command(&[b"BF.LOADCHUNK", key, b"1", &filter.dump_header()]);
         }
         let (error, capacity) = (double::format(self.error), self.capacity.to_string());
         let (error, capacity, expansion) =
@@ -105,7 +111,7 @@ impl Recipe {
             words.push(b"ITEMS");
             words.extend_from_slice(items);
         }
-        cx.journal.command(&words);
+        context.journal.command(&words);
     }
 }
 
@@ -126,10 +132,14 @@ fn layout_that_meets(capacity: u64, error: f64, expansion: u32) -> Layout {
 }
 
 /// The layout of a new filter, given the one that was `asked` for.
-fn layout(asked: Option<Layout>, window: Options, cx: &Context<'_>) -> Outcome<Option<Layout>> {
+fn layout(
+    asked: Option<Layout>,
+    window: Options,
+    context: &Context<'_>,
+) -> Outcome<Option<Layout>> {
     match (asked, window.window()?) {
         (Some(Layout::Redis), Some(_)) => Err(NEEDS_NATIVE),
-        _ => Ok(asked.or(cx.default_layout())),
+        _ => Ok(asked.or(context.default_layout())),
     }
 }
 
@@ -158,18 +168,18 @@ fn within(name: &str, word: &[u8], range: RangeInclusive<i64>) -> Outcome<i64> {
     Ok(value)
 }
 
-pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let (words, window) = Options::split(cx, words, 4)?;
-    let (words, asked) = args::split_layout(&words, 4)?;
-    let (key, options) = (words[1], &words[4..]);
+pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (args, window) = Options::split(context, args, 4)?;
+    let (args, asked) = args::split_layout(&args, 4)?;
+    let (key, options) = (args[1], &args[4..]);
     if options.len() > 3 {
         return Err(Failure::ARITY);
     }
     let mut recipe = Recipe {
-        error: error_rate(words[2])?,
-        capacity: capacity(words[3])?,
-        layout: layout(asked, window, cx)?,
-        ..Recipe::new(cx)
+        error: error_rate(args[2])?,
+        capacity: capacity(args[3])?,
+        layout: layout(asked, window, context)?,
+        ..Recipe::new(context)
     };
     let (mut options, mut expands) = (options.iter(), false);
     while let Some(option) = options.next() {
@@ -183,21 +193,21 @@ pub(super) fn reserve(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
         }
     }
     // The journal spells out the default expansion that a non-scaling filter stores.
-    if recipe.non_scaling && expands && !cx.replaying {
+    if recipe.non_scaling && expands && !context.replaying {
         return Err("Nonscaling filters cannot expand".into());
     }
-    if find_any(cx.keys, key)?.is_some() {
+    if find_any(context.keys, key)?.is_some() {
         return Err(EXISTS);
     }
     if let Some(asked) = window.window()? {
-        recipe.create_recent(cx, key, asked, window)?;
+        recipe.create_recent(context, key, asked, window)?;
     } else {
         let filter = recipe.build()?;
         let layout = filter.layout();
-        cx.keys.put(key, filter)?;
-        recipe.journal(cx, key, layout, &[]);
+        context.keys.put(key, filter)?;
+        recipe.journal(context, key, layout, &[]);
     }
-    cx.reply.ok();
+    context.reply.ok();
     Ok(())
 }
 
@@ -210,10 +220,10 @@ pub(super) struct Insertion {
     pub(super) first: usize,
 }
 
-pub(super) fn parse_insert(cx: &Context<'_>, words: Args<'_>) -> Outcome<Insertion> {
-    let (mut recipe, mut creates) = (Recipe::new(cx), true);
+pub(super) fn parse_insert(context: &Context<'_>, args: Args<'_>) -> Outcome<Insertion> {
+    let (mut recipe, mut creates) = (Recipe::new(context), true);
     let (mut window, mut asked) = (Options::default(), None);
-    let mut rest = words[2..].iter();
+    let mut rest = args[2..].iter();
     let mut next = || rest.next().copied().ok_or(Failure::ARITY);
     loop {
         let option = next()?;
@@ -232,15 +242,15 @@ pub(super) fn parse_insert(cx: &Context<'_>, words: Args<'_>) -> Outcome<Inserti
             recipe.non_scaling = true;
         } else if is("NOCREATE") {
             creates = false;
-        } else if !window.read(cx, option, &mut next)? {
+        } else if !window.read(context, option, &mut next)? {
             return Err(UNKNOWN_OPTION);
         }
     }
-    recipe.layout = layout(asked, window, cx)?;
+    recipe.layout = layout(asked, window, context)?;
     match rest.len() {
         0 => Err(Failure::ARITY),
         items => {
-            Ok(Insertion { recipe: creates.then_some(recipe), window, first: words.len() - items })
+            Ok(Insertion { recipe: creates.then_some(recipe), window, first: args.len() - items })
         }
     }
 }

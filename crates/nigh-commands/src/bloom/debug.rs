@@ -3,17 +3,21 @@
 use nigh::Sketch;
 use nigh::host::FilterPart;
 
-use super::{NOT_FOUND, find};
+use super::find;
 use crate::{Args, Context, Failure, Outcome, Reply, double};
 
-pub(super) fn debug(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let parts: Vec<_> = match find(cx.keys, words[1])?.ok_or(NOT_FOUND)? {
+pub(super) fn debug(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let parts: Vec<_> = match find(context.keys, args[1])?.ok_or(Failure::NOT_FOUND)? {
         Sketch::RedisBloom(filter) => filter.parts().collect(),
         Sketch::ScalableBloom(filter) => filter.parts().collect(),
         Sketch::Bloom(filter) => vec![filter.part()],
         _ => return Err(Failure::WRONG_TYPE),
     };
-    reply_debug(cx.reply, parts.iter().map(|part| part.len).fold(0, u64::saturating_add), &parts);
+    reply_debug(
+        context.reply,
+        parts.iter().map(|part| part.len).fold(0, u64::saturating_add),
+        &parts,
+    );
     Ok(())
 }
 

@@ -3,52 +3,52 @@
 
 use nigh::{ErrorKind, Sketch, redis};
 
-use super::{NOT_FOUND, find_any, is_any_filter};
+use super::{find_any, is_any_filter};
 use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks};
 
 const BAD_DATA: Failure = Failure::fixed("ERR received bad data");
 
-pub(super) fn scan(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let sketch = find_any(cx.keys, words[1])?.ok_or(NOT_FOUND)?;
-    let cursor = args::integer(words[2]).ok_or("Second argument must be numeric")?;
+pub(super) fn scan(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let sketch = find_any(context.keys, args[1])?.ok_or(Failure::NOT_FOUND)?;
+    let cursor = args::integer(args[2]).ok_or("Second argument must be numeric")?;
     let Sketch::RedisBloom(filter) = sketch else {
-        chunks::scan(cx.reply, sketch, cursor);
+        chunks::scan(context.reply, sketch, cursor);
         return Ok(());
     };
-    cx.reply.array(2);
+    context.reply.array(2);
     if cursor == 0 {
-        cx.reply.integer(1);
-        cx.reply.bulk(&filter.dump_header());
+        context.reply.integer(1);
+        context.reply.bulk(&filter.dump_header());
     } else {
         let chunk = u64::try_from(cursor).ok().and_then(|cursor| filter.dump_chunk(cursor - 1));
-        cx.reply.integer(chunk.map_or(0, |chunk| cursor + chunk.len() as i64));
-        cx.reply.bulk(chunk.unwrap_or_default());
+        context.reply.integer(chunk.map_or(0, |chunk| cursor + chunk.len() as i64));
+        context.reply.bulk(chunk.unwrap_or_default());
     }
     Ok(())
 }
 
-pub(super) fn load(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    let (key, chunk) = (words[1], words[3]);
-    let cursor = args::integer(words[2]).ok_or("ERR Second argument must be numeric")?;
-    if chunks::is_start(cursor, chunk) || matches!(cx.keys.get(key), Found::Upload(_)) {
-        return chunks::load(cx, key, cursor, chunk, is_any_filter);
+pub(super) fn load(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (key, chunk) = (args[1], args[3]);
+    let cursor = args::integer(args[2]).ok_or("ERR Second argument must be numeric")?;
+    if chunks::is_start(cursor, chunk) || matches!(context.keys.get(key), Found::Upload(_)) {
+        return chunks::load(context, key, cursor, chunk, is_any_filter);
     }
-    match cx.keys.get_mut(key) {
+    match context.keys.get_mut(key) {
         FoundMut::Missing if cursor == 1 => {
             let filter = redis::Bloom::from_dump_header(chunk).map_err(|error| {
                 if error.kind() == ErrorKind::OutOfMemory { error.into() } else { BAD_DATA }
             })?;
-            cx.keys.put(key, filter.into())?;
+            context.keys.put(key, filter.into())?;
         }
-        FoundMut::Missing => return Err(NOT_FOUND),
+        FoundMut::Missing => return Err(Failure::NOT_FOUND),
         FoundMut::Sketch(Sketch::RedisBloom(filter)) => load_chunk(filter, cursor, chunk)?,
         FoundMut::Sketch(sketch) if is_any_filter(sketch) => {
             return Err("ERR the key holds a complete native filter, which takes no chunk".into());
         }
         _ => return Err(Failure::WRONG_TYPE),
     }
-    cx.journal.verbatim();
-    cx.reply.ok();
+    context.journal.verbatim();
+    context.reply.ok();
     Ok(())
 }
 

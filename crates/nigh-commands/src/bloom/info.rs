@@ -3,7 +3,7 @@
 use nigh::host::Either;
 use nigh::{Sketch, either};
 
-use super::{NOT_FOUND, Scalable, find, item_count};
+use super::{Scalable, find, item_count};
 use crate::{Args, Context, Failure, Outcome, Reply, args};
 
 /// The option that asks for each field of BF.INFO, and its name in the reply.
@@ -35,21 +35,21 @@ fn field_values(sketch: &Sketch) -> Outcome<[Option<u64>; 5]> {
     Ok([Some(capacity), Some(size), Some(filters as u64), Some(items), expansion])
 }
 
-pub(super) fn info(cx: &mut Context<'_>, words: Args<'_>) -> Outcome {
-    if words.len() > 3 {
+pub(super) fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if args.len() > 3 {
         return Err(Failure::ARITY);
     }
-    let values = field_values(find(cx.keys, words[1])?.ok_or(NOT_FOUND)?)?;
-    reply_info(cx.reply, words, values)
+    let values = field_values(find(context.keys, args[1])?.ok_or(Failure::NOT_FOUND)?)?;
+    reply_info(context.reply, args, values)
 }
 
 /// Replies to BF.INFO, given the values of [`FIELDS`].
 pub(super) fn reply_info(
     reply: &mut dyn Reply,
-    words: Args<'_>,
+    args: Args<'_>,
     values: [Option<u64>; 5],
 ) -> Outcome {
-    let wanted = match words.get(2) {
+    let wanted = match args.get(2) {
         None => 0..FIELDS.len(),
         Some(word) => {
             let index = FIELDS.iter().position(|(option, _)| args::is(word, option));
@@ -57,7 +57,7 @@ pub(super) fn reply_info(
         }
     };
     // In RESP2 a single field comes without its name.
-    let named = words.len() == 2 || reply.is_resp3();
+    let named = args.len() == 2 || reply.is_resp3();
     if named {
         reply.map(wanted.len())
     } else {

@@ -98,8 +98,6 @@ pub(crate) const WINDOWED: &[RoleRow] = &[
     (Kind::RecentFilter, &["BF.UNIONSTORE", "BF.INTERSTORE"], recent::combine),
 ];
 
-const NOT_FOUND: Failure = Failure::fixed("ERR not found");
-
 type Scalable<'a> = Either<&'a ScalableBloom, &'a redis::Bloom>;
 type ScalableMut<'a> = Either<&'a mut ScalableBloom, &'a mut redis::Bloom>;
 

@@ -26,8 +26,14 @@ struct Added {
 }
 
 impl Added {
-    fn insert(&mut self, cx: &mut Context<'_>, key: &[u8], time: u64, items: Args<'_>) -> Outcome {
-        let FoundMut::Sketch(Sketch::RecentFilter(filter)) = cx.keys.get_mut(key) else {
+    fn insert(
+        &mut self,
+        context: &mut Context<'_>,
+        key: &[u8],
+        time: u64,
+        items: Args<'_>,
+    ) -> Outcome {
+        let FoundMut::Sketch(Sketch::RecentFilter(filter)) = context.keys.get_mut(key) else {
             return Err(Failure::WRONG_TYPE);
         };
         Ok(filter.insert_hashes_each(time, self.hashes.of(filter.hasher(), items), |sighting| {
@@ -37,18 +43,23 @@ impl Added {
     }
 }
 
-pub(super) fn add(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+pub(super) fn add(
+    role: &Role,
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    moment: Moment,
+) -> Outcome {
     if role.name != "BF.INSERT" {
-        return add_from(cx, args, 2, role.name != "BF.ADD", moment);
+        return add_from(context, args, 2, role.name != "BF.ADD", moment);
     }
-    let insertion = parse_insert(cx, args)?;
-    insertion.window.require_met_by(filter(cx, args[1], moment)?.0)?;
-    add_from(cx, args, insertion.first, true, moment)
+    let insertion = parse_insert(context, args)?;
+    insertion.window.require_met_by(filter(context, args[1], moment)?.0)?;
+    add_from(context, args, insertion.first, true, moment)
 }
 
 /// Adds the words from `first` on.
 pub(super) fn add_from(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     args: Args<'_>,
     first: usize,
     is_listed: bool,
@@ -56,100 +67,115 @@ pub(super) fn add_from(
 ) -> Outcome {
     let (key, items, mut added) = (args[1], &args[first..], Added::default());
     let (mut has_run, mut is_late) = (false, false);
-    let outcome = moment.write(cx, args, |cx, time| {
+    let outcome = moment.write(context, args, |context, time| {
         has_run = true;
-        is_late = moment.has_time() && find(cx.keys, key)?.1.at(time)?.age_of(time).is_none();
-        let outcome = added.insert(cx, key, time, items);
+        is_late = moment.has_time() && find(context.keys, key)?.1.at(time)?.age_of(time).is_none();
+        let outcome = added.insert(context, key, time, items);
         // A host that takes no effects is told of just the items that went in, and of no option.
-        if cx.journal.takes_effects() || (outcome.is_ok() && first == 2) {
-            added.hashes.journal_added(cx.journal, key, &added.changed);
+        if context.journal.takes_effects() || (outcome.is_ok() && first == 2) {
+            added.hashes.journal_added(context.journal, key, &added.changed);
         } else if added.changed.contains(&true) {
-            cx.journal.command(&[&[b"BF.MADD", key], &items[..added.new.len()]].concat());
+            context.journal.command(&[&[b"BF.MADD", key], &items[..added.new.len()]].concat());
         }
         outcome
     });
     // The events have been counted as dropped all the same.
-    if is_late && !cx.replaying {
+    if is_late && !context.replaying {
         return outcome.and(Err(TOO_LATE));
     }
     if !is_listed || !has_run {
-        return outcome.map(|()| cx.reply.boolean(added.new[0]));
+        return outcome.map(|()| context.reply.boolean(added.new[0]));
     }
-    cx.reply.array(items.len());
-    cx.reply.booleans(&added.new);
+    context.reply.array(items.len());
+    context.reply.booleans(&added.new);
     if let Err(failure) = outcome {
-        (added.new.len()..items.len()).for_each(|_| cx.reply.failure(&failure));
+        (added.new.len()..items.len()).for_each(|_| context.reply.failure(&failure));
     }
     Ok(())
 }
 
 pub(super) fn add_fused<const LISTED: bool>(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     commands: &Commands<'_>,
 ) -> Progress {
     let mut added = Added::default();
-    if let Ok((_, timeline)) = find(cx.keys, commands.key)
-        && is_on_time(cx, &timeline)
+    if let Ok((_, timeline)) = find(context.keys, commands.key)
+        && is_on_time(context, &timeline)
     {
         // The command that is refused runs again by itself, and says why.
-        let _ = added.insert(cx, commands.key, timeline.time(), commands.items_within(|| 0));
+        let _ = added.insert(context, commands.key, timeline.time(), commands.items_within(|| 0));
     }
-    added.hashes.journal_fused(cx.journal, commands, &added.changed);
-    commands.reply_booleans::<LISTED>(cx.reply, &added.new)
+    added.hashes.journal_fused(context.journal, commands, &added.changed);
+    commands.reply_booleans::<LISTED>(context.reply, &added.new)
 }
 
 /// The filter, and the time at which to read it.
-fn filter<'a>(cx: &'a Context<'_>, key: &[u8], moment: Moment) -> Outcome<(&'a RecentFilter, u64)> {
-    match cx.keys.get(key) {
+fn filter<'a>(
+    context: &'a Context<'_>,
+    key: &[u8],
+    moment: Moment,
+) -> Outcome<(&'a RecentFilter, u64)> {
+    match context.keys.get(key) {
         Found::Sketch(Sketch::RecentFilter(filter)) => {
-            Ok((filter, moment.time_to_read(cx, &filter.timeline())))
+            Ok((filter, moment.time_to_read(context, &filter.timeline())))
         }
         _ => Err(Failure::WRONG_TYPE),
     }
 }
 
-fn test(cx: &Context<'_>, key: &[u8], items: Args<'_>, moment: Moment) -> Outcome<Vec<bool>> {
-    let (filter, time) = filter(cx, key, moment)?;
+fn test(context: &Context<'_>, key: &[u8], items: Args<'_>, moment: Moment) -> Outcome<Vec<bool>> {
+    let (filter, time) = filter(context, key, moment)?;
     Ok(filter.contains_last(time, moment.last.unwrap_or(filter.window().span()), items)?)
 }
 
-pub(super) fn exists(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    let present = test(cx, args[1], &args[2..], moment)?;
+pub(super) fn exists(
+    role: &Role,
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    moment: Moment,
+) -> Outcome {
+    let present = test(context, args[1], &args[2..], moment)?;
     if role.name == "BF.MEXISTS" {
-        cx.reply.array(present.len());
+        context.reply.array(present.len());
     }
-    cx.reply.booleans(&present);
+    context.reply.booleans(&present);
     Ok(())
 }
 
 pub(super) fn exists_fused<const LISTED: bool>(
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     commands: &Commands<'_>,
 ) -> Progress {
-    let present = test(cx, commands.key, commands.items, Moment::default()).unwrap_or_default();
-    commands.reply_booleans::<LISTED>(cx.reply, &present)
+    let present =
+        test(context, commands.key, commands.items, Moment::default()).unwrap_or_default();
+    commands.reply_booleans::<LISTED>(context.reply, &present)
 }
 
-fn len(cx: &Context<'_>, key: &[u8], moment: Moment) -> Outcome<u64> {
-    let (filter, time) = filter(cx, key, moment)?;
+fn len(context: &Context<'_>, key: &[u8], moment: Moment) -> Outcome<u64> {
+    let (filter, time) = filter(context, key, moment)?;
     Ok(filter.len_last(time, moment.last.unwrap_or(filter.window().span()))?)
 }
 
-pub(super) fn card(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    len(cx, args[1], moment).map(|len| cx.reply.count(len))
+pub(super) fn card(_: &Role, context: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    len(context, args[1], moment).map(|len| context.reply.count(len))
 }
 
-pub(super) fn info(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    let ((filter, _), len) = (filter(cx, args[1], moment)?, len(cx, args[1], moment)?);
+pub(super) fn info(_: &Role, context: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    let ((filter, _), len) = (filter(context, args[1], moment)?, len(context, args[1], moment)?);
     let (bytes, tables) = (filter.memory_bytes() as u64, filter.tables() as u64);
     let values = [Some(filter.capacity()), Some(bytes), Some(tables), Some(len), None];
-    reply_info(cx.reply, args, values)
+    reply_info(context.reply, args, values)
 }
 
-pub(super) fn debug(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    let ((filter, time), len) = (filter(cx, args[1], moment)?, len(cx, args[1], moment)?);
+pub(super) fn debug(
+    _: &Role,
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    moment: Moment,
+) -> Outcome {
+    let ((filter, time), len) = (filter(context, args[1], moment)?, len(context, args[1], moment)?);
     let parts: Vec<_> = filter.parts(time).collect();
-    reply_debug(cx.reply, len, &parts);
+    reply_debug(context.reply, len, &parts);
     Ok(())
 }
 

@@ -19,10 +19,10 @@ pub(crate) const FAMILY: Family =
 
 const COMMANDS: &[Command] = crate::rows!(Command: CountMin {
     "CMS.INITBYDIM key width depth [CONSERVATIVE] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -4, Write, First,
-        |cx, args| window::creation::create(cx, args, 4, create::by_dimensions),
+        |context, args| window::creation::create(context, args, 4, create::by_dimensions),
         "Creates a Count-Min sketch of `depth` rows of `width` counters, which have 32 bits in the Redis layout and 64 natively. CONSERVATIVE makes a native sketch with conservative update. Replies OK.";
     "CMS.INITBYPROB key error probability [CONSERVATIVE] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -4, Write, First,
-        |cx, args| window::creation::create(cx, args, 4, create::by_probability),
+        |context, args| window::creation::create(context, args, 4, create::by_probability),
         "Creates a sketch whose counts are too high by more than `error` times the total with at most that `probability`. The two layouts meet this with different dimensions. Replies OK.";
     "CMS.INCRBY key item increment [item increment ...]", -4, Write, First, increment::increment,
         "Adds to the count of each item. Replies with each new count, or an error for one that has reached the limit: 2^32 - 1, or natively 2^63 - 1.";
@@ -87,13 +87,13 @@ fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// It needs no merge of the panes.
-fn info_of_window(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    let (Sketch::Windowed(ring), timeline) = window::find(cx.keys, args[1])? else {
+fn info_of_window(_: &Role, context: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+    let (Sketch::Windowed(ring), timeline) = window::find(context.keys, args[1])? else {
         return Err(Failure::WRONG_TYPE);
     };
     let Sketch::CountMin(empty) = ring.template() else { return Err(Failure::WRONG_TYPE) };
-    let total = ring.weight_within(moment.time_to_read(cx, &timeline), moment.last)?;
-    reply_info(cx.reply, (empty.width(), empty.depth()), total);
+    let total = ring.weight_within(moment.time_to_read(context, &timeline), moment.last)?;
+    reply_info(context.reply, (empty.width(), empty.depth()), total);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use nigh::host::{Hashing, Insertion};
 use smallvec::{SmallVec, smallvec};
 
 use super::create::{self, Plan};
-use super::{NOT_FOUND, find_mut};
+use super::find_mut;
 use crate::fusion::{self, Commands};
 use crate::recording::Hashes;
 use crate::settings::MAX_CAPACITY;
@@ -113,7 +113,7 @@ fn apply(
     let filter = match find_mut(context.keys, args[1])? {
         Some(filter) => filter,
         None => {
-            request.plan.as_ref().ok_or(NOT_FOUND)?.create(context, args[1])?;
+            request.plan.as_ref().ok_or(Failure::NOT_FOUND)?.create(context, args[1])?;
             created = true;
             find_mut(context.keys, args[1])?.ok_or(Failure::WRONG_TYPE)?
         }

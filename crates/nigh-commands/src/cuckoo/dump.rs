@@ -5,7 +5,7 @@
 
 use nigh::{ErrorKind, Kind, Sketch, redis};
 
-use super::{EXISTS, NOT_FOUND};
+use super::EXISTS;
 use crate::{Args, Context, Failure, Found, FoundMut, Outcome, args, chunks};
 
 const INVALID_POSITION: Failure = Failure::fixed("Invalid position");
@@ -21,7 +21,7 @@ pub(super) fn scan(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
             chunks::scan(context.reply, native, iterator as i64);
             return Ok(());
         }
-        Found::Missing => return Err(NOT_FOUND),
+        Found::Missing => return Err(Failure::NOT_FOUND),
         _ => return Err(Failure::WRONG_TYPE),
     };
     let header;
@@ -54,7 +54,7 @@ pub(super) fn load(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     match (context.keys.get_mut(key), iterator) {
         (FoundMut::Missing, HEADER) => context.keys.put(key, from_header(chunk)?)?,
-        (FoundMut::Missing, _) => return Err(NOT_FOUND),
+        (FoundMut::Missing, _) => return Err(Failure::NOT_FOUND),
         (FoundMut::Sketch(Sketch::RedisCuckoo(_) | Sketch::Cuckoo(_)), HEADER) => {
             return Err(EXISTS);
         }

@@ -68,7 +68,6 @@ const FUSIONS: &[Fusion] = fusions! {
     "CF.MEXISTS", Items, exists_fused::<true>;
 };
 
-const NOT_FOUND: Failure = Failure::fixed("ERR not found");
 const EXISTS: Failure = Failure::fixed("ERR item exists");
 
 type Filter<'a> = Either<&'a Cuckoo, &'a redis::Cuckoo>;
@@ -157,7 +156,7 @@ fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         "Expansion rate",
         "Max iterations",
     ];
-    let filter: Filter<'_> = context.keys.get(args[1]).either()?.ok_or(NOT_FOUND)?;
+    let filter: Filter<'_> = context.keys.get(args[1]).either()?.ok_or(Failure::NOT_FOUND)?;
     let values = either!(filter, filter => filter.info());
     context.reply.map(NAMES.len());
     for (name, value) in NAMES.into_iter().zip(values) {
@@ -168,7 +167,7 @@ fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn debug(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let filter: Filter<'_> = context.keys.get(args[1]).either()?.ok_or(NOT_FOUND)?;
+    let filter: Filter<'_> = context.keys.get(args[1]).either()?.ok_or(Failure::NOT_FOUND)?;
     let [_, buckets, filters, items, deletes, bucket_size, expansion, iterations] =
         either!(filter, filter => filter.info());
     let line = format!(

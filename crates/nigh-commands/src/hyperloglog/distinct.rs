@@ -25,7 +25,7 @@ pub(super) fn reserve(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     let sketch = spec.build()?;
     if !matches!(context.keys.get(args[1]), Found::Missing) {
-        return Err("ERR key already exists".into());
+        return Err(Failure::KEY_EXISTS);
     }
     crate::require_room(spec.bytes()?)?;
     context.keys.put(args[1], sketch)?;

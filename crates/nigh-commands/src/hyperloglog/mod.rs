@@ -27,7 +27,7 @@ const COMMANDS: &[Command] = crate::rows!(Command:
     }
     Distinct {
         "DISTINCT.RESERVE key [error|PRECISION bits] [LAYOUT NATIVE|DATASKETCHES] [ITEMS TEXT|INTEGERS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -2, Write, First,
-        |cx, args| window::creation::create(cx, args, 2, distinct::reserve),
+        |context, args| window::creation::create(context, args, 2, distinct::reserve),
             "Creates the smallest HyperLogLog whose standard error is at most `error`, or one of 2^`bits` registers. A native one has 8 to 22 bits (down to an error of 0.000508), and 14 by default. `LAYOUT DATASKETCHES` has the hash of Apache DataSketches and 4 to 21 bits, 12 by default; with `ITEMS INTEGERS` it hashes integers as that does, and refuses other items. Replies OK.";
         "DISTINCT.ADD key item [item ...]", -3, Write, First, distinct::add,
             "Adds items to such a HyperLogLog, creating a native one at precision 14 (0.81%) if needed. If an item is refused, none is added. Replies 1 if it changed, else 0.";

@@ -47,7 +47,7 @@ impl Reading {
     /// The sketch, and its file for the journal.
     pub(super) fn decode<'a>(
         self,
-        cx: &mut Context<'_>,
+        context: &mut Context<'_>,
         bytes: &'a [u8],
     ) -> Outcome<(Sketch, Cow<'a, [u8]>)> {
         let sketch = match (self.format, self.items) {
@@ -55,13 +55,13 @@ impl Reading {
             (Format::Nigh, Some(items)) => Sketch::from_bytes(bytes)?.with_items(items)?,
             (Format::DataSketches, items) => {
                 // Only releases in which every Theta sketch held text have journalled an image.
-                let items = items.or(cx.replaying.then_some(ItemRule::Text));
+                let items = items.or(context.replaying.then_some(ItemRule::Text));
                 let import = Import::default().items(items).values(self.values);
                 Sketch::from_datasketches(bytes, import)?
             }
         };
         let file = sketch.to_bytes();
-        cx.journal.reserve(file.len())?;
+        context.journal.reserve(file.len())?;
         Ok((sketch, file.into()))
     }
 }

@@ -52,94 +52,100 @@ impl Options {
     }
 
     /// Journals an image as the file that it became, so that no replay depends on a conversion.
-    fn journal(&self, cx: &mut Context<'_>, args: Args<'_>, file: &[u8]) {
+    fn journal(&self, context: &mut Context<'_>, args: Args<'_>, file: &[u8]) {
         if self.reading.is_verbatim() {
-            return cx.journal.verbatim();
+            return context.journal.verbatim();
         }
         let flags: [(bool, &[u8]); 3] =
             [(self.replaces, b"REPLACE"), (self.keeps_expiry, b"KEEPTTL"), (self.merges, b"MERGE")];
         let flags = flags.into_iter().filter_map(|(is_given, word)| is_given.then_some(word));
-        cx.journal.command(&Vec::from_iter([args[0], args[1], file].into_iter().chain(flags)));
+        context.journal.command(&Vec::from_iter([args[0], args[1], file].into_iter().chain(flags)));
     }
 }
 
-pub(super) fn import(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn import(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (key, options) = (args[1], Options::parse(&args[3..])?);
-    match cx.keys.get(key) {
+    match context.keys.get(key) {
         Found::Sketch(Sketch::Windowed(_)) if options.merges => {
-            merge_into_window(cx, args, options)
+            merge_into_window(context, args, options)
         }
         Found::Missing if options.at.is_some() => {
             Err("ERR not found: AT is for a key that has a window".into())
         }
-        Found::Missing => create(cx, args, options),
-        _ if options.replaces => create(cx, args, options),
-        _ if options.merges => merge(cx, args, options),
-        _ => Err(Failure::KEY_EXISTS),
+        Found::Missing => create(context, args, options),
+        _ if options.replaces => create(context, args, options),
+        _ if options.merges => merge(context, args, options),
+        _ => Err(Failure::BUSY_KEY),
     }
-    .map(|()| cx.reply.ok())
+    .map(|()| context.reply.ok())
 }
 
 /// The same, inside a WINDOW.WRITE.
-pub(super) fn timed(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+pub(super) fn timed(
+    _: &Role,
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    moment: Moment,
+) -> Outcome {
     let options = Options::parse(&args[3..])?;
     if !options.merges || options.at.is_some() || !moment.has_time() {
         return Err(Failure::SYNTAX);
     }
-    merge_into_window(cx, args, Options { at: Some(moment), ..options }).map(|()| cx.reply.ok())
+    merge_into_window(context, args, Options { at: Some(moment), ..options })
+        .map(|()| context.reply.ok())
 }
 
-fn create(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
-    let (key, (mut sketch, file)) = (args[1], options.reading.decode(cx, args[2])?);
-    let behind = |it: Timeline| window::host_time(cx, &it).filter(|now| it.is_ahead_of(*now));
+fn create(context: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
+    let (key, (mut sketch, file)) = (args[1], options.reading.decode(context, args[2])?);
+    let behind = |it: Timeline| window::host_time(context, &it).filter(|now| it.is_ahead_of(*now));
     let Some((time, now)) = sketch.time().zip(sketch.timeline().and_then(behind)) else {
-        chunks::store(cx, key, sketch)?;
+        chunks::store(context, key, sketch)?;
         if !options.keeps_expiry {
-            cx.keys.persist(key);
+            context.keys.persist(key);
         }
-        options.journal(cx, args, &file);
+        options.journal(context, args, &file);
         return Ok(());
     };
     require_near_clock(time, now)?;
     sketch.rewind(now)?;
-    chunks::put_as_file(cx, key, sketch, options.keeps_expiry)
+    chunks::put_as_file(context, key, sketch, options.keeps_expiry)
 }
 
-fn merge(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
-    let (key, old) = (args[1], super::find(cx.keys, args[1])?);
+fn merge(context: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
+    let (key, old) = (args[1], super::find(context.keys, args[1])?);
     if options.at.is_some() && old.window().is_none() {
         return Err("ERR the key has no window, and so takes no AT".into());
     }
     let mut merged = old.try_clone()?;
-    let (theirs, file) = options.reading.decode(cx, args[2])?;
+    let (theirs, file) = options.reading.decode(context, args[2])?;
     if let (Sketch::RedisTopK(_), Kind::TopK) = (&merged, theirs.kind()) {
         return Err(top_k::DOES_NOT_MERGE);
     }
     let theirs = digest_in(merged.layout(), theirs)?;
     merged.merge(&theirs)?;
-    chunks::store(cx, key, merged)?;
-    options.journal(cx, args, &file);
+    chunks::store(context, key, merged)?;
+    options.journal(context, args, &file);
     Ok(())
 }
 
-fn merge_into_window(cx: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
-    let (key, (theirs, file)) = (args[1], options.reading.decode(cx, args[2])?);
+fn merge_into_window(context: &mut Context<'_>, args: Args<'_>, options: Options) -> Outcome {
+    let (key, (theirs, file)) = (args[1], options.reading.decode(context, args[2])?);
     if let Sketch::Windowed(theirs) = &theirs {
         if options.at.is_some() {
             return Err(
                 "ERR the file has a window, whose events have their own times: leave out AT".into(),
             );
         }
-        return window::merge_file(cx, key, theirs);
+        return window::merge_file(context, key, theirs);
     }
     let theirs = digest_in(Layout::Native, theirs)?;
     let words = [args[0], key, &file, b"MERGE"];
-    options.at.unwrap_or_default().write(cx, &words, |cx, time| {
-        let FoundMut::Sketch(Sketch::Windowed(ring)) = cx.keys.get_mut(key) else {
+    options.at.unwrap_or_default().write(context, &words, |context, time| {
+        let FoundMut::Sketch(Sketch::Windowed(ring)) = context.keys.get_mut(key) else {
             return Err(Failure::WRONG_TYPE);
         };
         ring.merge_into_pane(time, &theirs)?;
-        cx.journal.command(&words);
+        context.journal.command(&words);
         Ok(())
     })
 }

@@ -43,7 +43,7 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Cow<'a, Sketch>> {
         Found::String(bytes) if bytes.starts_with(b"HYLL") => {
             Ok(Cow::Owned(nigh::redis::HyperLogLog::from_redis_value(bytes.to_vec())?.into()))
         }
-        Found::Missing => Err("ERR not found".into()),
+        Found::Missing => Err(Failure::NOT_FOUND),
         Found::Upload(_) => {
             Err("ERR the sketch is incomplete: not all of its chunks are loaded".into())
         }
@@ -51,11 +51,11 @@ fn find<'a>(keys: &'a dyn Keyspace, key: &[u8]) -> Outcome<Cow<'a, Sketch>> {
     }
 }
 
-fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let sketch = find(cx.keys, args[1])?;
-    let time = crate::window::present(cx, &sketch);
+fn info(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let sketch = find(context.keys, args[1])?;
+    let time = crate::window::present(context, &sketch);
     let mut summary = sketch.summary_at(time);
-    let trouble = Trouble::of(&sketch, cx.settings, time).name();
+    let trouble = Trouble::of(&sketch, context.settings, time).name();
     summary.parameters.extend(trouble.map(|name| ("trouble", Parameter::Word(name))));
     let common = [
         ("kind", Some(Parameter::Word(summary.kind.name()))),
@@ -65,11 +65,11 @@ fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         ("fill", summary.fill.map(Parameter::Real)),
         ("error", summary.error.map(Parameter::Real)),
     ];
-    cx.reply.map(common.len() + summary.parameters.len());
+    context.reply.map(common.len() + summary.parameters.len());
     let own = summary.parameters.into_iter().map(|(name, value)| (name, Some(value)));
     for (name, value) in common.into_iter().chain(own) {
-        cx.reply.status(name);
-        write_parameter(cx.reply, value);
+        context.reply.status(name);
+        write_parameter(context.reply, value);
     }
     Ok(())
 }
@@ -83,24 +83,24 @@ fn write_parameter(reply: &mut dyn Reply, value: Option<Parameter>) {
     }
 }
 
-fn export(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn export(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let format = match args[2..] {
         [] => Format::Nigh,
         [keyword, name] if args::is(keyword, "FORMAT") => Format::named(name)?,
         _ => return Err(Failure::ARITY),
     };
-    let file = format.encode(&*find(cx.keys, args[1])?)?;
-    cx.reply.owned_bulk(file);
+    let file = format.encode(&*find(context.keys, args[1])?)?;
+    context.reply.owned_bulk(file);
     Ok(())
 }
 
-fn scandump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn scandump(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let cursor = args::integer(args[2]).filter(|cursor| *cursor >= 0).ok_or(BAD_CURSOR)?;
-    chunks::scan(cx.reply, &*find(cx.keys, args[1])?, cursor);
+    chunks::scan(context.reply, &*find(context.keys, args[1])?, cursor);
     Ok(())
 }
 
-fn loadchunk(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn loadchunk(context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let cursor = args::integer(args[2]).ok_or(BAD_CURSOR)?;
-    chunks::load(cx, args[1], cursor, args[3], |_| true)
+    chunks::load(context, args[1], cursor, args[3], |_| true)
 }

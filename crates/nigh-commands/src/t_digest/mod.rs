@@ -21,7 +21,7 @@ pub(crate) const FAMILY: Family = Family {
 #[rustfmt::skip]
 const COMMANDS: &[Command] = crate::rows!(Command: TDigest {
     "TDIGEST.CREATE key [COMPRESSION compression] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -2, Write, First,
-        |cx, args| window::creation::create(cx, args, 2, write::create),
+        |context, args| window::creation::create(context, args, 2, write::create),
     "Creates a digest, by default of compression 100. A native one uses the memory that Redis would for that compression, and keeps five times as many centroids in it.";
     "TDIGEST.ADD key value [value …]", -3, Write, First, write::add,
     "Adds finite values: all of them, or none if one is bad.";

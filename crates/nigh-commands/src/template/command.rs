@@ -51,18 +51,18 @@ impl Subcommand {
         format!("{}|{}", SPEC.name(), self.spec.name()).to_lowercase()
     }
 
-    pub fn call(&self, target: &Target<'_>, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    pub fn call(&self, target: &Target<'_>, context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         let outcome = match self.spec.accepts(args.len()) {
-            true => (self.run)(target, cx, args),
+            true => (self.run)(target, context, args),
             false => Err(Failure::ARITY),
         };
         outcome.map_err(|failure| failure.in_command(&self.full_name()))
     }
 }
 
-fn set(target: &Target<'_>, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn set(target: &Target<'_>, context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let template = Template::parse(&args[2..])?;
-    if !cx.replaying {
+    if !context.replaying {
         template.require_clear_idle()?;
         let family = template.reserve.spec.group;
         if !(target.has_family)(family) {
@@ -70,7 +70,7 @@ fn set(target: &Target<'_>, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             return Err(format!("ERR the module was loaded without the {family} family").into());
         }
         // The memory budget judges its size. Large arrays are zero pages, which nothing touches here.
-        Draft::new(&template, cx, template.pattern())?;
+        Draft::new(&template, context, template.pattern())?;
     }
     target.templates.update(|templates| {
         let is_new = templates.with_pattern(template.pattern()).is_none();
@@ -80,27 +80,27 @@ fn set(target: &Target<'_>, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         templates.insert(template);
         Ok(())
     })?;
-    cx.journal.verbatim();
-    cx.reply.ok();
+    context.journal.verbatim();
+    context.reply.ok();
     Ok(())
 }
 
-fn delete(target: &Target<'_>, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn delete(target: &Target<'_>, context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let exists = target.templates.get().is_some_and(|all| all.with_pattern(args[2]).is_some());
     if exists {
         target.templates.update(|templates| templates.remove(args[2]));
-        cx.journal.verbatim();
+        context.journal.verbatim();
     }
-    cx.reply.integer(exists.into());
+    context.reply.integer(exists.into());
     Ok(())
 }
 
-fn list(target: &Target<'_>, cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+fn list(target: &Target<'_>, context: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let templates = target.templates.get().unwrap_or_default();
-    cx.reply.array(templates.all.len());
+    context.reply.array(templates.all.len());
     for template in &templates.all {
-        cx.reply.array(template.words().len());
-        template.words().for_each(|word| cx.reply.bulk(word));
+        context.reply.array(template.words().len());
+        template.words().for_each(|word| context.reply.bulk(word));
     }
     Ok(())
 }

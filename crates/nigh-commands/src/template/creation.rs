@@ -16,12 +16,16 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub(super) fn new(template: &Template, cx: &Context<'_>, key: &[u8]) -> Outcome<Self> {
+    pub(super) fn new(template: &Template, context: &Context<'_>, key: &[u8]) -> Outcome<Self> {
         let words = template.reserve_words(key);
         let mut keys = WithDraft { host: None, key, sketch: None };
         let mut journal = Held { host: None, entries: Vec::new() };
-        let context =
-            &mut Context { keys: &mut keys, reply: &mut Unheard, journal: &mut journal, ..*cx };
+        let context = &mut Context {
+            keys: &mut keys,
+            reply: &mut Unheard,
+            journal: &mut journal,
+            ..*context
+        };
         let reserved = template.reserve.call(context, &words);
         reserved.map_err(|failure| failure.in_command(template.reserve.spec.name()))?;
         let spelled_out = |entry| match entry {
@@ -32,10 +36,16 @@ impl Draft {
         Ok(Self { sketch: keys.sketch.ok_or(Failure::WRONG_TYPE)?, creation })
     }
 
-    pub(super) fn read(self, command: &Command, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-        let keys = &mut WithDraft { host: Some(cx.keys), key: args[1], sketch: Some(self.sketch) };
+    pub(super) fn read(
+        self,
+        command: &Command,
+        context: &mut Context<'_>,
+        args: Args<'_>,
+    ) -> Outcome {
+        let keys =
+            &mut WithDraft { host: Some(context.keys), key: args[1], sketch: Some(self.sketch) };
         let journal = &mut Held { host: None, entries: Vec::new() };
-        command.call(&mut Context { keys, journal, reply: cx.reply, ..*cx }, args)
+        command.call(&mut Context { keys, journal, reply: context.reply, ..*context }, args)
     }
 
     /// Gives the key to the host, unless the write fails.
@@ -43,25 +53,29 @@ impl Draft {
         self,
         templates: &Templates,
         command: &Command,
-        cx: &mut Context<'_>,
+        context: &mut Context<'_>,
         args: Args<'_>,
         expiry: Option<u64>,
     ) -> Outcome {
         let key = args[1];
-        let mut keys = WithDraft { host: Some(cx.keys), key, sketch: Some(self.sketch) };
-        let mut journal = Held { host: Some(cx.journal), entries: Vec::new() };
-        let context =
-            &mut Context { keys: &mut keys, journal: &mut journal, reply: cx.reply, ..*cx };
-        templates.write(command, context, args)?;
+        let mut keys = WithDraft { host: Some(context.keys), key, sketch: Some(self.sketch) };
+        let mut journal = Held { host: Some(context.journal), entries: Vec::new() };
+        let drafting = &mut Context {
+            keys: &mut keys,
+            journal: &mut journal,
+            reply: context.reply,
+            ..*context
+        };
+        templates.write(command, drafting, args)?;
         let (sketch, changes) = (keys.sketch.expect("a write removes no key"), journal.entries);
-        cx.keys.put(key, sketch)?;
-        self.creation.iter().for_each(|entry| entry.tell(cx.journal, key));
+        context.keys.put(key, sketch)?;
+        self.creation.iter().for_each(|entry| entry.tell(context.journal, key));
         // A large write may be a record of its own, and a crash before it must leave no lasting key.
         if let Some(at) = expiry {
-            cx.keys.expire_at(key, at);
-            cx.journal.expiry(key, at);
+            context.keys.expire_at(key, at);
+            context.journal.expiry(key, at);
         }
-        changes.iter().for_each(|entry| entry.tell(cx.journal, key));
+        changes.iter().for_each(|entry| entry.tell(context.journal, key));
         Ok(())
     }
 }

@@ -15,39 +15,58 @@ use crate::{Args, Command, Context, Found, FoundMut, Group, Keys, Keyspace, Outc
 impl Templates {
     /// Runs a write, and again with its missing sources as empty if it fails.
     #[inline]
-    pub(super) fn write(&self, command: &Command, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-        match command.call(cx, args) {
-            Err(_) if self.lacks_source(command, cx, args) => self.with_empty(command, cx, args),
+    pub(super) fn write(
+        &self,
+        command: &Command,
+        context: &mut Context<'_>,
+        args: Args<'_>,
+    ) -> Outcome {
+        match command.call(context, args) {
+            Err(_) if self.lacks_source(command, context, args) => {
+                self.with_empty(command, context, args)
+            }
             outcome => outcome,
         }
     }
 
     #[cold]
-    fn lacks_source(&self, command: &Command, cx: &Context<'_>, args: Args<'_>) -> bool {
+    fn lacks_source(&self, command: &Command, context: &Context<'_>, args: Args<'_>) -> bool {
         let spec = &command.spec;
         // These take any missing key for an empty one.
         let is_lenient = matches!(spec.group, Group::HyperLogLog | Group::Distinct | Group::Theta);
-        !is_lenient && missing(spec.keys, cx, args).any(|key| self.for_key(key).is_some())
+        !is_lenient && missing(spec.keys, context, args).any(|key| self.for_key(key).is_some())
     }
 
     #[cold]
-    fn with_empty(&self, command: &Command, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    fn with_empty(&self, command: &Command, context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         let (mut patterns, mut empty) = (BTreeMap::new(), BTreeMap::new());
-        for key in missing(command.spec.keys, cx, args) {
+        for key in missing(command.spec.keys, context, args) {
             let Some(template) = self.for_key(key) else { continue };
             patterns.insert(key, template.pattern());
             if let Entry::Vacant(place) = empty.entry(template.pattern()) {
-                place.insert(Draft::new(template, cx, key)?.sketch);
+                place.insert(Draft::new(template, context, key)?.sketch);
             }
         }
-        let host = Context { keys: cx.keys, journal: cx.journal, reply: &mut Unheard, ..*cx };
+        let host = Context {
+            keys: context.keys,
+            journal: context.journal,
+            reply: &mut Unheard,
+            ..*context
+        };
         let keys = &mut WithEmpty { host, patterns, empty };
-        command.call(&mut Context { keys, journal: &mut Unrecorded, reply: cx.reply, ..*cx }, args)
+        command.call(
+            &mut Context { keys, journal: &mut Unrecorded, reply: context.reply, ..*context },
+            args,
+        )
     }
 }
 
-fn missing<'a>(keys: Keys, cx: &Context<'_>, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> {
-    keys.of(args).skip(1).filter(|key| matches!(cx.keys.get(key), Found::Missing))
+fn missing<'a>(
+    keys: Keys,
+    context: &Context<'_>,
+    args: Args<'a>,
+) -> impl Iterator<Item = &'a [u8]> {
+    keys.of(args).skip(1).filter(|key| matches!(context.keys.get(key), Found::Missing))
 }
 
 /// The host's keys, and empty sketches in the place of some that it lacks.

@@ -21,25 +21,25 @@ impl Templates {
 
     /// As [`Command::call`]. It is not for a replay.
     #[inline]
-    pub fn call(&self, command: &Command, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    pub fn call(&self, command: &Command, context: &mut Context<'_>, args: Args<'_>) -> Outcome {
         let spec = &command.spec;
         if !spec.access.writes() || spec.group == Group::Rate && rate::only_looks(args) {
-            return match command.call(cx, args) {
-                Err(failure) => self.read_as_empty(command, cx, args).unwrap_or(Err(failure)),
+            return match command.call(context, args) {
+                Err(failure) => self.read_as_empty(command, context, args).unwrap_or(Err(failure)),
                 done => done,
             };
         }
-        match cx.keys.life(args[1]) {
+        match context.keys.life(args[1]) {
             Life::Missing if creates(spec, args) => {
                 if let Some(template) = self.for_key(args[1]) {
-                    return self.create(template, command, cx, args);
+                    return self.create(template, command, context, args);
                 }
             }
             Life::Missing if spec.group == Group::HyperLogLog => self.admit_string(args[1])?,
-            Life::Until(expiry) => self.renew_before(spec, cx, args, expiry),
+            Life::Until(expiry) => self.renew_before(spec, context, args, expiry),
             Life::Missing | Life::Lasting => {}
         }
-        self.write(command, cx, args)
+        self.write(command, context, args)
     }
 
     #[cold]
@@ -47,12 +47,12 @@ impl Templates {
         &self,
         template: &Template,
         command: &Command,
-        cx: &mut Context<'_>,
+        context: &mut Context<'_>,
         args: Args<'_>,
     ) -> Outcome {
-        let expiry = template.idle().map(|idle| deadline((cx.now)(), idle));
-        let draft = Draft::new(template, cx, args[1])?;
-        explained(draft.write(self, command, cx, args, expiry), template)
+        let expiry = template.idle().map(|idle| deadline((context.now)(), idle));
+        let draft = Draft::new(template, context, args[1])?;
+        explained(draft.write(self, command, context, args, expiry), template)
     }
 
     /// Refuses a PF* string where a template asks for another distinct counter. It would have neither that
@@ -66,26 +66,26 @@ impl Templates {
 
     /// Must come before commands are [fused](crate::fusion). Those create no key.
     #[inline]
-    pub fn before_fused(&self, spec: &Spec, cx: &mut Context<'_>, key: &[u8]) {
+    pub fn before_fused(&self, spec: &Spec, context: &mut Context<'_>, key: &[u8]) {
         if spec.access.writes()
-            && let Life::Until(expiry) = cx.keys.life(key)
+            && let Life::Until(expiry) = context.keys.life(key)
         {
-            self.renew_before(spec, cx, &[b"", key], expiry);
+            self.renew_before(spec, context, &[b"", key], expiry);
         }
     }
 
     /// An expiry is never made sooner, nor given to a key without one, so a user's own is not cut short.
     #[inline]
-    fn renew_before(&self, spec: &Spec, cx: &mut Context<'_>, args: Args<'_>, expiry: u64) {
-        let (key, now) = (args[1], (cx.now)());
+    fn renew_before(&self, spec: &Spec, context: &mut Context<'_>, args: Args<'_>, expiry: u64) {
+        let (key, now) = (args[1], (context.now)());
         if expiry < now + self.longest_idle
             && let Some(idle) = self.for_key(key).and_then(Template::idle)
             && expiry < now + idle
             && is_use(spec, args)
-            && matches!(cx.keys.get(key), Found::Sketch(_))
+            && matches!(context.keys.get(key), Found::Sketch(_))
         {
-            cx.keys.expire_at(key, deadline(now, idle));
-            cx.journal.expiry(key, deadline(now, idle));
+            context.keys.expire_at(key, deadline(now, idle));
+            context.journal.expiry(key, deadline(now, idle));
         }
     }
 
@@ -94,7 +94,7 @@ impl Templates {
     fn read_as_empty(
         &self,
         command: &Command,
-        cx: &mut Context<'_>,
+        context: &mut Context<'_>,
         args: Args<'_>,
     ) -> Option<Outcome> {
         // Programs use these to learn whether a key exists, and to copy it.
@@ -104,12 +104,13 @@ impl Templates {
         if describes_key
             || spec.keys != Keys::First
             || spec.group == Group::Sketch
-            || cx.keys.life(args[1]) != Life::Missing
+            || context.keys.life(args[1]) != Life::Missing
         {
             return None;
         }
         let template = self.for_key(args[1])?;
-        let outcome = Draft::new(template, cx, args[1]).and_then(|it| it.read(command, cx, args));
+        let outcome =
+            Draft::new(template, context, args[1]).and_then(|it| it.read(command, context, args));
         Some(explained(outcome, template))
     }
 }

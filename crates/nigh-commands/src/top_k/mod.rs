@@ -16,7 +16,7 @@ pub(crate) const FAMILY: Family =
 #[rustfmt::skip]
 const COMMANDS: &[Command] = crate::rows!(Command: TopK {
     "TOPK.RESERVE key k [width depth decay] [LAYOUT NATIVE|REDIS] [WINDOW span [PANES n] [CLOCK SERVER|EVENT]]", -3, Write, First,
-        |cx, args| window::creation::create(cx, args, 3, create::reserve),
+        |context, args| window::creation::create(context, args, 3, create::reserve),
     "Creates a sketch that lists the `k` most frequent items. Without dimensions, or with Redis's defaults of `8 7 0.9`, it gets a width of 16 × `k` and at least 512, and a depth of 5. `LAYOUT REDIS` and `default-layout redis` keep Redis's defaults. A native one has 64 counters for each listed item and at least 4,096, or `width` × `depth` if that is more; `decay` has no native meaning.";
     "TOPK.ADD key item [item …]", -3, Write, First, add::add,
     "Counts each item once. Replies, for each, with the item that it pushed off the list, or null.";

@@ -69,14 +69,22 @@ impl Keyspace for Overlay<'_> {
 
 /// Runs a command that replies to nobody, and whose changes are not journaled.
 pub(super) fn run_aside(
-    cx: &Context<'_>,
+    context: &Context<'_>,
     keys: &mut dyn Keyspace,
     run: impl FnOnce(&mut Context<'_>) -> Outcome,
 ) -> Outcome {
     // A window implies the native layout.
-    let settings = &crate::Settings { default_layout: Some(nigh::Layout::Native), ..*cx.settings };
+    let settings =
+        &crate::Settings { default_layout: Some(nigh::Layout::Native), ..*context.settings };
     let (reply, journal) = (&mut PaneReply::Hidden, &mut Unrecorded);
-    run(&mut Context { keys, reply, journal, settings, now: cx.now, replaying: cx.replaying })
+    run(&mut Context {
+        keys,
+        reply,
+        journal,
+        settings,
+        now: context.now,
+        replaying: context.replaying,
+    })
 }
 
 pub(crate) struct Unrecorded;

@@ -8,8 +8,8 @@ use crate::{Args, Context, FoundMut, Journal, Keyspace, Outcome};
 
 /// `None` if the key does not run by it.
 #[inline]
-pub(crate) fn host_time(cx: &Context<'_>, timeline: &Timeline) -> Option<u64> {
-    (timeline.runs_by_clock() && !cx.replaying).then(cx.now)
+pub(crate) fn host_time(context: &Context<'_>, timeline: &Timeline) -> Option<u64> {
+    (timeline.runs_by_clock() && !context.replaying).then(context.now)
 }
 
 /// Whether a clock that reads `now` has left the key's pane, in either direction.
@@ -19,8 +19,8 @@ pub(super) fn has_left_pane(timeline: &Timeline, now: u64) -> bool {
 }
 
 /// Whether a plain write can go in at the key's own time.
-pub(crate) fn is_on_time(cx: &Context<'_>, timeline: &Timeline) -> bool {
-    host_time(cx, timeline).is_none_or(|now| !has_left_pane(timeline, now))
+pub(crate) fn is_on_time(context: &Context<'_>, timeline: &Timeline) -> bool {
+    host_time(context, timeline).is_none_or(|now| !has_left_pane(timeline, now))
 }
 
 /// The time to which a host should [move](follow_clock) a key although no write has come: to free the

@@ -22,13 +22,13 @@ impl Options {
     /// Tells whether `option` is one of them, and if so takes its value from `next`.
     pub(crate) fn read<'a>(
         &mut self,
-        cx: &Context<'_>,
+        context: &Context<'_>,
         option: &[u8],
         next: impl FnOnce() -> Outcome<&'a [u8]>,
     ) -> Outcome<bool> {
         match () {
             () if args::is(option, "WINDOW") => {
-                self.span = Some(args::span(next()?, cx.replaying)?)
+                self.span = Some(args::span(next()?, context.replaying)?)
             }
             () if args::is(option, "NOREFRESH") => self.no_refresh = true,
             () if args::is(option, "PANES") => {
@@ -47,14 +47,14 @@ impl Options {
 
     /// Takes them from the words after the first `fixed`, and gives all other words too.
     pub(crate) fn split<'a>(
-        cx: &Context<'_>,
+        context: &Context<'_>,
         args: Args<'a>,
         fixed: usize,
     ) -> Outcome<(Vec<&'a [u8]>, Self)> {
         let (mut others, mut options) = (args[..fixed].to_vec(), Self::default());
         let mut words = args[fixed..].iter().copied();
         while let Some(word) = words.next() {
-            if !options.read(cx, word, || words.next().ok_or(Failure::ARITY))? {
+            if !options.read(context, word, || words.next().ok_or(Failure::ARITY))? {
                 others.push(word);
             }
         }
@@ -92,19 +92,24 @@ pub(crate) fn words_of(filter: &RecentFilter) -> String {
 
 /// Runs a command that creates a sketch, and makes that a window's pane if the words after the first
 /// `fixed` ask for one.
-pub(crate) fn create(cx: &mut Context<'_>, args: Args<'_>, fixed: usize, plain: Run) -> Outcome {
-    let (others, options) = Options::split(cx, args, fixed)?;
-    let Some(window) = options.window()? else { return plain(cx, args) };
+pub(crate) fn create(
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    fixed: usize,
+    plain: Run,
+) -> Outcome {
+    let (others, options) = Options::split(context, args, fixed)?;
+    let Some(window) = options.window()? else { return plain(context, args) };
     if options.no_refresh {
         return Err("ERR NOREFRESH is only for BF.RESERVE and BF.INSERT".into());
     }
-    let mut keys = Overlay::new(cx.keys, []);
-    run_aside(cx, &mut keys, |cx| plain(cx, &others))?;
+    let mut keys = Overlay::new(context.keys, []);
+    run_aside(context, &mut keys, |context| plain(context, &others))?;
     let empty = keys.put.filter(|empty| empty.layout() != Layout::Redis).ok_or(NEEDS_NATIVE)?;
     let ring = Windowed::new(empty, window)?;
     crate::require_room(ring.full_bytes())?;
-    cx.keys.put(args[1], ring.into())?;
-    cx.journal.verbatim();
-    cx.reply.ok();
+    context.keys.put(args[1], ring.into())?;
+    context.journal.verbatim();
+    context.reply.ok();
     Ok(())
 }

@@ -15,9 +15,9 @@ use crate::{Args, Context, Failure, Found, Keys, Outcome, args};
 
 /// The rings as they may be merged into the first. Under the host's clock, the events of one that is
 /// slightly ahead count as now.
-fn admitted<'a>(cx: &Context<'_>, rings: &[&'a Windowed]) -> Outcome<Vec<Cow<'a, Windowed>>> {
+fn admitted<'a>(context: &Context<'_>, rings: &[&'a Windowed]) -> Outcome<Vec<Cow<'a, Windowed>>> {
     let mut admitted = Vec::from_iter(rings.iter().copied().map(Cow::Borrowed));
-    if let Some(now) = host_time(cx, &rings[0].timeline()) {
+    if let Some(now) = host_time(context, &rings[0].timeline()) {
         for (place, ring) in admitted.iter_mut().enumerate() {
             if place > 0 {
                 require_near_clock(ring.time(), now)?;
@@ -28,7 +28,8 @@ fn admitted<'a>(cx: &Context<'_>, rings: &[&'a Windowed]) -> Outcome<Vec<Cow<'a,
                 *ring = Cow::Owned(copy);
             }
         }
-    } else if let Some(first) = rings.iter().position(|ring| ring.time() > 0 && !cx.replaying) {
+    } else if let Some(first) = rings.iter().position(|ring| ring.time() > 0 && !context.replaying)
+    {
         let timeline = rings[first].timeline();
         rings.iter().try_for_each(|ring| timeline.require_near(&ring.timeline()))?;
     }
@@ -36,12 +37,12 @@ fn admitted<'a>(cx: &Context<'_>, rings: &[&'a Windowed]) -> Outcome<Vec<Cow<'a,
 }
 
 /// A replay, which reads no clock, can repeat a merge only if no ring was set back.
-fn put(cx: &mut Context<'_>, key: &[u8], merged: Windowed, was_rewound: bool) -> Outcome {
+fn put(context: &mut Context<'_>, key: &[u8], merged: Windowed, was_rewound: bool) -> Outcome {
     if was_rewound {
-        return put_as_file(cx, key, merged.into(), true);
+        return put_as_file(context, key, merged.into(), true);
     }
-    cx.keys.put(key, merged.into())?;
-    cx.journal.verbatim();
+    context.keys.put(key, merged.into())?;
+    context.journal.verbatim();
     Ok(())
 }
 
@@ -50,14 +51,14 @@ fn any_rewound(rings: &[Cow<'_, Windowed>]) -> bool {
 }
 
 /// Merges an imported ring into that at `key`.
-pub(crate) fn merge_file(cx: &mut Context<'_>, key: &[u8], theirs: &Windowed) -> Outcome {
-    let Found::Sketch(Sketch::Windowed(ours)) = cx.keys.get(key) else {
+pub(crate) fn merge_file(context: &mut Context<'_>, key: &[u8], theirs: &Windowed) -> Outcome {
+    let Found::Sketch(Sketch::Windowed(ours)) = context.keys.get(key) else {
         return Err(Failure::WRONG_TYPE);
     };
-    let rings = admitted(cx, &[ours, theirs])?;
+    let rings = admitted(context, &[ours, theirs])?;
     let (mut merged, was_rewound) = (rings[0].try_clone()?, any_rewound(&rings));
     merged.merge(&rings[1])?;
-    put(cx, key, merged, was_rewound)
+    put(context, key, merged, was_rewound)
 }
 
 /// A merging command's words, from which those of one pane are made.
@@ -102,9 +103,14 @@ impl<'a> Request<'a> {
     }
 }
 
-pub(super) fn merge(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
+pub(super) fn merge(
+    role: &Role,
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    moment: Moment,
+) -> Outcome {
     for key in role.spec.keys.of(args) {
-        match cx.keys.get(key) {
+        match context.keys.get(key) {
             Found::Missing | Found::Sketch(Sketch::Windowed(_)) => {}
             Found::Sketch(sketch) if sketch.kind() == role.kind => {
                 let advice = "make a plain one with WINDOW.STORE";
@@ -113,8 +119,8 @@ pub(super) fn merge(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: M
             _ => return Err(Failure::WRONG_TYPE),
         }
     }
-    let (keys, rings): (Vec<_>, Vec<_>) = rings(role, cx.keys, args).into_iter().unzip();
-    let (rings, request) = (admitted(cx, &rings)?, Request::new(role, args));
+    let (keys, rings): (Vec<_>, Vec<_>) = rings(role, context.keys, args).into_iter().unzip();
+    let (rings, request) = (admitted(context, &rings)?, Request::new(role, args));
     let (rings, was_rewound) = (Vec::from_iter(rings.iter().map(|it| &**it)), any_rewound(&rings));
     let (empty, mut is_whole) = (rings[0].template(), true);
     let merged = Windowed::combine(&rings, |parts| {
@@ -126,22 +132,22 @@ pub(super) fn merge(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: M
             false => request.with_sources(&places, count.as_bytes()),
         };
         let shown = parts.iter().map(|(ring, pane)| (keys[*ring], *pane));
-        let mut overlay = Overlay::new(cx.keys, shown).with_rings_as(empty);
-        run_aside(cx, &mut overlay, |cx| (role.plain)(cx, &words))?;
+        let mut overlay = Overlay::new(context.keys, shown).with_rings_as(empty);
+        run_aside(context, &mut overlay, |context| (role.plain)(context, &words))?;
         // A command that puts nothing has found its destination, the first key, already right.
         let kept = parts.first().filter(|(ring, _)| *ring == 0).map_or(empty, |(_, pane)| pane);
         overlay.put.map_or_else(|| kept.try_clone(), Ok).map_err(Failure::from)
     })?;
-    if !cx.replaying {
+    if !context.replaying {
         merged.require_room(merged.time(), 0)?;
     }
-    let count = (role.kind == Kind::Theta && !cx.replaying)
-        .then(|| merged.merged(moment.time_to_read(cx, &merged.timeline())))
+    let count = (role.kind == Kind::Theta && !context.replaying)
+        .then(|| merged.merged(moment.time_to_read(context, &merged.timeline())))
         .transpose()?;
-    put(cx, args[1], merged, was_rewound)?;
+    put(context, args[1], merged, was_rewound)?;
     match count {
-        Some(Sketch::Theta(sketch)) => cx.reply.count(sketch.estimate()),
-        _ => cx.reply.ok(),
+        Some(Sketch::Theta(sketch)) => context.reply.count(sketch.estimate()),
+        _ => context.reply.ok(),
     }
     Ok(())
 }

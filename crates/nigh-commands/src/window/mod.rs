@@ -1,10 +1,11 @@
-//! WINDOW.*, and the other families' commands on keys that have a window.
+//! The other families' commands on keys that have a window.
 //!
 //! A command first runs as if its keys had none. If it finds one of the wrong type, [`run`] gives it
 //! the role that it has here.
 
 mod adapters;
 mod clock;
+mod commands;
 pub(crate) mod creation;
 mod merging;
 mod moment;
@@ -13,39 +14,21 @@ mod ring;
 use std::sync::LazyLock;
 
 use nigh::{Kind, Sketch};
-use smallvec::SmallVec;
 
 pub(crate) use self::adapters::Unrecorded;
-use self::clock::journal_advance;
 pub use self::clock::{as_timed_write, due_time, follow_clock};
 pub(crate) use self::clock::{host_time, is_on_time};
 pub(crate) use self::merging::merge_file;
 pub(crate) use self::moment::{Moment, require_milliseconds};
 use crate::effect::{Action, Effect};
-use crate::{
-    Args, Command, Context, Failure, Family, Found, FoundMut, Keys, Keyspace, Outcome, Run, Spec,
-    args, chunks,
-};
+use crate::{Args, Command, Context, Failure, Family, Found, Keyspace, Outcome, Run, Spec, args};
 
 pub(crate) const FAMILY: Family = Family {
     kinds: &[Kind::Windowed, Kind::RecentFilter],
-    commands: COMMANDS,
+    commands: commands::COMMANDS,
     fusions: &[],
     replay: Some(replay),
 };
-
-const COMMANDS: &[Command] = crate::rows!(Command: Window {
-    "WINDOW.WRITE key AT ms command [arg [arg ...]]", -5, Write, First, write,
-        "Runs a write of the key's own family, given without the key, for events of that time. Events older than the window are counted as dropped, and for a filter are an error. Replies as the command does.";
-    "WINDOW.READ key [LAST span] [AT ms] command [arg [arg ...]]", -3, Read, First, read,
-        "Runs a read of the key's own family, given without the key, on the `span` that ends at that time, in whole panes. A span whose start has been forgotten is an error.";
-    "WINDOW.STORE destination key [LAST span] [AT ms]", -3, Write, DestinationAndSource, store,
-        "Creates or replaces the destination, as a plain sketch of the window. A filter has no such form. Replies OK.";
-    "WINDOW.ADVANCE key ms [DROPPED count]", -3, Shrink, First, advance,
-        "Moves the key's time forward, frees what leaves the window, and replies OK. With the server's clock it goes no further than that. `DROPPED`, which the log and replicas are sent, adds to the count of dropped events.";
-    "WINDOW.REWIND key ms", 3, Shrink, First, rewind,
-        "Moves the key's time back, keeps every event, and replies OK. It undoes a wrong time. A key with the server's clock needs none, and goes no further back than that clock.";
-});
 
 /// A command on a key with a window. It is given the command's plain form too.
 type Windowed = fn(&Role, &mut Context<'_>, Args<'_>, Moment) -> Outcome;
@@ -120,7 +103,7 @@ pub(crate) fn find<'a>(
     key: &[u8],
 ) -> Outcome<(&'a Sketch, nigh::host::Timeline)> {
     match keys.get(key) {
-        Found::Missing => Err("ERR not found".into()),
+        Found::Missing => Err(Failure::NOT_FOUND),
         Found::Sketch(Sketch::RateLimiter(_)) => Err(IS_LIMITER),
         Found::Sketch(sketch) => Ok((sketch, sketch.timeline().ok_or(NO_WINDOW)?)),
         _ => Err(NO_WINDOW),
@@ -128,12 +111,12 @@ pub(crate) fn find<'a>(
 }
 
 /// Runs a command that has found a key of the wrong type.
-pub(crate) fn run(spec: &Spec, cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(crate) fn run(spec: &Spec, context: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let role = role_of(spec.name().as_bytes()).ok_or(Failure::WRONG_TYPE)?;
-    if !spec.keys.of(args).any(|key| kind_within(cx.keys.get(key)) == Some(role.kind)) {
+    if !spec.keys.of(args).any(|key| kind_within(context.keys.get(key)) == Some(role.kind)) {
         return Err(Failure::WRONG_TYPE);
     }
-    (role.run)(role, cx, args, Moment::default())
+    (role.run)(role, context, args, Moment::default())
 }
 
 /// Whether the command is a read that may have to merge all panes of a window.
@@ -154,104 +137,10 @@ pub fn wrapped_command(spec: &Spec, args: Args<'_>) -> Option<usize> {
     role_of(inner.first()?).map(|_| args.len() - inner.len())
 }
 
-/// Runs `inner`, a command without its key.
-fn run_wrapped(
-    cx: &mut Context<'_>,
-    key: &[u8],
-    inner: Args<'_>,
-    moment: Moment,
-    writes: bool,
-) -> Outcome {
-    let (name, rest) = inner.split_first().ok_or(Failure::ARITY)?;
-    let (sketch, timeline) = find(cx.keys, key)?;
-    moment.require_plausible(cx, &timeline)?;
-    let kind = kind_within(Found::Sketch(sketch));
-    let role = role_of(name).filter(|role| Some(role.kind) == kind || role.kind == sketch.kind());
-    let role = role.ok_or_else(|| {
-        let (name, kind) = (args::quoted(name), kind.unwrap_or(sketch.kind()));
-        format!("ERR '{name}' is no command for a window of the kind {kind}")
-    })?;
-    if role.spec.access.writes() != writes {
-        let (what, wrapper) = if writes { ("read", "READ") } else { ("write", "WRITE") };
-        return Err(format!("ERR {} is a {what}: give it to WINDOW.{wrapper}", role.name).into());
-    }
-    let args = SmallVec::<[&[u8]; 8]>::from_iter([name, &key].into_iter().chain(rest).copied());
-    if role.spec.keys != Keys::First && (args.len() > 2 || !role.spec.accepts(2)) {
-        return Err(format!("ERR {} would name another key: send it by itself", role.name).into());
-    }
-    let outcome = match role.spec.accepts(args.len()) {
-        true => (role.run)(role, cx, &args, moment),
-        false => Err(Failure::ARITY),
-    };
-    outcome.map_err(|failure| failure.in_command(role.name))
-}
-
-fn write(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    if !args::is(args[2], "AT") {
-        return Err(Failure::SYNTAX);
-    }
-    run_wrapped(cx, args[1], &args[4..], Moment::at(args[3])?, true)
-}
-
-fn read(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (moment, inner) = Moment::take(&args[2..], cx.replaying)?;
-    run_wrapped(cx, args[1], inner, moment, false)
-}
-
-fn store(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (moment, []) = Moment::take(&args[3..], cx.replaying)? else { return Err(Failure::SYNTAX) };
-    let (Sketch::Windowed(ring), timeline) = find(cx.keys, args[2])? else {
-        return Err("ERR a filter with a window has no plain form".into());
-    };
-    moment.require_plausible(cx, &timeline)?;
-    match cx.keys.get(args[1]) {
-        Found::Missing => {}
-        Found::Sketch(old) if old.kind() == ring.pane_kind() => {}
-        _ => return Err(Failure::WRONG_TYPE),
-    }
-    let merged = ring.merged_within(moment.time_to_read(cx, &timeline), moment.last)?;
-    // A replay has no reads that keep the merge of the panes, and would make it anew each time.
-    chunks::put_as_file(cx, args[1], merged, true)?;
-    cx.reply.ok();
-    Ok(())
-}
-
-fn advance(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let dropped = match args[3..] {
-        [] => 0,
-        [keyword, count] if args::is(keyword, "DROPPED") => args::integer(count)
-            .and_then(|count| count.try_into().ok())
-            .ok_or(Failure::NOT_INTEGER)?,
-        _ => return Err(Failure::SYNTAX),
-    };
-    let (moment, (_, timeline)) = (Moment::at(args[2])?, find(cx.keys, args[1])?);
-    moment.require_plausible(cx, &timeline)?;
-    let time = moment.time_to_read(cx, &timeline).min(host_time(cx, &timeline).unwrap_or(u64::MAX));
-    if (time > timeline.time() || dropped > 0)
-        && let FoundMut::Sketch(sketch) = cx.keys.get_mut(args[1])
-    {
-        sketch.advance(time)?;
-        sketch.drop_events(dropped);
-        journal_advance(cx.journal, args[1], time, dropped);
-    }
-    cx.reply.ok();
-    Ok(())
-}
-
-fn rewind(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (moment, (_, timeline)) = (Moment::at(args[2])?, find(cx.keys, args[1])?);
-    let time = moment.at.max(host_time(cx, &timeline));
-    if let Some(time) = time.filter(|time| *time < timeline.time()) {
-        follow_clock(cx.keys, cx.journal, args[1], time)?;
-    }
-    cx.reply.ok();
-    Ok(())
-}
-
 /// The time that a plain read of `sketch` takes for the present.
-pub(crate) fn present(cx: &Context<'_>, sketch: &Sketch) -> u64 {
-    let Some(timeline) = sketch.timeline() else { return sketch.default_time((cx.now)()) };
-    Moment::default().time_to_read(cx, &timeline)
+pub(crate) fn present(context: &Context<'_>, sketch: &Sketch) -> u64 {
+    let Some(timeline) = sketch.timeline() else { return sketch.default_time((context.now)()) };
+    Moment::default().time_to_read(context, &timeline)
 }
 
 fn replay(effect: Effect<'_>, sketch: &mut Sketch) -> nigh::Result<bool> {

@@ -45,15 +45,15 @@ impl Moment {
         self.at.is_some()
     }
 
-    pub(super) fn require_plausible(self, cx: &Context<'_>, timeline: &Timeline) -> Outcome {
+    pub(super) fn require_plausible(self, context: &Context<'_>, timeline: &Timeline) -> Outcome {
         let Some(time) = self.at else { return Ok(()) };
         timeline.at(time)?;
-        require_milliseconds(cx, time)?;
-        Ok(host_time(cx, timeline).map_or(Ok(()), |now| require_near_clock(time, now))?)
+        require_milliseconds(context, time)?;
+        Ok(host_time(context, timeline).map_or(Ok(()), |now| require_near_clock(time, now))?)
     }
 
-    pub(crate) fn time_to_read(self, cx: &Context<'_>, timeline: &Timeline) -> u64 {
-        match (self.at, host_time(cx, timeline)) {
+    pub(crate) fn time_to_read(self, context: &Context<'_>, timeline: &Timeline) -> u64 {
+        match (self.at, host_time(context, timeline)) {
             (Some(time), Some(now)) => timeline.by_clock(time, now),
             (Some(time), None) => time,
             (None, now) => now.unwrap_or(0).max(timeline.time()),
@@ -64,42 +64,44 @@ impl Moment {
     /// plain key.
     pub(crate) fn write<T>(
         self,
-        cx: &mut Context<'_>,
+        context: &mut Context<'_>,
         args: Args<'_>,
         write: impl FnOnce(&mut Context<'_>, u64) -> Outcome<T>,
     ) -> Outcome<T> {
-        let (key, (_, mut before)) = (args[1], find(cx.keys, args[1])?);
-        self.require_plausible(cx, &before)?;
-        let now = host_time(cx, &before);
+        let (key, (_, mut before)) = (args[1], find(context.keys, args[1])?);
+        self.require_plausible(context, &before)?;
+        let now = host_time(context, &before);
         let moves = |now: &u64| match self.at {
             Some(_) => before.must_rewind(*now),
             None => has_left_pane(&before, *now),
         };
         if let Some(now) = now.filter(moves) {
-            follow_clock(cx.keys, cx.journal, key, now)?;
-            before = find(cx.keys, key)?.1;
+            follow_clock(context.keys, context.journal, key, now)?;
+            before = find(context.keys, key)?.1;
         }
-        let Some(given) = self.at else { return write(cx, before.time()) };
-        let doubt = (now.is_none() && !cx.replaying).then(|| admit(&before, given)).transpose()?;
+        let Some(given) = self.at else { return write(context, before.time()) };
+        let doubt =
+            (now.is_none() && !context.replaying).then(|| admit(&before, given)).transpose()?;
         let time = now.map_or(given, |now| before.by_clock(given.min(now), now));
         let present = before.at(now.unwrap_or(time))?;
         let is_dropped = present.age_of(time).is_none();
-        if is_dropped && let FoundMut::Sketch(sketch) = cx.keys.get_mut(key) {
+        if is_dropped && let FoundMut::Sketch(sketch) = context.keys.get_mut(key) {
             sketch.advance(present.time())?;
         }
-        let mut journal = Timed::new(cx.journal, time, is_dropped, (time != given).then_some(args));
-        let (settings, now, replaying) = (cx.settings, cx.now, cx.replaying);
-        let (keys, reply) = (&mut *cx.keys, &mut *cx.reply);
+        let mut journal =
+            Timed::new(context.journal, time, is_dropped, (time != given).then_some(args));
+        let (settings, now, replaying) = (context.settings, context.now, context.replaying);
+        let (keys, reply) = (&mut *context.keys, &mut *context.reply);
         let outcome = write(
             &mut Context { keys, reply, journal: &mut journal, settings, now, replaying },
             time,
         );
-        let (is_recorded, (_, after)) = (journal.is_recorded, find(cx.keys, key)?);
+        let (is_recorded, (_, after)) = (journal.is_recorded, find(context.keys, key)?);
         if after != before && !is_recorded {
-            journal_advance(cx.journal, key, after.time(), after.dropped() - before.dropped());
+            journal_advance(context.journal, key, after.time(), after.dropped() - before.dropped());
         }
         if let Some(doubt) = doubt.filter(|_| outcome.is_ok())
-            && let FoundMut::Sketch(sketch) = cx.keys.get_mut(key)
+            && let FoundMut::Sketch(sketch) = context.keys.get_mut(key)
         {
             sketch.set_doubt(doubt);
         }
@@ -109,9 +111,10 @@ impl Moment {
 
 /// Refuses a time that, read as seconds, is within a week of the host's clock. As milliseconds it would be
 /// in January 1970, and every such event too late.
-pub(crate) fn require_milliseconds(cx: &Context<'_>, time: u64) -> Outcome {
+pub(crate) fn require_milliseconds(context: &Context<'_>, time: u64) -> Outcome {
     const WEEK: u64 = 7 * 86_400;
-    if cx.replaying || time >= u32::MAX.into() || time.abs_diff((cx.now)() / 1000) > WEEK {
+    if context.replaying || time >= u32::MAX.into() || time.abs_diff((context.now)() / 1000) > WEEK
+    {
         return Ok(());
     }
     Err(format!("ERR the time {time} seems to be in seconds: give it in milliseconds").into())

@@ -17,24 +17,24 @@ fn ring_mut<'a>(keys: &'a mut dyn Keyspace, key: &[u8]) -> Outcome<&'a mut Windo
 /// An event takes `WORDS` words.
 pub(super) fn add<const WORDS: usize>(
     role: &Role,
-    cx: &mut Context<'_>,
+    context: &mut Context<'_>,
     args: Args<'_>,
     moment: Moment,
 ) -> Outcome {
     let (key, events) = (args[1], ((args.len() - 2) / WORDS) as u64);
     let replies_with_counts = role.kind == Kind::CountMin;
-    moment.write(cx, args, |cx, time| {
-        let ring = ring_mut(cx.keys, key)?;
-        if !cx.replaying {
+    moment.write(context, args, |context, time| {
+        let ring = ring_mut(context.keys, key)?;
+        if !context.replaying {
             ring.require_room(time, if WORDS == 1 { events } else { total_weight(&args[2..]) })?;
         }
         let is_dropped = ring.timeline().at(time)?.age_of(time).is_none();
         let reply = &mut match replies_with_counts {
             true => PaneReply::Hidden,
-            false => PaneReply::Shown { host: cx.reply, is_dropped },
+            false => PaneReply::Shown { host: context.reply, is_dropped },
         };
         let (journal, settings, now, replaying) =
-            (&mut *cx.journal, cx.settings, cx.now, cx.replaying);
+            (&mut *context.journal, context.settings, context.now, context.replaying);
         ring.update(time, events, |pane| {
             let keys = &mut OnePane(pane);
             (role.plain)(&mut Context { keys, reply, journal, settings, now, replaying }, args)
@@ -42,7 +42,7 @@ pub(super) fn add<const WORDS: usize>(
     })?;
     if replies_with_counts {
         let items = SmallVec::<[_; 8]>::from_iter(args[2..].iter().step_by(2).copied());
-        return reply_counts(cx, key, &items, Moment::default());
+        return reply_counts(context, key, &items, Moment::default());
     }
     Ok(())
 }
@@ -53,19 +53,24 @@ fn total_weight(pairs: Args<'_>) -> u64 {
     weights.map(|weight| weight.max(0).cast_unsigned()).fold(0, u64::saturating_add)
 }
 
-fn reply_counts(cx: &mut Context<'_>, key: &[u8], items: Args<'_>, moment: Moment) -> Outcome {
-    let (Sketch::Windowed(ring), timeline) = find(cx.keys, key)? else {
+fn reply_counts(context: &mut Context<'_>, key: &[u8], items: Args<'_>, moment: Moment) -> Outcome {
+    let (Sketch::Windowed(ring), timeline) = find(context.keys, key)? else {
         return Err(Failure::WRONG_TYPE);
     };
-    let counts = ring.counts_within(moment.time_to_read(cx, &timeline), moment.last, items);
+    let counts = ring.counts_within(moment.time_to_read(context, &timeline), moment.last, items);
     let counts = counts.ok_or(Failure::WRONG_TYPE)??;
-    cx.reply.array(counts.len());
-    cx.reply.counts(&counts);
+    context.reply.array(counts.len());
+    context.reply.counts(&counts);
     Ok(())
 }
 
-pub(super) fn query(_: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    reply_counts(cx, args[1], &args[2..], moment)
+pub(super) fn query(
+    _: &Role,
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    moment: Moment,
+) -> Outcome {
+    reply_counts(context, args[1], &args[2..], moment)
 }
 
 /// Those of the command's keys that hold a ring, each once.
@@ -82,15 +87,20 @@ pub(super) fn rings<'a>(
     role.spec.keys.of(args).filter_map(ring).collect()
 }
 
-pub(super) fn read(role: &Role, cx: &mut Context<'_>, args: Args<'_>, moment: Moment) -> Outcome {
-    let rings = rings(role, cx.keys, args);
+pub(super) fn read(
+    role: &Role,
+    context: &mut Context<'_>,
+    args: Args<'_>,
+    moment: Moment,
+) -> Outcome {
+    let rings = rings(role, context.keys, args);
     let merge = |(_, ring): &(_, &Windowed)| {
-        ring.merged_within(moment.time_to_read(cx, &ring.timeline()), moment.last)
+        ring.merged_within(moment.time_to_read(context, &ring.timeline()), moment.last)
     };
     let merged = rings.iter().map(merge).collect::<nigh::Result<Vec<_>>>()?;
-    let keys = &mut Overlay::new(cx.keys, rings.iter().map(|(key, _)| *key).zip(&merged));
-    let (settings, now, replaying) = (cx.settings, cx.now, cx.replaying);
-    let (reply, journal) = (&mut *cx.reply, &mut Unrecorded);
+    let keys = &mut Overlay::new(context.keys, rings.iter().map(|(key, _)| *key).zip(&merged));
+    let (settings, now, replaying) = (context.settings, context.now, context.replaying);
+    let (reply, journal) = (&mut *context.reply, &mut Unrecorded);
     (role.plain)(&mut Context { keys, reply, journal, settings, now, replaying }, args)
 }
 
@@ -98,12 +108,12 @@ pub(super) fn needs_plain(_: &Role, _: &mut Context<'_>, _: Args<'_>, _: Moment)
     Err("ERR this takes no key with a window: make a plain one with WINDOW.STORE".into())
 }
 
-pub(super) fn reset(_: &Role, cx: &mut Context<'_>, args: Args<'_>, _: Moment) -> Outcome {
-    let ring = ring_mut(cx.keys, args[1])?;
+pub(super) fn reset(_: &Role, context: &mut Context<'_>, args: Args<'_>, _: Moment) -> Outcome {
+    let ring = ring_mut(context.keys, args[1])?;
     if !ring.is_empty() {
         ring.clear();
-        cx.journal.verbatim();
+        context.journal.verbatim();
     }
-    cx.reply.ok();
+    context.reply.ok();
     Ok(())
 }

@@ -41,7 +41,7 @@ fn restore(context: &mut KeyContext<'_, '_>, args: Args<'_>) -> Outcome {
     let (key, payload, now) = (args[1], args[3], context.keys.now);
     let (replace, time) = restore_options(&args[4..])?;
     if !replace && context.keys.entry(key).is_some() {
-        return Err(Failure::KEY_EXISTS);
+        return Err(Failure::BUSY_KEY);
     }
     let deadline = match integer(args[2])? {
         ..0 => return Err("ERR Invalid TTL value, must be >= 0".into()),

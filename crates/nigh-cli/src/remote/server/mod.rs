@@ -1,15 +1,20 @@
 //! One server or a whole cluster: pipelines go to the nodes that own their keys.
 
-use std::collections::HashMap;
+mod request;
+mod topology;
+
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use redis::{FromRedisValue, InfoDict, Value};
 
-use super::endpoint::{Address, Endpoint};
-use super::node::{ADDRESS_ADVICE, Node};
-use super::slots::{SLOTS, slot};
+pub(super) use self::request::Request;
+pub(super) use self::topology::Member;
+use self::topology::UNKNOWN_HOST;
+use super::endpoint::Endpoint;
+use super::node::Node;
+use super::slots::slot;
 use super::{Cause, PerKey, Skip};
 use crate::message::escaped;
 
@@ -18,9 +23,6 @@ const PAGE_KEYS: &[u8] = b"2000";
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// A request may meet MOVED and then ASK. Any more means that the cluster is unsettled.
 const PROMPT_ROUNDS: u32 = 3;
-/// What a cluster gives for a node that lacks the host name which it is set to announce. Unlike no
-/// host at all, it does not stand for that of the node that was asked.
-const UNKNOWN_HOST: &str = "?";
 /// Errors that say nothing about the key, so the next would fail too.
 const FATAL: [&str; 10] = [
     "BUSY ",
@@ -35,30 +37,6 @@ const FATAL: [&str; 10] = [
     "READONLY",
 ];
 
-/// Commands that go to the node of one key. The answer is their first error, or the last reply.
-///
-/// Only the first may name a key, unless it is MULTI: ASKING lasts for one command or transaction.
-pub(super) struct Request<'a> {
-    key: &'a [u8],
-    packed: Vec<u8>,
-    commands: usize,
-}
-
-impl<'a> Request<'a> {
-    pub(super) fn new(key: &'a [u8], words: &[&[u8]]) -> Self {
-        Self { key, packed: Vec::new(), commands: 0 }.then(words)
-    }
-
-    pub(super) fn then(mut self, words: &[&[u8]]) -> Self {
-        let len = words.iter().map(|word| word.len()).sum();
-        let mut command = redis::Cmd::with_capacity(words.len(), len);
-        words.iter().for_each(|word| _ = command.arg(*word));
-        command.write_packed_command(&mut self.packed);
-        self.commands += 1;
-        self
-    }
-}
-
 /// A request on its way to a node.
 struct Delivery {
     request: usize,
@@ -70,13 +48,6 @@ struct Delivery {
 pub(super) struct Watch {
     node: usize,
     link: u64,
-}
-
-/// A node of a cluster.
-#[derive(PartialEq)]
-pub(super) struct Member {
-    pub(super) address: Address,
-    id: String,
 }
 
 pub(super) struct Server {
@@ -127,77 +98,6 @@ impl Server {
     pub(super) fn primaries(&self) -> Vec<usize> {
         let holds_keys = |node: &usize| !self.is_cluster() || self.owners.contains(node);
         (0..self.nodes.len()).filter(holds_keys).collect()
-    }
-
-    /// Asks the cluster which node has each slot now.
-    pub(super) fn slot_owners(&mut self) -> Result<Vec<usize>> {
-        let Some(ranges) = self.try_ask::<Vec<Vec<Value>>>(0, &[b"CLUSTER", b"SLOTS"])? else {
-            return Ok(Vec::new());
-        };
-        let mut owners = vec![None; SLOTS];
-        for range in ranges {
-            let [first, last, Value::Array(primary), ..] = &range[..] else { continue };
-            let (first, last): (usize, usize) = (convert(first.clone())?, convert(last.clone())?);
-            let Some(node) = self.announced(primary)? else { continue };
-            owners.get_mut(first..=last).unwrap_or_default().fill(Some(node));
-        }
-        let owners = owners.into_iter().collect::<Option<_>>();
-        owners.with_context(|| format!("{} is a cluster with slots that no node has", self.role()))
-    }
-
-    /// A cluster's primaries and replicas.
-    pub(super) fn members(&mut self) -> Result<Vec<Member>> {
-        let ranges: Vec<Vec<Value>> = self.ask(0, &[b"CLUSTER", b"SLOTS"])?;
-        let mut members = Vec::new();
-        for fields in ranges.iter().flatten().filter_map(Value::as_sequence) {
-            let (Some(address), Some(id)) = (self.announced_address(fields)?, fields.get(2)) else {
-                continue;
-            };
-            let member = Member { address, id: convert(id.clone())? };
-            if !members.contains(&member) {
-                members.push(member);
-            }
-        }
-        Ok(members)
-    }
-
-    /// That of a host, a port, an id and other addresses, as CLUSTER SLOTS gives them.
-    fn announced_address(&self, fields: &[Value]) -> Result<Option<Address>> {
-        let [host, port, rest @ ..] = fields else { return Ok(None) };
-        let mut host = convert::<Option<String>>(host.clone())?.unwrap_or_default();
-        if host == UNKNOWN_HOST {
-            let others = rest.get(1).cloned().map(convert::<HashMap<String, String>>);
-            host = others.and_then(|others| others.ok()?.remove("ip")).unwrap_or_default();
-        }
-        Ok(Some(self.address_of(&host, convert(port.clone())?, 0)))
-    }
-
-    /// The node of such fields.
-    fn announced(&mut self, fields: &[Value]) -> Result<Option<usize>> {
-        let Some(address) = self.announced_address(fields)? else { return Ok(None) };
-        let node = self.node_at(address);
-        if let Some(id) = fields.get(2) {
-            ensure!(
-                self.nodes[node].expect_id(convert(id.clone())?),
-                "{} is a cluster that names {} as the address of several nodes: {ADDRESS_ADVICE}",
-                self.role(),
-                self.nodes[node].address
-            );
-        }
-        Ok(Some(node))
-    }
-
-    /// A node that does not know its address gives none, and means that of the node `asked`.
-    fn address_of(&self, host: &str, port: u16, asked: usize) -> Address {
-        let host = if host.is_empty() { &self.nodes[asked].address.host } else { host };
-        Address { host: self.endpoint.certified_name(host).to_owned(), port }
-    }
-
-    fn node_at(&mut self, address: Address) -> usize {
-        self.nodes.iter().position(|node| node.address == address).unwrap_or_else(|| {
-            self.nodes.push(Node::new(address));
-            self.nodes.len() - 1
-        })
     }
 
     /// Fails with a [`Skip`], and stays where it was, if there is no such database.
