@@ -3,11 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
+ROWS, GROUPS = 5_000_000, 120_000
+# Rows and possible groups. The last leaves most of them empty, and fills ten times as many as the first.
+GROWTH = [(ROWS, GROUPS), (10 * ROWS, GROUPS), (ROWS, 21 * GROUPS)]
 LANDS = 100
 DEVICES = ["phone", "desktop", "tablet", "console"]
 
 
-def events(rows: int = 5_000_000, groups: int = 120_000) -> pa.Table:
+def events(rows: int = ROWS, groups: int = GROUPS) -> pa.Table:
     """Page views in no order, in at most so many groups of (day, land, device).
 
     Lands and devices are as uneven as a site's are, so most groups are tiny and a few are huge. A user

@@ -7,17 +7,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import nigh
 import polars as pl
-from cube_table import events
+from cube_table import GROUPS, GROWTH, ROWS, events
 
 KEYS = ["day", "land", "device"]
 SHARES = [0.5, 0.99]
-ROWS, GROUPS = 5_000_000, 120_000
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -68,30 +68,36 @@ def memory(field: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) // 1024
 
 
-def grow(rows: int, groups: int) -> None:
+def grow(rows: int, groups: int, rounds: int) -> None:
     frame, sketches = pl.DataFrame(events(rows, groups)), [nigh.HyperLogLog(), nigh.TDigest()]
     # This resets the peak, so that making the table does not count.
     Path("/proc/self/clear_refs").write_text("5")
     before = memory("VmRSS")
     measures = {"users": ("user", sketches[0]), "ms": ("ms", sketches[1])}
-    building, cube = timed(lambda: nigh.aggregate(frame, KEYS, **measures))
-    rolling, _ = timed(lambda: nigh.rollup(cube, "land"))
-    print(json.dumps([cube.height, building, rolling, memory("VmHWM") - before]))
+    times = []
+    for _ in range(rounds):
+        building, cube = timed(lambda: nigh.aggregate(frame, KEYS, **measures))
+        rolling, _ = timed(partial(nigh.rollup, cube, "land"))
+        times.append((cube.height, building, rolling, memory("VmHWM") - before))
+        del cube
+    found, building, rolling, _ = map(statistics.median_low, zip(*times, strict=True))
+    # Later rounds find memory that the allocator has kept.
+    print(json.dumps([found, building, rolling, times[0][-1]]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--growth", action="store_true", help="try ten times the rows, and groups")
-    parser.add_argument("--size", type=int, nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--size", type=int, nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.size:
         return grow(*options.size)
     if not options.growth:
         return race(options.rounds)
     print("| Rows | Groups | Build both, s | Roll up, s | Peak MB |\n|--:|--:|--:|--:|--:|")
-    for rows, groups in [(ROWS, GROUPS), (10 * ROWS, GROUPS), (ROWS, 10 * GROUPS)]:
-        command = [sys.executable, __file__, "--size", str(rows), str(groups)]
+    for rows, groups in GROWTH:
+        command = [sys.executable, __file__, "--size", *map(str, [rows, groups, options.rounds])]
         found, building, rolling, peak = json.loads(subprocess.check_output(command))
         print(f"| {rows:,} | {found:,} | {building:.2f} | {rolling:.2f} | {peak} |", flush=True)
     return None

@@ -16,10 +16,9 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 import numpy as np
-from cube_table import events
+from cube_table import GROUPS, GROWTH, ROWS, events
 from numpy.typing import NDArray
 
-ROWS, GROUPS = 5_000_000, 120_000
 KEYS = "day, land, device"
 SHARES = [0.5, 0.99]
 
@@ -168,7 +167,7 @@ def cost_of_cube(extension: Path, file: str, rounds: int) -> tuple[int, float, i
 def scale(extension: Path, rounds: int) -> None:
     print("| Rows | Groups | CPU s | Peak MB |\n|--:|--:|--:|--:|")
     spawn = multiprocessing.get_context("spawn")
-    for rows, groups in [(ROWS, GROUPS), (10 * ROWS, GROUPS), (ROWS, 10 * GROUPS)]:
+    for rows, groups in GROWTH:
         with (
             TemporaryDirectory() as folder,
             ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
