@@ -1,4 +1,4 @@
-//! A whole way in, from the public API: it sketches the last column of an Arrow IPC file.
+//! A whole binding, from the public API: it sketches the last column of an Arrow IPC file.
 //!
 //! Usage: `sketch_column TABLE SKETCH KIND [CAPACITY] [LAYOUT] [ITEMS]`
 

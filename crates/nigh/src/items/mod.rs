@@ -1,6 +1,6 @@
 //! What an item is, and the forms in which a batch can come.
 //!
-//! An item is bytes, and the same thing has the same bytes by every way in. Text is its UTF-8. An
+//! An item is bytes, and the same thing has the same bytes wherever it is read. Text is its UTF-8. An
 //! integer is its decimal text, so the id 42 here, in a CSV cell and in a Redis command is one item.
 //! A null is no item: `flatten` an iterator of options. A timestamp or a duration has no one agreed
 //! text, so format it yourself. The `nigh-arrow` crate applies all this to Arrow arrays. A sketch that is
