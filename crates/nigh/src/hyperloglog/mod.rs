@@ -9,6 +9,7 @@ mod coupons;
 pub(crate) mod datasketches;
 mod entropy;
 mod estimator;
+mod form;
 mod intersection;
 mod kernels;
 mod native;

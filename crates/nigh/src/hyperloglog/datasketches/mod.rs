@@ -15,6 +15,7 @@ use std::ops::RangeInclusive;
 
 pub(crate) use self::estimate::{error_within, standard_error};
 use super::coupons::{self, Coupons};
+use super::form::{Form, require_precision};
 use crate::batch::ruled::RuledHasher;
 use crate::cells::Cells;
 use crate::error::require_rate;
@@ -53,16 +54,10 @@ const LIST_LIMIT: usize = 7;
 /// ```
 #[derive(Clone, PartialEq)]
 pub struct HyperLogLog {
+    /// When dense, at least one register is above 0, and none is above [`HIGHEST_RANK`].
     form: Form,
     precision: u8,
     rule: ItemRule,
-}
-
-#[derive(Clone, PartialEq)]
-enum Form {
-    Sparse(Coupons),
-    /// At least one register is above 0, and none is above [`HIGHEST_RANK`].
-    Dense(Cells<u8>),
 }
 
 /// At most as many coupons as DataSketches keeps, so that each form has its mode in an image.
@@ -105,11 +100,7 @@ impl HyperLogLog {
     ///
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn with_precision(precision: u8) -> Result<Self> {
-        if !PRECISIONS.contains(&precision) {
-            let (least, most) = PRECISIONS.into_inner();
-            let message = format!("the precision must be from {least} to {most}, not {precision}");
-            return Err(Error::invalid(message));
-        }
+        require_precision(precision, PRECISIONS)?;
         Ok(Self::empty(precision, ItemRule::Text))
     }
 
@@ -360,10 +351,7 @@ impl HyperLogLog {
 
     #[inline]
     fn coupons(&self) -> Option<&Coupons> {
-        match &self.form {
-            Form::Sparse(coupons) => Some(coupons),
-            Form::Dense(_) => None,
-        }
+        self.form.coupons()
     }
 }
 

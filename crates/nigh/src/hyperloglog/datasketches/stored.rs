@@ -77,21 +77,17 @@ impl Body for HyperLogLog {
     }
 
     fn heap_bytes(&self) -> usize {
-        match &self.form {
-            Form::Sparse(coupons) => coupons.heap_bytes(),
-            Form::Dense(cells) => cells.len(),
-        }
+        self.form.heap_bytes()
     }
 
     fn state(&self) -> State {
-        let encoding = if self.coupons().is_some() { "sparse" } else { "dense" };
         State {
             items: Some(self.estimate()),
             fill: None,
             error: Some(self.standard_error()),
             parameters: vec![
                 ("precision", Parameter::Integer(self.precision.into())),
-                ("encoding", Parameter::Word(encoding)),
+                ("encoding", Parameter::Word(self.form.name())),
                 ("item-rule", Parameter::Word(self.rule.name())),
             ],
         }

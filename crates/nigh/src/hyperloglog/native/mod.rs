@@ -8,6 +8,7 @@ use std::{fmt, slice};
 
 use super::coupons::{self, Coupons};
 use super::estimator;
+use super::form::{Form, require_precision};
 use super::intersection;
 use super::packed::{self, Registers, Unpacked};
 use super::sizing::{PRECISIONS, precision_for};
@@ -49,16 +50,10 @@ const STRETCH: usize = 2048;
 /// ```
 #[derive(Clone, PartialEq)]
 pub struct HyperLogLog {
+    /// When dense, at least one register is above 0, and none is above 65 - precision.
     form: Form,
     seed: u64,
     precision: u8,
-}
-
-#[derive(Clone, PartialEq)]
-enum Form {
-    Sparse(Coupons),
-    /// At least one register is above 0, and none is above 65 - precision.
-    Dense(Cells<u8>),
 }
 
 impl Default for HyperLogLog {
@@ -85,11 +80,7 @@ impl HyperLogLog {
     ///
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a parameter outside its range.
     pub fn with_precision(precision: u8) -> Result<Self> {
-        if !PRECISIONS.contains(&precision) {
-            let (least, most) = PRECISIONS.into_inner();
-            let message = format!("the precision must be from {least} to {most}, not {precision}");
-            return Err(Error::invalid(message));
-        }
+        require_precision(precision, PRECISIONS)?;
         Ok(Self::empty(precision, DEFAULT_SEED))
     }
 
@@ -413,10 +404,7 @@ impl HyperLogLog {
     }
 
     fn coupons(&self) -> Option<&Coupons> {
-        match &self.form {
-            Form::Sparse(coupons) => Some(coupons),
-            Form::Dense(_) => None,
-        }
+        self.form.coupons()
     }
 
     fn registers(&self) -> Option<Registers<'_>> {
