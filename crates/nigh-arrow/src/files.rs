@@ -1,7 +1,9 @@
 //! Sketch files as the cells of a binary column.
 
-use arrow_array::LargeBinaryArray;
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, LargeBinaryArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::DataType as Type;
 
@@ -80,4 +82,9 @@ pub(crate) fn binary_column<'a>(
     let nulls = Some(NullBuffer::from_iter(lengths.clone().map(|len| len > 0)));
     let nulls = nulls.filter(|it| it.null_count() > 0);
     Ok(LargeBinaryArray::new(OffsetBuffer::from_lengths(lengths), bytes.into(), nulls))
+}
+
+/// The files of several tasks, one after another, as a column.
+pub(crate) fn joined(parts: Vec<Files>) -> Result<ArrayRef, Failure> {
+    Ok(Arc::new(binary_column(parts.iter().flat_map(Files::iter))?))
 }

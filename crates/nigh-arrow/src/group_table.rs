@@ -1,12 +1,11 @@
 //! [`Groups`] as a table with a column of sketches, and back.
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, LargeBinaryArray, LargeStringArray, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch};
 use bumpalo::Bump;
 use nigh::{Groups, Sketch, items};
 
-use crate::files::{Files, binary_column};
+use crate::files::{Files, joined};
+use crate::items::text_or_binary;
 use crate::{Column, Error, ErrorKind, Failure, SketchColumn, Workers};
 
 /// A row for each group: its keys, and then its sketch in the column `name`. The keys are items, and so
@@ -25,11 +24,7 @@ pub fn groups_to_table(
     let cells = Vec::from_iter(all.iter().map(|(key, _)| groups.cells_of(key)));
     let key_column = |place: usize| -> ArrayRef {
         let cells = cells.iter().map(|key| Some(&key[place]).filter(|cell| *cell != items::NULL));
-        let binary = LargeBinaryArray::from_iter(cells);
-        match LargeStringArray::try_from_binary(binary.clone()) {
-            Ok(texts) => Arc::new(texts),
-            Err(_) => Arc::new(binary),
-        }
+        text_or_binary(cells.collect())
     };
     let parts = workers.map(all.chunks(256), |part, watch| {
         let mut files = Files::default();
@@ -38,7 +33,7 @@ pub fn groups_to_table(
         }
         Ok(files)
     })?;
-    let sketches: ArrayRef = Arc::new(binary_column(parts.iter().flat_map(Files::iter))?);
+    let sketches = joined(parts)?;
     let keys = groups.columns().iter().enumerate().map(|(at, name)| (&**name, key_column(at)));
     let columns = keys.chain([(name, sketches)]).map(|(name, array)| (name, array, true));
     Ok(RecordBatch::try_from_iter_with_nullable(columns)?)

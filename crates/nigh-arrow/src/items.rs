@@ -1,8 +1,13 @@
 //! Values as items.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ByteArrayType, ByteViewType, Float32Type, Float64Type, Int8Type};
-use arrow_array::{Array, GenericByteArray, GenericByteViewArray, downcast_integer_array};
+use arrow_array::{
+    Array, ArrayRef, GenericByteArray, GenericByteViewArray, LargeBinaryArray, LargeStringArray,
+    downcast_integer_array,
+};
 use arrow_schema::DataType as Type;
 use bumpalo::Bump;
 use nigh::Sketch;
@@ -74,6 +79,14 @@ impl<'a> Column<'a> {
     pub fn is_integer(self) -> bool {
         self.flat()
             .is_ok_and(|flat| flat.array.data_type().is_integer() && flat.extension.is_none())
+    }
+}
+
+/// Items that a sketch has kept, as a column: text, or binary if any is not UTF-8.
+pub(crate) fn text_or_binary(items: LargeBinaryArray) -> ArrayRef {
+    match LargeStringArray::try_from_binary(items.clone()) {
+        Ok(texts) => Arc::new(texts),
+        Err(_) => Arc::new(items),
     }
 }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, Float64Array, Int64Array, LargeBinaryArray, LargeListArray, LargeStringArray,
-    StructArray,
+    ArrayRef, Float64Array, Int64Array, LargeBinaryArray, LargeListArray, StructArray,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::Field;
 use nigh::{Cardinality, Sketch};
 
-use crate::files::{Files, binary_column};
+use crate::files::{Files, joined};
+use crate::items::text_or_binary;
 use crate::workers::{Watch, grow};
 use crate::{Column, Error, ErrorKind, Failure, Workers};
 
@@ -138,12 +138,8 @@ impl<'a> SketchColumn<'a> {
         nigh::require_free_memory(rows.clone().map(|it| 2 * it.0.len() + ANSWER_BYTES).sum())?;
         let items =
             LargeBinaryArray::from_iter_values(Vec::from_iter(rows.clone().map(|it| &it.0)));
-        let items: ArrayRef = match LargeStringArray::try_from_binary(items.clone()) {
-            Ok(texts) => Arc::new(texts),
-            Err(_) => Arc::new(items),
-        };
         let fields = [
-            ("item", items),
+            ("item", text_or_binary(items)),
             ("count", counts(rows.clone().map(|it| Some(it.1)))),
             ("low", counts(rows.clone().map(|it| Some(it.2?.0)))),
             ("high", counts(rows.map(|it| Some(it.2?.1)))),
@@ -192,10 +188,6 @@ fn require_shares(shares: &[f64]) -> Result<(), Error> {
     let wrong = shares.iter().find(|share| !(0.0..=1.0).contains(*share));
     let refusal = |it| Error::new(ErrorKind::Value, format!("{it} is no quantile from 0 to 1"));
     wrong.map(refusal).map_or(Ok(()), Err)
-}
-
-fn joined(parts: Vec<Files>) -> Result<ArrayRef, Failure> {
-    Ok(Arc::new(binary_column(parts.iter().flat_map(Files::iter))?))
 }
 
 /// They are signed, so that the difference of two is no surprise.
