@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use nigh::{Feed, Rows, require_free_memory};
-use nigh_arrow::{Bump, Unit, Zone};
+use nigh_arrow::{Batch, Bump, Unit, Zone};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyByteArray, PyBytes};
@@ -12,6 +12,7 @@ use pyo3::types::{PyByteArray, PyBytes};
 use crate::columns::{Column, Role};
 use crate::error::{Result, wrong_value};
 use crate::run::{Roles, Run};
+use crate::shared::Shared;
 
 /// Between two runs, a call looks for Ctrl-C.
 const RUN_ROWS: usize = 1 << 20;
@@ -158,6 +159,25 @@ fn gather(columns: &mut [Column<'_>], joins: bool, run: &mut Run<'_>) -> Result<
             return Ok(true);
         }
     }
+}
+
+/// The bytes of what `ask` answers for each item, about a value that threads share.
+pub(crate) fn answers<'py, S: Send + Sync, T: Default + Send, const N: usize>(
+    asked: &Shared<S>,
+    items: &Bound<'py, PyAny>,
+    ask: impl Fn(&S, &Batch<'_>) -> Result<Vec<T>> + Sync,
+    bytes: impl Fn(T) -> [u8; N] + Sync,
+) -> Result<Bound<'py, PyByteArray>> {
+    Table::of_items(items).read(|py, run, all| {
+        asked.with(py, |asked| {
+            let of_batch = |batch: &Batch<'_>| {
+                let (answers, mut own) = (ask(asked, batch)?, Vec::new());
+                answer(batch.skipped()?, answers, &bytes, &mut own);
+                Ok(own)
+            };
+            run.ask(of_batch, all)
+        })
+    })
 }
 
 /// Appends the bytes of an answer for each row of the columns. That of a null is the default. If the

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyDict};
 
 use crate::error::{Result, wrong_type};
-use crate::feed::{Table, answer};
+use crate::feed::answers;
 use crate::objects::with_item;
 use crate::shared::Shared;
 use crate::sketch::{info_of, pair_of};
@@ -21,26 +21,6 @@ pub(crate) struct Mapped {
     /// It borrows from the map, and so comes first, to be dropped first.
     view: Shared<SketchView<'static>>,
     _map: Mmap,
-}
-
-impl Mapped {
-    fn answers<'py, T: Default + Send, const N: usize>(
-        &self,
-        items: &Bound<'py, PyAny>,
-        ask: impl Fn(&SketchView<'_>, &[&[u8]]) -> nigh::Result<Vec<T>> + Sync,
-        bytes: impl Fn(T) -> [u8; N] + Sync,
-    ) -> Result<Bound<'py, PyByteArray>> {
-        Table::of_items(items).read(|py, run, all| {
-            self.view.with(py, |view| {
-                let of_batch = |batch: &nigh_arrow::Batch<'_>| {
-                    let mut own = Vec::new();
-                    answer(batch.skipped()?, ask(view, batch.items())?, &bytes, &mut own);
-                    Ok(own)
-                };
-                run.ask(of_batch, all)
-            })
-        })
-    }
 }
 
 #[pymethods]
@@ -74,14 +54,24 @@ impl Mapped {
     }
 
     fn contains_many<'py>(&self, items: &Bound<'py, PyAny>) -> Result<Bound<'py, PyByteArray>> {
-        self.answers(items, |view, items| view.contains_many(items), |it| [it.into()])
+        answers(
+            &self.view,
+            items,
+            |view, batch| Ok(view.contains_many(batch.items())?),
+            |it| [it.into()],
+        )
     }
 
     fn count_many<'py>(&self, items: &Bound<'py, PyAny>) -> Result<Bound<'py, PyByteArray>> {
-        self.answers(items, |view, items| view.count_many(items), u64::to_ne_bytes)
+        answers(
+            &self.view,
+            items,
+            |view, batch| Ok(view.count_many(batch.items())?),
+            u64::to_ne_bytes,
+        )
     }
 
     fn get_many<'py>(&self, items: &Bound<'py, PyAny>) -> Result<Bound<'py, PyByteArray>> {
-        self.answers(items, |view, items| view.get_many(items), pair_of)
+        answers(&self.view, items, |view, batch| Ok(view.get_many(batch.items())?), pair_of)
     }
 }

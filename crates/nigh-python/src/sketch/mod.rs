@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyTuple};
 
 use crate::error::{Result, wrong_type, wrong_value};
-use crate::feed::{Moment, Table, Timing, answer};
+use crate::feed::{Moment, Table, Timing, answer, answers};
 use crate::objects::{self, with_item};
 use crate::shared::Shared;
 
@@ -80,17 +80,7 @@ impl Core {
         ask: impl Fn(&Sketch, &Batch<'_>) -> Result<Vec<T>> + Sync,
         bytes: impl Fn(T) -> [u8; N] + Sync,
     ) -> Result<Bound<'py, PyByteArray>> {
-        Table::of_items(items).read(|py, run, all| {
-            self.0.with(py, |contents| {
-                let sketch = contents.example();
-                let of_batch = |batch: &Batch<'_>| {
-                    let (answers, mut own) = (ask(sketch, batch)?, Vec::new());
-                    answer(batch.skipped()?, answers, &bytes, &mut own);
-                    Ok(own)
-                };
-                run.ask(of_batch, all)
-            })
-        })
+        answers(&self.0, items, |contents, batch| ask(contents.example(), batch), bytes)
     }
 }
 
